@@ -1,0 +1,35 @@
+name: pumice
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python=3.11
+  - pytorch=2.13.*=cpu*
+  - torchvision=0.28.*=cpu*
+  # Vulkan, with the software driver for machines that have no GPU.
+  - glslang
+  - libvulkan-headers
+  - libvulkan-loader
+  - mesa-lavapipe
+  - vulkan-validation-layers
+  # Build
+  - ccache
+  - cmake
+  - cxx-compiler
+  - fmt
+  - nanobind
+  - ninja
+  - scikit-build-core
+  - xxhash
+  # Python
+  - platformdirs
+  - rich
+  - scikit-learn
+  # Checks
+  - clang-tools=22
+  - gtest
+  - hypothesis
+  - mypy
+  - pytest
+  - pytest-xdist
+  - ruff

@@ -1,0 +1,55 @@
+include(${PROJECT_SOURCE_DIR}/cmake/layer.cmake)
+
+find_package(Threads REQUIRED)
+find_package(fmt REQUIRED)
+find_package(glslang REQUIRED)
+find_path(VULKAN_INCLUDE_DIR vulkan/vulkan_raii.hpp REQUIRED)
+find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
+
+# Shared, so that every front end in a process sees the same devices and counters.
+add_library(pumice SHARED)
+target_include_directories(pumice PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+set_target_properties(pumice PROPERTIES WINDOWS_EXPORT_ALL_SYMBOLS ON)
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  add_compile_options(-fno-semantic-interposition)
+endif()
+
+pumice_layer(base SOURCES counters.cpp digest.cpp dims.cpp disk_cache.cpp settings.cpp text.cpp)
+target_include_directories(pumice_base SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
+
+pumice_layer(graph USES base
+  SOURCES batching.cpp dead_work.cpp expression.cpp faults.cpp fusion.cpp hazards.cpp node.cpp port.cpp
+          splice.cpp view.cpp window.cpp)
+
+pumice_layer(device USES base
+  SOURCES allocator.cpp choice.cpp compiler.cpp device.cpp discovery.cpp emulation.cpp free_list.cpp
+          glsl.cpp instance.cpp queue.cpp
+  LIBRARIES glslang::glslang glslang::SPIRV glslang::glslang-default-resource-limits Threads::Threads
+            ${CMAKE_DL_LIBS})
+target_include_directories(pumice_device SYSTEM PRIVATE ${VULKAN_INCLUDE_DIR})
+
+file(GLOB_RECURSE glsl_files CONFIGURE_DEPENDS kernels/*.glsl)
+set(embedded ${CMAKE_CURRENT_BINARY_DIR}/embedded/glsl_files.inc)
+set(embed ${PROJECT_SOURCE_DIR}/cmake/embed_glsl.cmake)
+add_custom_command(
+  OUTPUT ${embedded}
+  COMMAND ${CMAKE_COMMAND} "-DFILES=${glsl_files}" -DROOT=${CMAKE_CURRENT_SOURCE_DIR}/kernels
+          -DOUTPUT=${embedded} -P ${embed}
+  DEPENDS ${glsl_files} ${embed}
+  COMMENT "Embedding the GLSL"
+  VERBATIM)
+add_custom_target(embedded_glsl DEPENDS ${embedded})
+
+pumice_layer(kernels USES base graph device
+  SOURCES common/indexing.cpp common/kernel_writer.cpp common/port_code.cpp depthwise/depthwise.cpp link.cpp
+          map/map.cpp matmul/choice.cpp matmul/matmul.cpp reduce/reduce.cpp reduce/reducers.cpp scan/scan.cpp
+          tiles.cpp)
+add_dependencies(pumice_kernels embedded_glsl)
+target_include_directories(pumice_kernels SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/embedded)
+
+pumice_layer(runtime USES base graph device kernels
+  SOURCES devices.cpp executor.cpp plan.cpp stream.cpp vetting.cpp)
+
+pumice_layer(ops USES base graph runtime
+  SOURCES batch_norm.cpp convolution.cpp correlation.cpp indexing.cpp loss.cpp map.cpp matmul.cpp pooling.cpp
+          random.cpp reduction.cpp scan.cpp softmax.cpp windows.cpp)

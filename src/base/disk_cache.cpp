@@ -1,0 +1,64 @@
+#include "base/disk_cache.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <fstream>
+#include <random>
+#include <sstream>
+#include <vector>
+
+namespace pumice {
+namespace fs = std::filesystem;
+namespace {
+
+// An entry is the hex digest of its blob, then the blob.
+constexpr size_t kChecksumSize = 32;
+constexpr const char* kExtension = ".pumice-cache";
+
+}  // namespace
+
+DiskCache::DiskCache(fs::path folder, uintmax_t byte_limit) : folder_(std::move(folder)) {
+  if (!folder_.empty()) trim(byte_limit);
+}
+
+fs::path DiskCache::path_of(const Digest& key) const { return folder_ / (key.hex() + kExtension); }
+
+std::optional<std::string> DiskCache::load(const Digest& key) const {
+  if (folder_.empty()) return std::nullopt;
+  std::ostringstream contents;
+  contents << std::ifstream(path_of(key), std::ios::binary).rdbuf();
+  const std::string_view entry = contents.view();
+  if (entry.size() < kChecksumSize) return std::nullopt;
+  const std::string_view blob = entry.substr(kChecksumSize);
+  if (!entry.starts_with(Digest::of(blob).hex())) return std::nullopt;
+  return std::string(blob);
+}
+
+void DiskCache::store(const Digest& key, std::string_view blob) const {
+  if (folder_.empty()) return;
+  std::error_code ignored;
+  fs::create_directories(folder_, ignored);
+  // Renaming is atomic, so no reader sees half an entry.
+  const fs::path draft = folder_ / fmt::format("{}-{:x}{}", key.hex(), std::random_device()(), kExtension);
+  std::ofstream(draft, std::ios::binary) << Digest::of(blob).hex() << blob;
+  fs::rename(draft, path_of(key), ignored);
+  fs::remove(draft, ignored);
+}
+
+void DiskCache::trim(uintmax_t byte_limit) const {
+  std::error_code ignored;
+  std::vector<std::pair<fs::file_time_type, fs::path>> entries;
+  for (fs::directory_iterator it(folder_, ignored), end; it != end; it.increment(ignored)) {
+    if (it->path().extension() == kExtension) entries.emplace_back(it->last_write_time(ignored), it->path());
+  }
+  std::ranges::sort(entries, std::greater());
+  uintmax_t total = 0;
+  for (const auto& [written, path] : entries) {
+    std::error_code vanished;
+    const uintmax_t size = fs::file_size(path, vanished);
+    if (!vanished && (total += size) > byte_limit) fs::remove(path, ignored);
+  }
+}
+
+}  // namespace pumice

@@ -1,0 +1,103 @@
+#include "base/settings.h"
+
+#include <cmath>
+#include <cstdlib>
+#include <regex>
+#include <string_view>
+
+#include "base/check.h"
+#include "base/text.h"
+
+namespace pumice {
+namespace {
+
+// Each reader returns false for a value that it does not understand.
+
+bool read(const std::string& text, bool& flag) {
+  static const std::regex on("1|true|on|yes", std::regex::icase);
+  static const std::regex off("0|false|off|no", std::regex::icase);
+  flag = std::regex_match(text, on);
+  return flag || std::regex_match(text, off);
+}
+
+bool read(const std::string& text, std::optional<int64_t>& bytes) {
+  static const std::regex form(R"((\d{1,15})(?:\.(\d{1,6}))? *(?:([kmgt])(?:i?b)?|b)?)");
+  const std::string lower = lowercase(text);
+  std::smatch parts;
+  if (!std::regex_match(lower, parts, form)) return false;
+  const int unit = parts[3].matched ? static_cast<int>(std::string_view("kmgt").find(parts.str(3))) + 1 : 0;
+  const double amount = std::stod(parts.str(1) + parts.str(2)) / std::pow(10.0, parts.length(2));
+  const double total = std::ldexp(amount, 10 * unit);
+  if (total < 1 || total > 0x1p62) return false;
+  bytes = static_cast<int64_t>(total);
+  return true;
+}
+
+bool read(const std::string& text, DebugLevel& level) {
+  if (text.size() != 1 || text[0] < '0' || text[0] > '4') return false;
+  level = static_cast<DebugLevel>(text[0] - '0');
+  return true;
+}
+
+bool read(const std::string& text, std::vector<std::string>& items) {
+  items = split_list(text);
+  return !items.empty();
+}
+
+bool read(const std::string& text, std::filesystem::path& folder) {
+  folder = text;
+  return true;
+}
+
+template <auto Member>
+bool into(const std::string& text, Settings& settings) {
+  return read(text, settings.*Member);
+}
+
+struct Entry {
+  const char* variable;
+  bool (*read)(const std::string&, Settings&);
+  std::string_view forms;
+};
+
+constexpr std::string_view kFlagForms = "1 or 0 (or true, false, on, off, yes, no)";
+
+constexpr Entry kRegistry[] = {
+    {"PUMICE_DEVICE", into<&Settings::devices>, "indices or parts of names, separated by commas"},
+    {"PUMICE_EMULATE", into<&Settings::emulate>, "names of devices, separated by commas"},
+    {"PUMICE_STRICT", into<&Settings::strict>, kFlagForms},
+    {"PUMICE_FUSION", into<&Settings::fusion>, kFlagForms},
+    {"PUMICE_VALIDATE", into<&Settings::validate>, kFlagForms},
+    {"PUMICE_POISON", into<&Settings::poison>, kFlagForms},
+    {"PUMICE_MEMORY_LIMIT", into<&Settings::memory_limit>, "a size such as 512M, 4G, 4GB or 1.5 GiB"},
+    {"PUMICE_DEBUG", into<&Settings::debug>, "a level from 0 to 4"},
+    {"PUMICE_DUMP", into<&Settings::dump_dir>, "a folder"},
+    {"PUMICE_CACHE_DIR", into<&Settings::cache_dir>, "a folder"},
+};
+
+Settings& default_settings() {
+  static Settings defaults;
+  return defaults;
+}
+
+}  // namespace
+
+Settings Settings::parse(const Lookup& lookup, Settings defaults) {
+  for (const Entry& entry : kRegistry) {
+    const char* raw = lookup(entry.variable);
+    const std::string text(trim(raw != nullptr ? raw : ""));
+    if (text.empty()) continue;
+    require(entry.read(text, defaults), "{}={} is not valid: expected {}", entry.variable, text, entry.forms);
+  }
+  return defaults;
+}
+
+void set_default_settings(Settings defaults) { default_settings() = std::move(defaults); }
+
+const Settings& settings() {
+  static const Settings instance =
+      Settings::parse([](const char* variable) { return std::getenv(variable); }, default_settings());
+  return instance;
+}
+
+}  // namespace pumice

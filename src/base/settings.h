@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace pumice {
+
+/// What PUMICE_DEBUG prints. Each level includes those before it.
+enum class DebugLevel : uint8_t { Off, Devices, Kernels, Fusion, Source };
+
+/// Everything that users can set. docs/settings.md describes each one.
+struct Settings {
+  std::vector<std::string> devices;
+  std::vector<std::string> emulate;
+  bool strict = false;
+  bool fusion = true;
+  bool validate = false;
+  bool poison = false;
+  std::optional<int64_t> memory_limit;
+  DebugLevel debug = DebugLevel::Off;
+  std::filesystem::path dump_dir;
+  std::filesystem::path cache_dir;
+
+  using Lookup = std::function<const char*(const char* variable)>;
+
+  /// `defaults`, overridden by each variable that `lookup` finds set and not blank.
+  /// Throws InvalidArgument, with the valid forms, for a malformed value.
+  static Settings parse(const Lookup& lookup, Settings defaults);
+};
+
+/// Lets the embedding program supply defaults, such as its platform's cache folder.
+/// Has no effect once `settings()` has been read.
+void set_default_settings(Settings defaults);
+
+/// The process's settings, read from the environment at the first call.
+const Settings& settings();
+
+}  // namespace pumice

@@ -1,0 +1,146 @@
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <thread>
+
+#include "device/adapter.h"
+#include "device/vendors.h"
+#include "device/vulkan.h"
+
+namespace pumice::device {
+namespace {
+
+using Extensions = std::vector<vk::ExtensionProperties>;
+
+template <class Properties>
+Properties query(const vk::raii::PhysicalDevice& physical) {
+  return physical.getProperties2<vk::PhysicalDeviceProperties2, Properties>().template get<Properties>();
+}
+
+Kind kind_of(vk::PhysicalDeviceType type) {
+  switch (type) {
+    case vk::PhysicalDeviceType::eDiscreteGpu: return Kind::Discrete;
+    case vk::PhysicalDeviceType::eIntegratedGpu: return Kind::Integrated;
+    case vk::PhysicalDeviceType::eCpu: return Kind::Software;
+    default: return Kind::Other;
+  }
+}
+
+int64_t count_compute_units(const vk::raii::PhysicalDevice& physical, const Extensions& extensions,
+                            const Vendor& vendor) {
+  if (has_extension(extensions, VK_NV_SHADER_SM_BUILTINS_EXTENSION_NAME)) {
+    return query<vk::PhysicalDeviceShaderSMBuiltinsPropertiesNV>(physical).shaderSMCount;
+  }
+  if (has_extension(extensions, VK_AMD_SHADER_CORE_PROPERTIES_2_EXTENSION_NAME)) {
+    return query<vk::PhysicalDeviceShaderCoreProperties2AMD>(physical).activeComputeUnitCount;
+  }
+  return vendor.usual_compute_units;
+}
+
+void describe_memory(const vk::raii::PhysicalDevice& physical, Capabilities& capabilities) {
+  using enum vk::MemoryPropertyFlagBits;
+  constexpr auto kShared = eDeviceLocal | eHostVisible | eHostCoherent;
+  const vk::PhysicalDeviceMemoryProperties memory = physical.getMemoryProperties();
+  int64_t shared_bytes = 0;
+  for (uint32_t index = 0; index < memory.memoryTypeCount; ++index) {
+    const vk::MemoryType& type = memory.memoryTypes[index];
+    const auto size = static_cast<int64_t>(memory.memoryHeaps[type.heapIndex].size);
+    if (type.propertyFlags & eDeviceLocal)
+      capabilities.memory_bytes = std::max(capabilities.memory_bytes, size);
+    if ((type.propertyFlags & kShared) == kShared) shared_bytes = std::max(shared_bytes, size);
+  }
+  capabilities.unified_memory =
+      capabilities.kind != Kind::Discrete && shared_bytes == capabilities.memory_bytes;
+}
+
+/// Fills in what only Vulkan 1.2 can tell, and lists the required features that are missing.
+std::vector<std::string_view> describe_features(const vk::raii::PhysicalDevice& physical, Adapter& adapter) {
+  const auto features = physical.getFeatures2<vk::PhysicalDeviceFeatures2, vk::PhysicalDeviceVulkan11Features,
+                                              vk::PhysicalDeviceVulkan12Features>();
+  const auto& v10 = features.get<vk::PhysicalDeviceFeatures2>().features;
+  const auto& v11 = features.get<vk::PhysicalDeviceVulkan11Features>();
+  const auto& v12 = features.get<vk::PhysicalDeviceVulkan12Features>();
+  const auto properties = query<vk::PhysicalDeviceVulkan12Properties>(physical);
+  const uint64_t max_allocation =
+      query<vk::PhysicalDeviceVulkan11Properties>(physical).maxMemoryAllocationSize;
+
+  Capabilities& capabilities = adapter.capabilities;
+  adapter.driver = fmt::format("{} {}", properties.driverName.data(), properties.driverInfo.data());
+  // Kernels hold byte offsets in 32 bits.
+  capabilities.max_allocation_bytes = static_cast<int64_t>(std::min<uint64_t>(max_allocation, 1ULL << 32));
+  capabilities.storage_8bit = v12.storageBuffer8BitAccess != 0;
+  capabilities.storage_16bit = v11.storageBuffer16BitAccess != 0;
+  capabilities.float64 = v10.shaderFloat64 != 0;
+  capabilities.keeps_nan = properties.shaderSignedZeroInfNanPreserveFloat32 != 0;
+
+  const auto computes = [](const vk::QueueFamilyProperties& family) {
+    return static_cast<bool>(family.queueFlags & vk::QueueFlagBits::eCompute);
+  };
+  std::vector<std::string_view> missing;
+  if (v12.bufferDeviceAddress == 0) missing.emplace_back("buffer device addresses");
+  if (v12.timelineSemaphore == 0) missing.emplace_back("timeline semaphores");
+  if (v10.shaderInt64 == 0) missing.emplace_back("64-bit integers");
+  if (std::ranges::none_of(physical.getQueueFamilyProperties(), computes))
+    missing.emplace_back("a compute queue");
+  return missing;
+}
+
+Adapter describe(const vk::raii::PhysicalDevice& physical, size_t index) {
+  const vk::PhysicalDeviceProperties properties = physical.getProperties();
+  const Vendor vendor = vendor_of(properties.vendorID);
+  Adapter adapter;
+  adapter.index = index;
+  adapter.vendor = vendor.name;
+  adapter.driver_version = properties.driverVersion;
+  adapter.vulkan_version = fmt::format("{}.{}", VK_API_VERSION_MAJOR(properties.apiVersion),
+                                       VK_API_VERSION_MINOR(properties.apiVersion));
+
+  Capabilities& capabilities = adapter.capabilities;
+  capabilities.name = properties.deviceName.data();
+  capabilities.kind = kind_of(properties.deviceType);
+  capabilities.shared_memory_bytes = properties.limits.maxComputeSharedMemorySize;
+  capabilities.max_group_threads = std::min(properties.limits.maxComputeWorkGroupInvocations,
+                                            properties.limits.maxComputeWorkGroupSize[0]);
+  describe_memory(physical, capabilities);
+  if (properties.apiVersion < VK_API_VERSION_1_2) {
+    adapter.problem = fmt::format("it has Vulkan {}, and 1.2 is needed", adapter.vulkan_version);
+    return adapter;
+  }
+
+  const std::vector<std::string_view> missing = describe_features(physical, adapter);
+  if (!missing.empty()) adapter.problem = fmt::format("it lacks {}", fmt::join(missing, ", "));
+
+  if (capabilities.kind == Kind::Software) {
+    capabilities.tiling = Tiling::Software;
+    capabilities.compute_units = std::max(std::thread::hardware_concurrency(), 1U);
+  } else {
+    const Extensions extensions = physical.enumerateDeviceExtensionProperties();
+    const bool has_matrix_units = has_extension(extensions, "VK_KHR_cooperative_matrix");
+    capabilities.tiling = has_matrix_units ? vendor.tiling_with_matrix_units : vendor.tiling;
+    capabilities.compute_units = count_compute_units(physical, extensions, vendor);
+  }
+  return adapter;
+}
+
+Discovery ask_drivers() {
+  Discovery discovery;
+  try {
+    for (const auto& physical : physical_devices()) {
+      discovery.adapters.push_back(describe(physical, discovery.adapters.size()));
+    }
+  } catch (const InvalidArgument&) {
+    throw;
+  } catch (const std::runtime_error& error) {
+    discovery.problem = fmt::format("Vulkan would not start ({})", error.what());
+  }
+  return discovery;
+}
+
+}  // namespace
+
+const Discovery& discover() {
+  static const Discovery discovery = ask_drivers();
+  return discovery;
+}
+
+}  // namespace pumice::device

@@ -1,0 +1,73 @@
+#include "device/emulation.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "base/check.h"
+#include "base/text.h"
+
+namespace pumice::device {
+namespace {
+
+struct Profile {
+  std::string_view name;
+  Tiling tiling;
+  int64_t compute_units;
+  int64_t memory_gib;
+  int64_t max_allocation_gib;
+  int64_t shared_memory_kib;
+  int64_t max_group_threads;
+  bool unified_memory;
+  bool narrow_storage;
+  bool float64;
+};
+
+using enum Tiling;
+
+// Each row takes the least that the card's drivers offer.
+// clang-format off
+constexpr Profile kProfiles[] = {
+  // name     tiling     units  memory  allocation  shared  threads  unified  narrow  float64
+  {"gtx1060", LargeGpu,  10,    6,      4,          48,     1024,    false,   true,   true},
+  {"rx580",   ModestGpu, 36,    8,      2,          32,     1024,    false,   true,   true},
+  {"5700g",   ModestGpu, 8,     4,      2,          32,     1024,    true,    true,   true},
+  {"5500m",   ModestGpu, 24,    4,      2,          64,     1024,    false,   true,   false},
+  {"uhd620",  ModestGpu, 3,     4,      2,          32,     256,     true,    true,   true},
+  {"wsl2",    ModestGpu, 16,    8,      2,          32,     1024,    false,   false,  false},
+  {"rx7900",  LargeGpu,  96,    24,     4,          64,     1024,    false,   true,   true},
+  {"rtx4090", LargeGpu,  128,   24,     4,          48,     1024,    false,   true,   true},
+};
+// clang-format on
+
+}  // namespace
+
+std::vector<std::string_view> emulation_profiles() {
+  std::vector<std::string_view> names;
+  for (const Profile& profile : kProfiles) names.push_back(profile.name);
+  return names;
+}
+
+Capabilities emulate(std::string_view name, Capabilities real) {
+  const std::string wanted = lowercase(std::string(name));
+  if (wanted == "native") return real;
+  const Profile* profile = std::ranges::find(kProfiles, wanted, &Profile::name);
+  require(profile != std::end(kProfiles), "PUMICE_EMULATE={} is not valid: expected native, {}", name,
+          fmt::join(emulation_profiles(), ", "));
+
+  const auto cap = [](int64_t& limit, int64_t most) { limit = std::min(limit, most); };
+  real.name = fmt::format("{} as {}", real.name, profile->name);
+  real.tiling = profile->tiling;
+  real.compute_units = profile->compute_units;
+  cap(real.memory_bytes, profile->memory_gib << 30);
+  cap(real.max_allocation_bytes, profile->max_allocation_gib << 30);
+  cap(real.shared_memory_bytes, profile->shared_memory_kib << 10);
+  cap(real.max_group_threads, profile->max_group_threads);
+  real.unified_memory &= profile->unified_memory;
+  real.storage_8bit &= profile->narrow_storage;
+  real.storage_16bit &= profile->narrow_storage;
+  real.float64 &= profile->float64;
+  return real;
+}
+
+}  // namespace pumice::device

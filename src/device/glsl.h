@@ -1,0 +1,16 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace pumice::device {
+
+/// Compiles a compute shader to SPIR-V for Vulkan 1.2. Thread-safe. Pumice writes all of its shaders,
+/// so a rejected one is an InternalError.
+std::vector<uint32_t> compile_glsl(const std::string& source);
+
+/// Changes whenever the same source might compile differently.
+std::string glsl_compiler_version();
+
+}  // namespace pumice::device

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "graph/view.h"
+
+namespace pumice::graph {
+
+struct Touch {
+  const Storage* storage;
+  ByteRange range;
+  bool writes;
+};
+
+struct Task {
+  /// Tasks of one kind can share a dispatch. A task with none runs alone.
+  std::optional<size_t> kind;
+  std::vector<Touch> touches;
+};
+
+/// Groups independent tasks of one kind, and orders the groups so that running them in turn is the
+/// same as running the tasks in turn. This is what makes an optimizer's update of many tensors one
+/// dispatch. A task moves only earlier, to join the first of its kind that it does not depend on.
+std::vector<std::vector<size_t>> batch(std::span<const Task> tasks);
+
+}  // namespace pumice::graph

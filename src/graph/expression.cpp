@@ -1,0 +1,136 @@
+#include "graph/expression.h"
+
+#include <utility>
+
+#include "base/check.h"
+#include "graph/faults.h"
+
+namespace pumice::graph {
+
+DType Value::type() const {
+  if (owner_ != nullptr) return owner_->port_.code[id_].type;
+  if (literal_.is_float()) return DType::F32;
+  return std::in_range<int32_t>(literal_.as<int64_t>()) ? DType::I32 : DType::I64;
+}
+
+Value Value::to(DType type) const { return Expression::owner_of({*this}).cast(*this, type); }
+
+Expression::Expression(const Dims& shape, const Dims& axis_ranks) : port_{shape, axis_ranks, {}, {}, {}} {
+  port_.accesses.reserve(3);
+  port_.code.reserve(12);
+}
+
+Port Expression::build(const Dims& shape, const Dims& order, const Dims& axis_ranks,
+                       const std::function<void(Expression&)>& body) {
+  Expression expression(shape);
+  body(expression);
+  Port port = expression.finish();
+  port.permute(order);
+  port.axis_ranks = axis_ranks;
+  return port;
+}
+
+Expression& Expression::owner_of(std::initializer_list<Value> values) {
+  for (const Value& value : values) {
+    if (value.owner_ != nullptr) return *value.owner_;
+  }
+  fail<InternalError>("Pumice has a bug: an expression holds nothing but literals");
+}
+
+DType Expression::common_type(std::initializer_list<Value> values) {
+  DType common = DType::I32;
+  for (const Value& value : values) common = std::max(common, arithmetic_type(value.type()));
+  return common;
+}
+
+Value Expression::cast(Value value, DType type) {
+  if (value.owner_ == nullptr) value = constant(value.literal_, type == DType::Bool ? value.type() : type);
+  if (value.type() == type) return value;
+  return emit({Op::Cast, type, {value.id_, kNoValue, kNoValue}});
+}
+
+ValueId Expression::operand(Value value, DType type) {
+  const bool already_held_so = value.owner_ != nullptr && arithmetic_type(value.type()) == type;
+  return already_held_so ? value.id_ : cast(value, type).id_;
+}
+
+Value Expression::apply(Op op, std::initializer_list<Value> operands) {
+  const Operation& row = operation(op);
+  invariant(std::ssize(operands) == row.arity, "an operation gets its number of operands");
+  DType type = common_type(operands);
+  if (!is_float(type) && row.integer_glsl.empty()) type = DType::F32;
+  require<Unsupported>(!is_float(type) || !row.float_glsl.empty(), "{} takes no floats", row.name);
+  require<Unsupported>(type != DType::F64 || row.domain != Domain::Float32, "{} has no float64 kernel",
+                       row.name);
+
+  Expression& self = owner_of(operands);
+  Instruction instruction{op, row.domain == Domain::Test ? DType::Bool : type};
+  std::ranges::transform(operands, instruction.operands.begin(),
+                         [&](Value value) { return self.operand(value, type); });
+  return self.emit(instruction);
+}
+
+Value Expression::select(Value condition, Value if_true, Value if_false) {
+  Expression& self = owner_of({condition});
+  const DType type = common_type({if_true, if_false});
+  return self.emit(
+      {Op::Select,
+       type,
+       {self.cast(condition, DType::Bool).id_, self.operand(if_true, type), self.operand(if_false, type)}});
+}
+
+Instruction Expression::access(Op op, const View& view, const Reach& reach) {
+  Instruction instruction{op, view.dtype};
+  if (reach.guard) instruction.operands[0] = operand(*reach.guard, DType::I32);
+  if (reach.shift) instruction.operands[1] = operand(*reach.shift, DType::I32);
+  instruction.immediate = port_.accesses.size();
+  port_.accesses.push_back(
+      {.view = view.expand(port_.shape), .writes = op == Op::Write, .roams = reach.guard || reach.shift});
+  return instruction;
+}
+
+Value Expression::read(const View& view, const Reach& reach) {
+  return emit(access(view.storage ? Op::Read : Op::Index, view, reach));
+}
+
+void Expression::write(const View& view, Value value, const Reach& reach) {
+  const ValueId rounded = cast(value, view.dtype).id_;
+  Instruction instruction = access(Op::Write, view, reach);
+  instruction.operands[2] = rounded;
+  emit(instruction);
+}
+
+Value Expression::argument(Scalar value, DType type) {
+  return emit({.op = Op::Argument, .type = arithmetic_type(type), .immediate = value.bits(type)});
+}
+
+Value Expression::constant(Scalar value, DType type) {
+  return emit({.op = Op::Constant, .type = arithmetic_type(type), .immediate = value.bits(type)});
+}
+
+Value Expression::given(int number, DType type) {
+  return emit({.op = Op::Given, .type = arithmetic_type(type), .immediate = static_cast<uint64_t>(number)});
+}
+
+Value Expression::random_bits(Value position, uint64_t key, uint64_t draw) {
+  return emit(
+      {Op::Random,
+       DType::I32,
+       {operand(position, DType::I32), argument(key, DType::I64).id_, argument(draw, DType::I64).id_}});
+}
+
+void Expression::yield(Value value) { port_.yields.push_back(operand(value, arithmetic_type(value.type()))); }
+
+Value Expression::check_index(Value index, int64_t size, std::string_view operation) {
+  const Value valid = within(index, argument(size, index.type()));
+  fault_if(!valid, std::string(operation) + ": an index was out of range");
+  return valid;
+}
+
+void Expression::fault_if(Value condition, std::string_view message) {
+  emit({Op::Fault,
+        DType::I32,
+        {operand(condition, DType::I32), argument(fault_code(message), DType::I32).id_, kNoValue}});
+}
+
+}  // namespace pumice::graph

@@ -1,0 +1,102 @@
+#pragma once
+
+#include <array>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "graph/port.h"
+
+namespace pumice::graph {
+
+// The kernel families. Each states its ports and their axes. Whatever decides the order of a sum is
+// a field here or a port's shape, so that fusion, which only rewrites expressions, cannot change it.
+
+/// Ports: store (element).
+struct Map {};
+
+/// Copies bytes with the driver's copy command. Ports: source (byte), destination (byte).
+struct Transfer {};
+
+/// What a reduction keeps, from the values it takes to the results it gives.
+enum class Reducer : uint8_t {
+  None,
+  Sum,
+  Product,
+  Max,
+  Min,
+  ArgMax,     ///< (value, int32 key) to the same, for the largest value. Ties go to the lowest key.
+  ArgMin,     ///< Likewise for the smallest. To both, NaN beats any number.
+  Moments,    ///< value to (mean, sum of squared deviations)
+  LogSumExp,  ///< value to (maximum, sum of exp(value - maximum))
+};
+
+/// Ports: load (row, column), then store (row), which is given the reducers' results.
+/// A row-wise operation adds a third port (row, column), which is given what the second yields.
+struct Reduce {
+  std::array<Reducer, 3> reducers{};
+  /// Whether a row's elements lie side by side in memory, rather than a column's.
+  bool along_rows = true;
+};
+
+/// Running totals. Ports: load (row, column), store (row, column).
+struct Scan {
+  Reducer reducer = Reducer::Sum;
+};
+
+/// Ports: a (batch, m, k), b (batch, n, k), store (batch, m, n). Convolutions are this family too,
+/// with a sliding-window view as `b`.
+struct Matmul {};
+
+/// A 2-D filter for each plane. Ports: image (plane, y, x), already padded; filter (plane, y, x);
+/// store (plane, y, x).
+struct Depthwise {
+  std::array<int32_t, 2> stride{};
+  std::array<int32_t, 2> dilation{};
+};
+
+using Family = std::variant<Map, Transfer, Reduce, Scan, Matmul, Depthwise>;
+
+/// One unit of deferred work. What its ports write never overlaps what it reads, unless the two
+/// accesses are in step within one port.
+struct Node {
+  std::string name;
+  Family family;
+  std::vector<Port> ports;
+
+  template <class F>
+  bool is() const {
+    return std::holds_alternative<F>(family);
+  }
+  /// The port that visits each element of the result exactly once, last of all.
+  Port& store() { return ports.back(); }
+  const Port& store() const { return ports.back(); }
+
+  /// A heavy node gains nothing from fusion with earlier ones, so a window may end just before it.
+  bool is_heavy() const { return is<Matmul>() || is<Depthwise>(); }
+  /// Roughly the multiply-adds that take as long as this node.
+  int64_t work() const;
+
+  template <class Visit>
+  void for_each_access(Visit visit) const {
+    for (const Port& port : ports) {
+      for (const Access& access : port.accesses) {
+        if (access.view.storage) visit(access);
+      }
+    }
+  }
+};
+
+/// Saves copying the ports through an initializer list.
+template <class... Ports>
+Node make_node(std::string_view name, const Family& family, Ports... ports) {
+  Node node{std::string(name), family, {}};
+  node.ports.reserve(sizeof...(ports));
+  (node.ports.push_back(std::move(ports)), ...);
+  return node;
+}
+
+/// A Transfer of the bytes `range` of `source`, to `offset` in `destination`.
+Node make_transfer(StorageRef source, ByteRange range, StorageRef destination, int64_t offset);
+
+}  // namespace pumice::graph

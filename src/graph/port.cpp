@@ -1,0 +1,65 @@
+#include "graph/port.h"
+
+#include <limits>
+
+#include "base/check.h"
+
+namespace pumice::graph {
+
+int Port::first_dim(int axis) const {
+  return static_cast<int>(std::accumulate(axis_ranks.begin(), axis_ranks.begin() + axis, int64_t{0}));
+}
+
+int64_t Port::axis_size(int axis) const {
+  return shape.slice(first_dim(axis), first_dim(axis + 1)).product();
+}
+
+bool Port::has_effect() const { return std::ranges::any_of(code, &Instruction::has_effect); }
+
+ValueId Port::append(const Instruction& instruction) {
+  require<Unsupported>(code.size() < std::numeric_limits<ValueId>::max(), "its expression is too long");
+  code.push_back(instruction);
+  return static_cast<ValueId>(code.size() - 1);
+}
+
+void Port::permute(const Dims& order) {
+  invariant(axis_ranks.size() == 1, "dimensions do not move between axes");
+  shape = shape.pick(order);
+  for (Access& access : accesses) {
+    access.view.shape = shape;
+    access.view.strides = access.view.strides.pick(order);
+  }
+}
+
+void Port::prune(const std::function<bool(const Access&)>& keep) {
+  std::vector<bool> needed(code.size());
+  for (const ValueId value : yields) needed[value] = true;
+  for (size_t value = code.size(); value-- > 0;) {
+    const Instruction& instruction = code[value];
+    if (instruction.op == Op::Fault) needed[value] = true;
+    if (instruction.op == Op::Write) needed[value] = keep(accesses[instruction.immediate]);
+    if (!needed[value]) continue;
+    for (const ValueId operand : instruction.operands) {
+      if (operand != kNoValue) needed[operand] = true;
+    }
+  }
+
+  Port pruned{shape, axis_ranks, {}, {}, {}};
+  std::vector<ValueId> renamed(code.size(), kNoValue);
+  for (size_t value = 0; value < code.size(); ++value) {
+    if (!needed[value]) continue;
+    Instruction instruction = code[value];
+    for (ValueId& operand : instruction.operands) {
+      if (operand != kNoValue) operand = renamed[operand];
+    }
+    if (instruction.has_access()) {
+      pruned.accesses.push_back(std::move(accesses[instruction.immediate]));
+      instruction.immediate = pruned.accesses.size() - 1;
+    }
+    renamed[value] = pruned.append(instruction);
+  }
+  for (const ValueId value : yields) pruned.yields.push_back(renamed[value]);
+  *this = std::move(pruned);
+}
+
+}  // namespace pumice::graph

@@ -1,0 +1,58 @@
+#include "kernels/common/kernel_writer.h"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "kernels/common/glsl_types.h"
+
+namespace pumice::kernels {
+
+std::string_view glsl_file(std::string_view path) {
+  static const std::unordered_map<std::string_view, std::string_view> files{
+#include <glsl_files.inc>
+  };
+  return files.at(path);
+}
+
+bool KernelWriter::is_declared(const std::string& name) const {
+  return std::ranges::find(dispatch_.arguments, name, &Argument::name) != dispatch_.arguments.end();
+}
+
+std::string KernelWriter::declare(Argument argument) {
+  std::string glsl = "args." + argument.name;
+  if (!is_declared(argument.name)) dispatch_.arguments.push_back(std::move(argument));
+  return glsl;
+}
+
+std::string KernelWriter::uint_argument(std::string name, int64_t value) {
+  return declare({std::move(name), "uint", 4, Literal{static_cast<uint32_t>(value)}});
+}
+
+std::string KernelWriter::scalar_argument(std::string name, DType type, size_t window_index) {
+  return declare({std::move(name), glsl_type(type).scalar, size_of(type), WindowScalar{window_index}});
+}
+
+std::string KernelWriter::address_argument(std::string name, const Use& use) {
+  if (!is_declared(name)) dispatch_.uses.push_back(use);
+  return declare({std::move(name), "uint64_t", 8, Address{use.storage, use.range.begin}});
+}
+
+std::string KernelWriter::fault_flag_argument() {
+  return declare({"fault_flag", "uint64_t", 8, FaultFlagAddress{}});
+}
+
+void KernelWriter::include(std::string_view path, std::string_view prefix) {
+  std::string_view text = glsl_file(path);
+  for (size_t mark = text.find('$'); mark != std::string_view::npos; mark = text.find('$')) {
+    dispatch_.body.append(text.substr(0, mark)).append(prefix);
+    text.remove_prefix(mark + 1);
+  }
+  dispatch_.body.append(text);
+}
+
+Dispatch KernelWriter::finish(int64_t groups) {
+  dispatch_.groups = groups;
+  return std::move(dispatch_);
+}
+
+}  // namespace pumice::kernels

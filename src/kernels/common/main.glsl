@@ -1,0 +1,41 @@
+layout(local_size_x = THREADS) in;
+
+layout(push_constant) uniform Pushed {
+  uint64_t argument_buffer;
+  uint group_count;
+  uint batch_size;
+  PUSHED_ARGUMENTS
+} pushed;
+
+#ifdef BUFFERED_ARGUMENTS
+layout(buffer_reference, buffer_reference_align = 8) restrict readonly buffer Row {
+#if BATCHED
+  uint first_group;
+  uint padding;
+#endif
+  BUFFERED_ARGUMENTS
+};
+
+Row row_at(uint index) { return Row(pushed.argument_buffer + index * ROW_BYTES); }
+#endif
+
+void main() {
+  // A grid too long for one axis is folded, which leaves a few groups over.
+  uint group = gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x;
+  if (group >= pushed.group_count) return;
+
+#if BATCHED
+  uint member = 0;
+  for (uint step = 1u << findMSB(pushed.batch_size); step > 0; step >>= 1) {
+    uint probe = min(member + step, pushed.batch_size - 1);
+    member = row_at(probe).first_group <= group ? probe : member;
+  }
+  Row row = row_at(member);
+  group -= row.first_group;
+#elif defined(BUFFERED_ARGUMENTS)
+  Row row = row_at(0);
+#endif
+
+  FETCH_ARGUMENTS
+  run(group);
+}

@@ -1,0 +1,28 @@
+#extension GL_EXT_buffer_reference : require
+#extension GL_EXT_control_flow_attributes : require
+#extension GL_EXT_shader_8bit_storage : require
+#extension GL_EXT_shader_16bit_storage : require
+#extension GL_EXT_shader_explicit_arithmetic_types_int64 : require
+#extension GL_EXT_spirv_intrinsics : require
+
+// Without SignedZeroInfNanPreserve (mode 4461, capability 4466) a driver may assume that NaN and
+// infinity never occur.
+#if KEEP_NAN
+spirv_execution_mode(capabilities = [4466], 4461, 32);
+#endif
+
+#define UNROLLED(i, count) [[unroll]] for (uint i = 0; i < (count); ++i)
+
+// Unlike `?:`, these never become a branch.
+#define DEFINE_CHOOSE(T) T choose(int condition, T a, T b) { return mix(b, a, condition != 0); }
+DEFINE_CHOOSE(uint)
+DEFINE_CHOOSE(int)
+DEFINE_CHOOSE(int64_t)
+DEFINE_CHOOSE(float)
+DEFINE_CHOOSE(double)
+
+uint high_product(uint a, uint b) {
+  uint high, low;
+  umulExtended(a, b, high, low);
+  return high;
+}

@@ -1,0 +1,21 @@
+#include "kernels/common/port_code.h"
+#include "kernels/families.h"
+
+namespace pumice::kernels {
+
+Dispatches lower(const graph::Map& /*map*/, Ports ports, const Target& target) {
+  const GroupShape shape = group_shape(target.device);
+  const int64_t count = ports[0].shape.product();
+
+  KernelWriter out("map");
+  const int width = write_port(out, "each", ports[0], {.vector_axis = 0});
+  // A thread takes as many elements either way.
+  const int64_t steps = shape.map_steps * Indexing::kVectorWidth / width;
+  out.define("THREADS", shape.threads);
+  out.define("STEPS", steps);
+  out.uint_argument("count", count);
+  out.include("map/map.glsl");
+  return {out.finish(ceil_div(count, shape.threads * steps * width))};
+}
+
+}  // namespace pumice::kernels

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "base/dtype.h"
+#include "kernels/tiles.h"
+
+namespace pumice::kernels {
+
+struct MatmulProblem {
+  int64_t batches;
+  int64_t m;
+  int64_t n;
+  int64_t k;
+  DType type;
+};
+
+struct MatmulChoice {
+  const MatmulTile* tile;
+  /// K is cut into slices, which run side by side and are summed afterwards.
+  int64_t slices;
+  int64_t slice_length;
+};
+
+/// The row of the tile table, and the split of K, that should finish soonest.
+MatmulChoice choose_matmul(const MatmulProblem& problem, const Target& target);
+
+}  // namespace pumice::kernels

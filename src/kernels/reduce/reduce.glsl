@@ -1,0 +1,115 @@
+// A team of threads reduces one slice of a row. Ports: `x` loads, `row` stores, and `y`, if there is
+// one, visits the slice again with what `row` yields.
+//
+// A row of several slices takes two dispatches: the first READS the elements and saves each slice's
+// state, and the second FINISHES from those.
+//
+// ALONG_ROWS, a team's threads are neighbours and each takes four columns at a time. Otherwise
+// neighbours take neighbouring rows, ROWS each. Vector loads never change the order of the sum.
+
+#define TEAMS (THREADS / TEAM)
+#define COLUMNS (ALONG_ROWS ? 4 : 1)
+
+#if !READS || !FINISHES
+layout(buffer_reference, buffer_reference_align = 8) buffer Partial { State state; };
+
+Partial partial(uint row, uint slice) {
+  return Partial(args.partials + uint64_t(slice * args.rows + row) * STATE_BYTES);
+}
+#endif
+
+#if TEAM > 1
+shared State exchange[THREADS];
+
+State combine_team(State state, uint member) {
+  const uint spacing = ALONG_ROWS ? 1 : TEAMS;
+  uint thread = gl_LocalInvocationID.x;
+  exchange[thread] = state;
+  barrier();
+  for (uint reach = TEAM / 2; reach > 0; reach /= 2) {
+    if (member < reach) exchange[thread] = combine(exchange[thread], exchange[thread + reach * spacing]);
+    barrier();
+  }
+  state = exchange[thread - member * spacing];
+  barrier();
+  return state;
+}
+#else
+State combine_team(State state, uint member) { return state; }
+#endif
+
+#if READS
+void read_slice(inout State states[ROWS], uint row, uint first, uint end) {
+  x_Cursor start = x_axis0(row);
+  for (uint column = first; column < end; column += TEAM * COLUMNS) {
+#if x_WIDTH == 4
+    x_Yields values[4] = x_load4(plus(start, x_axis1(column)));
+    UNROLLED(lane, 4) states[lane % ROWS] = combine(states[lane % ROWS], lift(values[lane]));
+#else
+    for (uint next = column; next < min(column + COLUMNS, end); ++next) {
+      states[0] = combine(states[0], lift(x_load(plus(start, x_axis1(next)))));
+    }
+#endif
+  }
+}
+#endif
+
+#if FINISHES && REVISITS
+void write_slice(y_Given given[4], uint row, uint first, uint end) {
+  y_Cursor start = y_axis0(row);
+  for (uint column = first; column < end; column += TEAM * COLUMNS) {
+#if y_WIDTH == 4
+    y_store4(plus(start, y_axis1(column)), given);
+#else
+    for (uint next = column; next < min(column + COLUMNS, end); ++next) {
+      y_store(plus(start, y_axis1(next)), given[0]);
+    }
+#endif
+  }
+}
+#endif
+
+void run(uint group) {
+  uint thread = gl_LocalInvocationID.x;
+  uint member = ALONG_ROWS ? thread % TEAM : thread / TEAMS;
+  uint team = ALONG_ROWS ? thread / TEAM : thread % TEAMS;
+  uint slice = group / args.groups_per_slice;
+  uint row = (group % args.groups_per_slice * TEAMS + team) * ROWS;
+  // Spare teams still have to reach the barriers.
+  bool has_row = row < args.rows;
+  uint first = slice * args.slice_length + member * COLUMNS;
+  uint end = min((slice + 1) * args.slice_length, args.columns);
+
+  State states[ROWS];
+  UNROLLED(i, ROWS) states[i] = identity();
+  if (has_row) {
+#if READS
+    read_slice(states, row, first, end);
+#else
+    for (uint saved = member; saved < args.slices; saved += TEAM) {
+      UNROLLED(i, ROWS) states[i] = combine(states[i], partial(row + i, saved).state);
+    }
+#endif
+  }
+  UNROLLED(i, ROWS) states[i] = combine_team(states[i], member);
+  if (!has_row) return;
+
+#if !FINISHES
+  if (member == 0) UNROLLED(i, ROWS) partial(row + i, slice).state = states[i];
+#else
+#if REVISITS
+  y_Given given[4];
+  UNROLLED(i, ROWS) given[i] = row_load(row_axis0(row + i), row_Given(RESULTS(states[i])));
+  UNROLLED(i, 4) given[i] = given[i % ROWS];
+  write_slice(given, row, first, end);
+#endif
+  if (member != 0 || slice != 0) return;
+#if row_WIDTH == 4
+  row_Given results[4];
+  UNROLLED(i, 4) results[i] = row_Given(RESULTS(states[i]));
+  row_store4(row_axis0(row), results);
+#else
+  UNROLLED(i, ROWS) row_store(row_axis0(row + i), row_Given(RESULTS(states[i])));
+#endif
+#endif
+}

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <optional>
+
+#include "ops/windows.h"
+
+namespace pumice::ops {
+
+/// A convolution in one to three dimensions, from an input (batch, channels, ...) and a weight
+/// (filters, channels / groups, ...) to an output (batch, filters, ...).
+///
+/// A transposed convolution is `convolution_input_gradient`.
+struct Convolution {
+  Sliding sliding;
+  int64_t groups = 1;
+
+  /// Throws InvalidArgument if the shapes do not fit together.
+  Dims output_shape(const Dims& input, const Dims& weight) const;
+};
+
+void convolution(Stream& stream, const Convolution& convolution, const View& out, const View& input,
+                 const View& weight, const std::optional<View>& bias);
+
+/// `bias`, if any, has an element for each of the input's channels.
+void convolution_input_gradient(Stream& stream, const Convolution& convolution, const View& input_gradient,
+                                const View& output_gradient, const View& weight,
+                                const std::optional<View>& bias);
+
+void convolution_weight_gradient(Stream& stream, const Convolution& convolution, const View& weight_gradient,
+                                 const View& output_gradient, const View& input);
+
+}  // namespace pumice::ops

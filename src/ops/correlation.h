@@ -1,0 +1,25 @@
+#pragma once
+
+#include <optional>
+
+#include "ops/windows.h"
+
+namespace pumice::ops {
+
+/// The two sums behind every pass of a convolution, on views whose groups are a dimension of their own.
+/// Padding may be negative, and the output may reach past the image's far edge.
+struct Correlation {
+  std::string_view name;
+  Sliding sliding;
+  View image;   ///< (batch, group, channel, x...)
+  View filter;  ///< (group, filter, channel, tap...)
+  View output;  ///< (batch, group, filter, position...)
+};
+
+/// Writes the output. `bias` broadcasts to it.
+void correlate(Stream& stream, const Correlation& correlation, const std::optional<View>& bias);
+
+/// Writes the filter, with the sum over the batch of each output times its window.
+void correlate_into_filter(Stream& stream, const Correlation& correlation);
+
+}  // namespace pumice::ops

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <numbers>
+
+#include "graph/expression.h"
+
+/// Elementwise functions that are composed from the operation table.
+namespace pumice::ops {
+
+using graph::Value;
+
+inline Value is_nan(Value x) { return x != x; }  // NOLINT(misc-redundant-expression)
+inline Value sign(Value x) { return (x > 0) - (x < 0); }
+inline Value clamp(Value x, Value low, Value high) { return min(max(x, low), high); }
+
+/// Exact at both ends.
+inline Value lerp(Value from, Value to, Value weight) {
+  const Value gap = to - from;
+  return where(abs(weight) < 0.5, from + weight * gap, to - gap * (1 - weight));
+}
+
+/// Has the divisor's sign, as in Python.
+inline Value remainder(Value a, Value b) {
+  const Value rest = a % b;
+  return where((rest != 0) & ((rest < 0) != (b < 0)), rest + b, rest);
+}
+
+/// Python's `a // b`. Taking the remainder off first keeps a rounded quotient on the right side.
+inline Value floor_divide(Value a, Value b) {
+  const Value rest = a % b;
+  const Value quotient = (a - rest) / b - ((rest != 0) & ((rest < 0) != (b < 0)));
+  if (!is_float(quotient.type())) return quotient;
+  const Value whole = floor(quotient);
+  return where(b == 0, a / b, whole + (quotient - whole > 0.5));
+}
+
+inline Value relu(Value x) { return max(x, 0); }
+inline Value sigmoid(Value x) { return 1 / (1 + exp(-x)); }
+inline Value log_sigmoid(Value x) { return min(x, 0) - log1p(exp(-abs(x))); }
+inline Value hard_sigmoid(Value x) { return clamp(x + 3, 0, 6) / 6; }
+
+inline Value normal_cdf(Value x) { return 0.5 * (1 + erf(x * (1 / std::numbers::sqrt2))); }
+inline Value normal_pdf(Value x) {
+  return exp(-0.5 * x * x) * (std::numbers::inv_sqrtpi / std::numbers::sqrt2);
+}
+
+// GELU's approximation of the normal distribution by tanh, and its derivative.
+inline constexpr double kGeluSlope = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
+inline constexpr double kGeluCubic = 0.044715;
+inline Value gelu_tanh(Value x) { return tanh(kGeluSlope * (x + kGeluCubic * x * x * x)); }
+inline Value approximate_normal_cdf(Value x) { return 0.5 * (1 + gelu_tanh(x)); }
+inline Value approximate_normal_pdf(Value x) {
+  const Value t = gelu_tanh(x);
+  return 0.5 * (1 - t * t) * kGeluSlope * (1 + 3 * kGeluCubic * x * x);
+}
+
+}  // namespace pumice::ops

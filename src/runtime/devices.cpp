@@ -1,0 +1,99 @@
+#include "runtime/devices.h"
+
+#include "base/check.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "device/emulation.h"
+
+namespace pumice::runtime {
+namespace {
+
+/// As many as PyTorch can number.
+constexpr int kMostDevices = 127;
+
+// Streams are never destroyed: tensors may outlive any static that would own them.
+std::array<std::atomic<Stream*>, kMostDevices> streams;
+std::mutex opening;
+std::atomic<bool> started = false;
+std::atomic<bool> forked = false;
+
+std::vector<device::Adapter> list_devices() {
+  started = true;
+  std::vector<device::Adapter> chosen = device::choose(device::discover().adapters, settings().devices);
+  if (settings().emulate.empty()) return chosen;
+  std::vector<device::Adapter> emulated;
+  for (const device::Adapter& real : chosen) {
+    for (const std::string& profile : settings().emulate) {
+      emulated.emplace_back(real).capabilities = device::emulate(profile, real.capabilities);
+    }
+  }
+  require(emulated.size() <= kMostDevices, "PUMICE_EMULATE makes more than {} devices", kMostDevices);
+  return emulated;
+}
+
+void announce(int index, const device::Adapter& adapter) {
+  static std::once_flag once;
+  const device::Capabilities& device = adapter.capabilities;
+  if (device.kind == device::Kind::Software && settings().devices.empty()) {
+    std::call_once(once,
+                   [&] { notify("no GPU was found, so work runs on the CPU, through {}", device.name); });
+  }
+  if (debugging(DebugLevel::Devices)) {
+    notify("device {} is {}: {}, {}, {} of {} memory, {} compute units", index, device.name,
+           name_of(device.kind), adapter.driver, format_bytes(device.memory_bytes),
+           device.unified_memory ? "unified" : "its own", device.compute_units);
+  }
+}
+
+Stream& open(int index) {
+  const std::span<const device::Adapter> adapters = devices();
+  if (adapters.empty()) throw DeviceError(device::explain_absence(device::discover()));
+  if (index < 0 || index >= std::ssize(adapters)) {
+    std::string list;
+    for (size_t number = 0; number < adapters.size(); ++number) {
+      list += fmt::format("\n  pumice:{} is {}", number, adapters[number].capabilities.name);
+    }
+    fail("there is no device pumice:{}. The devices are:{}", index, list);
+  }
+  const std::scoped_lock lock(opening);
+  if (streams[index] == nullptr) {
+    announce(index, adapters[index]);
+    streams[index] = new Stream(adapters[index]);
+  }
+  return *streams[index];
+}
+
+}  // namespace
+
+std::span<const device::Adapter> devices() {
+  static const std::vector<device::Adapter> adapters = list_devices();
+  return adapters;
+}
+
+Stream* open_stream(int index) {
+  return index >= 0 && index < kMostDevices && !forked ? streams[index].load() : nullptr;
+}
+
+bool is_any_open() {
+  return !forked && std::ranges::any_of(streams, [](const auto& opened) { return opened != nullptr; });
+}
+
+Stream& stream(int index) {
+  require<DeviceError>(!forked,
+                       "Pumice cannot be used in a forked process once its parent has used it. "
+                       "Start the process with the 'spawn' method instead");
+  Stream* const existing = open_stream(index);
+  return existing != nullptr ? *existing : open(index);
+}
+
+void note_fork() { forked = started.load(); }
+
+bool is_in_bad_fork() { return forked; }
+
+void drain_all() {
+  for (int index = 0; index < kMostDevices; ++index) {
+    if (Stream* const running = open_stream(index)) running->drain();
+  }
+}
+
+}  // namespace pumice::runtime

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <span>
+
+#include "runtime/stream.h"
+
+namespace pumice::runtime {
+
+// The devices that this process uses, numbered from 0: those that PUMICE_DEVICE chooses, each under
+// every profile in PUMICE_EMULATE. All of these are thread-safe.
+
+/// Opens none of them. Empty with no usable driver. Throws InvalidArgument for a bad setting.
+std::span<const device::Adapter> devices();
+
+/// Opens the device at first use. Throws DeviceError, saying what to install, if there is none at all,
+/// and InvalidArgument, listing the devices, for an index past the last.
+Stream& stream(int index);
+
+/// Null if the device has not been opened.
+Stream* open_stream(int index);
+bool is_any_open();
+
+/// Call in the child after a fork. Vulkan does not survive one, so if it was running, `stream` throws.
+void note_fork();
+bool is_in_bad_fork();
+
+/// Waits for running work, which must not outlive the driver. Call before the process exits.
+void drain_all();
+
+}  // namespace pumice::runtime

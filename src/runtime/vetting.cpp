@@ -1,0 +1,67 @@
+#include "runtime/vetting.h"
+
+#include "base/check.h"
+
+namespace pumice::runtime {
+namespace {
+
+using graph::Access;
+using graph::Port;
+
+/// Kernels index with 31 bits.
+constexpr int64_t kIndexLimit = int64_t{1} << 31;
+
+bool is_disturbed(const graph::Node& node, const Port& port, const Access& read) {
+  for (const Port& other : node.ports) {
+    for (const Access& write : other.accesses) {
+      if (write.writes && write.conflicts_with(read) && !(&other == &port && write.in_step_with(read)))
+        return true;
+    }
+  }
+  return false;
+}
+
+}  // namespace
+
+void check_limits(const graph::Node& node, const device::Capabilities& device) {
+  node.for_each_access([&](const Access& access) {
+    const graph::ByteRange range = access.range();
+    require(range.begin >= 0 && range.end <= access.view.storage->bytes,
+            "{}: a tensor reaches byte {} of a storage that has {}", node.name, range.end,
+            access.view.storage->bytes);
+  });
+  if (node.is<graph::Transfer>()) return;
+  for (const Port& port : node.ports) {
+    for (int axis = 0; axis < port.axis_ranks.size(); ++axis) {
+      require<Unsupported>(port.axis_size(axis) < kIndexLimit, "it covers 2^31 elements or more");
+    }
+    const auto is_float64 = [](const graph::Instruction& instruction) {
+      return instruction.type == DType::F64;
+    };
+    require<Unsupported>(device.float64 || std::ranges::none_of(port.code, is_float64), "{} has no float64",
+                         device.name);
+  }
+}
+
+bool has_nothing_to_do(const graph::Node& node) {
+  // A reduction of no columns still stores each row's identity.
+  return (node.is<graph::Reduce>() ? node.ports[1] : node.store()).shape.product() == 0;
+}
+
+std::vector<graph::Node> separate_reads_from_writes(
+    graph::Node& node, const std::function<graph::StorageRef(int64_t)>& allocate) {
+  std::vector<graph::Node> copies;
+  for (Port& port : node.ports) {
+    for (Access& read : port.accesses) {
+      if (read.writes || !is_disturbed(node, port, read)) continue;
+      const graph::ByteRange range = read.range();
+      graph::StorageRef copy = allocate(range.size());
+      copies.push_back(graph::make_transfer(read.view.storage, range, copy, 0));
+      read.view.storage = std::move(copy);
+      read.view.offset -= range.begin / size_of(read.view.dtype);
+    }
+  }
+  return copies;
+}
+
+}  // namespace pumice::runtime

@@ -1,0 +1,27 @@
+# PyTorch's own CMake package would ask for CUDA's toolkit if torch was built with it.
+execute_process(
+  COMMAND "${Python_EXECUTABLE}" -c "import importlib.util as u; print(u.find_spec('torch').submodule_search_locations[0])"
+  OUTPUT_VARIABLE torch_dir OUTPUT_STRIP_TRAILING_WHITESPACE
+  COMMAND_ERROR_IS_FATAL ANY)
+find_path(TORCH_INCLUDE_DIR ATen/ATen.h HINTS ${torch_dir}/include REQUIRED)
+find_library(TORCH_CPU_LIBRARY torch_cpu HINTS ${torch_dir}/lib REQUIRED)
+find_library(C10_LIBRARY c10 HINTS ${torch_dir}/lib REQUIRED)
+
+# ATen/NativeMetaFunctions.h should do this, but names headers that torch does not ship.
+file(GLOB checks RELATIVE ${TORCH_INCLUDE_DIR} ${TORCH_INCLUDE_DIR}/ATen/ops/*_meta.h)
+list(TRANSFORM checks REPLACE "(.+)" "#include <\\1>\n")
+string(JOIN "" checks ${checks})
+file(CONFIGURE OUTPUT generated/aten_checks.h CONTENT "${checks}")
+
+nanobind_add_module(_torch NOMINSIZE NOSTRIP NB_SUPPRESS_WARNINGS
+  bridge.cpp module.cpp
+  device/generator.cpp device/guard.cpp device/hooks.cpp device/storage.cpp
+  dispatch/fallback.cpp dispatch/outputs.cpp dispatch/pointwise.cpp dispatch/registry.cpp
+  ops/activations.cpp ops/arithmetic.cpp ops/convolution.cpp ops/copy.cpp ops/fills.cpp ops/functions.cpp
+  ops/indexing.cpp ops/losses.cpp ops/matmul.cpp ops/normalization.cpp ops/pooling.cpp ops/random.cpp
+  ops/reductions.cpp ops/storage.cpp)
+target_include_directories(_torch PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+target_include_directories(_torch SYSTEM PRIVATE ${TORCH_INCLUDE_DIR} ${CMAKE_CURRENT_BINARY_DIR}/generated)
+target_precompile_headers(_torch PRIVATE aten.h)
+target_link_libraries(_torch PRIVATE pumice pumice_warnings ${TORCH_CPU_LIBRARY} ${C10_LIBRARY})
+install(TARGETS _torch LIBRARY DESTINATION pumice)

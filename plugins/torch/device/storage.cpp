@@ -1,0 +1,116 @@
+#include "device/storage.h"
+
+#include <c10/core/CachingDeviceAllocator.h>
+
+#include "bridge.h"
+#include "device/guard.h"
+#include "runtime/devices.h"
+
+namespace pumice::pytorch {
+namespace {
+
+/// The bytes that PyTorch's own storages hold on one device.
+struct Usage {
+  std::atomic<int64_t> now;
+  std::atomic<int64_t> peak;
+};
+
+Usage& usage_of(c10::DeviceIndex device) {
+  static std::array<Usage, std::numeric_limits<c10::DeviceIndex>::max() + 1> usages;
+  return usages.at(device);
+}
+
+/// What a DataPtr owns.
+struct Handle {
+  graph::StorageRef storage;
+  c10::DeviceIndex device;
+};
+
+void delete_handle(void* context) {
+  const std::unique_ptr<Handle> handle(static_cast<Handle*>(context));
+  usage_of(handle->device).now -= handle->storage->bytes;
+}
+
+/// A storage has no address until its work is planned, but PyTorch adds to data pointers and compares
+/// them. So each gets a range of its own, above any that a process can map.
+void* invent_address(size_t bytes) {
+  static std::atomic<uintptr_t> next = uintptr_t{1} << 60;
+  const auto size = static_cast<uintptr_t>(round_up(static_cast<int64_t>(bytes), 512));
+  return bytes == 0 ? nullptr
+                    : reinterpret_cast<void*>(next.fetch_add(size));  // NOLINT(performance-no-int-to-ptr)
+}
+
+class Allocator final : public c10::DeviceAllocator {
+ public:
+  c10::DataPtr allocate(size_t bytes) override {
+    const c10::DeviceIndex device = current_device();
+    graph::StorageRef storage =
+        with_torch_errors([&] { return stream().allocate(static_cast<int64_t>(bytes)); });
+    Usage& usage = usage_of(device);
+    usage.peak = std::max(usage.peak.load(), usage.now += storage->bytes);
+    return {
+        invent_address(bytes), new Handle{std::move(storage), device}, delete_handle, {kDeviceType, device}};
+  }
+
+  void copy_data(void* /*destination*/, const void* /*source*/, size_t /*bytes*/) const override {
+    TORCH_CHECK_NOT_IMPLEMENTED(false, "Pumice's memory cannot be copied through data pointers");
+  }
+
+  bool initialized() override { return device_count() > 0; }
+  void recordStream(const c10::DataPtr& /*data*/, c10::Stream /*stream*/) override {}
+
+  void emptyCache(c10::MempoolId_t /*pool*/) override {
+    for (int device = 0; device < device_count(); ++device) {
+      if (runtime::Stream* open = runtime::open_stream(device))
+        with_torch_errors([&] { open->release_cached_memory(); });
+    }
+  }
+
+  c10::CachingDeviceAllocator::DeviceStats getDeviceStats(c10::DeviceIndex device) override {
+    constexpr auto kAll = static_cast<size_t>(c10::CachingAllocator::StatType::AGGREGATE);
+    c10::CachingDeviceAllocator::DeviceStats stats;
+    stats.allocated_bytes[kAll].current = usage_of(device).now;
+    stats.allocated_bytes[kAll].peak = usage_of(device).peak;
+    if (const runtime::Stream* open = runtime::open_stream(device))
+      stats.reserved_bytes[kAll].current = open->reserved_bytes();
+    return stats;
+  }
+  void resetAccumulatedStats(c10::DeviceIndex /*device*/) override {}
+  void resetPeakStats(c10::DeviceIndex device) override {
+    usage_of(device).peak = usage_of(device).now.load();
+  }
+
+  std::pair<size_t, size_t> getMemoryInfo(c10::DeviceIndex device) override {
+    const int64_t total = runtime::stream(device).budget_bytes();
+    return {total - usage_of(device).now, total};
+  }
+};
+
+Allocator allocator;
+REGISTER_ALLOCATOR(kDeviceType, &allocator)
+
+}  // namespace
+
+c10::Allocator* device_allocator() { return &allocator; }
+
+const graph::StorageRef& storage_of(const c10::Storage& storage) {
+  const auto* handle = storage.data_ptr().cast_context<Handle>(delete_handle);
+  TORCH_CHECK(handle != nullptr, "Expected a tensor whose memory Pumice allocated, but got one on ",
+              storage.device(), " with memory from elsewhere");
+  return handle->storage;
+}
+
+void resize_storage(const c10::Storage& storage, size_t bytes) {
+  TORCH_CHECK(storage.resizable(), "Trying to resize storage that is not resizable");
+  const c10::DeviceGuard guard(storage.device());
+  const graph::StorageRef old = storage_of(storage);
+  c10::DataPtr fresh = allocator.allocate(bytes);
+  const graph::ByteRange kept{0, std::min(old->bytes, static_cast<int64_t>(bytes))};
+  with_torch_errors([&] {
+    stream().enqueue(graph::make_transfer(old, kept, fresh.cast_context<Handle>(delete_handle)->storage, 0));
+  });
+  storage.set_data_ptr_noswap(std::move(fresh));
+  storage.set_nbytes(bytes);
+}
+
+}  // namespace pumice::pytorch

@@ -1,0 +1,65 @@
+#pragma once
+
+#include "dispatch/unbox.h"
+
+// The two ways to define an operator that is not elementwise. Either serves its in-place and `out=` forms
+// too. A kernel's parameters follow the operator's schema, and may stop early.
+
+namespace pumice::pytorch {
+
+/// Runs one of PyTorch's own shape and dtype checks, from `ATen/ops/*_meta.h`, and makes the outputs.
+template <class Meta>
+class Checked final : public Meta {
+ public:
+  Checked(Arguments arguments, Outputs& outputs) : outputs_(outputs) {
+    using Tuple = typename Parameters<decltype(&Meta::meta)>::Tuple;
+    call_unboxed<Tuple>(arguments, [&](const auto&... values) { this->meta(values...); });
+  }
+
+  const Tensor& maybe_get_output(int64_t index) override { return outputs_[index]; }
+  // Kernels write through any strides, so a demand for some is the same as a hint.
+  void set_output_strided(int64_t index, at::IntArrayRef sizes, at::IntArrayRef strides,
+                          at::TensorOptions options) override {
+    set_output_raw_strided(index, sizes, strides, options);
+  }
+  void set_output_raw_strided(int64_t index, at::IntArrayRef sizes, at::IntArrayRef strides,
+                              at::TensorOptions options) override {
+    outputs_.shape(index, sizes, strides, options);
+    if constexpr (std::derived_from<Meta, at::TensorIteratorBase>)
+      Meta::set_output_raw_strided(index, sizes, strides, options);
+  }
+
+ private:
+  Outputs& outputs_;
+};
+
+/// For an operator whose checks PyTorch ships as `Meta`. The kernel's first parameter is the Outputs.
+template <class Meta, class Function>
+void structured(torch::Library& library, const char* name, Function kernel) {
+  register_kernel(library, name, [kernel](Arguments arguments, Outputs& outputs) {
+    const Checked<Meta> checked(arguments, outputs);
+    call_unboxed<typename Parameters<Function>::Tuple, 1>(
+        arguments, [&](const auto&... values) { kernel(outputs, values...); });
+  });
+}
+
+/// For any other operator. The kernel checks its arguments and returns a tensor or a tuple of them, or
+/// nothing if the operator is in-place.
+template <class Function>
+void define(torch::Library& library, const char* name, Function kernel, const char* on_cpu = nullptr) {
+  const auto boxed = [kernel](Arguments arguments, Outputs& outputs) {
+    const auto call = [&] { return call_unboxed<typename Parameters<Function>::Tuple>(arguments, kernel); };
+    size_t index = 0;
+    if constexpr (std::is_void_v<decltype(call())>) {
+      at::assert_no_internal_overlap(outputs[index]);
+      call();
+    } else if constexpr (std::is_same_v<decltype(call()), Tensor>) {
+      outputs.deliver(index, call());
+    } else {
+      std::apply([&](const auto&... results) { (outputs.deliver(index++, results), ...); }, call());
+    }
+  };
+  register_kernel(library, name, boxed, on_cpu);
+}
+
+}  // namespace pumice::pytorch

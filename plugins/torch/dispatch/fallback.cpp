@@ -1,0 +1,62 @@
+#include "dispatch/fallback.h"
+
+#include <ATen/CPUGeneratorImpl.h>
+#include <ATen/native/CPUFallback.h>
+
+#include <set>
+
+#include "base/counters.h"
+#include "base/digest.h"
+#include "base/settings.h"
+#include "device/generator.h"
+#include "dispatch/registry.h"
+
+namespace pumice::pytorch {
+namespace {
+
+bool is_first_time(const std::string& operation) {
+  static std::mutex mutex;
+  static std::set<std::string> seen;
+  const std::scoped_lock lock(mutex);
+  return seen.insert(operation).second;
+}
+
+/// Gives a random operation a CPU generator that the device's generator has seeded, so that seeding the
+/// device, or saving its state, still decides the result.
+void substitute_generator(const c10::FunctionSchema& schema, std::span<c10::IValue> arguments) {
+  const std::optional<int> index = schema.argumentIndexWithName("generator");
+  if (!index) return;
+  const ops::Draw draw = next_draw(arguments[*index].toOptional<at::Generator>());
+  arguments[*index] = at::detail::createCPUGenerator(Digest::of(c10::str(draw.seed, ' ', draw.offset)).low);
+}
+
+void run_missing_kernel(const c10::OperatorHandle& op, torch::jit::Stack* stack) {
+  const c10::DeviceGuard guard(
+      common_device(op.schema(), torch::jit::last(*stack, op.schema().arguments().size())));
+  run_on_cpu(op, stack, "it has no kernel");
+}
+
+}  // namespace
+
+void note_fallback(const std::string& operation, std::string_view reason) {
+  TORCH_CHECK_NOT_IMPLEMENTED(!settings().strict, operation, " cannot run on the Pumice device, because ",
+                              reason, ", and PUMICE_STRICT=1 forbids running it on the CPU");
+  ++counters().fallbacks;
+  if (is_first_time(operation)) {
+    TORCH_WARN(operation, " runs on the CPU instead of the Pumice device, which is slow, because ", reason,
+               ". PUMICE_STRICT=1 makes this an error.");
+  }
+}
+
+void run_on_cpu(const c10::OperatorHandle& op, torch::jit::Stack* stack, std::string_view reason) {
+  note_fallback(c10::toString(op.operator_name()), reason);
+  substitute_generator(op.schema(), std::span(*stack).last(op.schema().arguments().size()));
+  // A view made on the CPU would not share the device's memory.
+  at::native::cpu_fallback(op, stack, /*error_on_views=*/true);
+}
+
+TORCH_LIBRARY_IMPL(_, PrivateUse1, library) {
+  library.fallback(torch::CppFunction::makeFromBoxedFunction<&run_missing_kernel>());
+}
+
+}  // namespace pumice::pytorch

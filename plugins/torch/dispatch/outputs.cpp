@@ -1,0 +1,51 @@
+#include "dispatch/outputs.h"
+
+#include <ATen/EmptyTensor.h>
+#include <ATen/native/Resize.h>
+
+#include "device/storage.h"
+
+namespace pumice::pytorch {
+
+Outputs::Outputs(Form form, c10::ArrayRef<c10::IValue> given) : form_(form) {
+  for (size_t index = 0; index < given.size(); ++index) tensors_.at(index) = given[index].toTensor();
+}
+
+void Outputs::shape(size_t index, at::IntArrayRef sizes, at::IntArrayRef strides,
+                    const at::TensorOptions& options) {
+  Tensor& tensor = tensors_.at(index);
+  const at::ScalarType type = c10::typeMetaToScalarType(options.dtype());
+  if (form_ == Form::Functional) {
+    constexpr c10::DispatchKeySet kKeys(c10::DispatchKey::PrivateUse1);
+    tensor =
+        strides.empty()
+            ? at::detail::empty_generic(sizes, device_allocator(), kKeys, type, options.memory_format_opt())
+            : at::detail::empty_strided_generic(sizes, strides, device_allocator(), kKeys, type);
+    return;
+  }
+
+  TORCH_CHECK(tensor.scalar_type() == type, "Expected out tensor to have dtype ", options.dtype(),
+              ", but got ", tensor.dtype(), " instead");
+  if (form_ == Form::InPlace) {
+    TORCH_CHECK(tensor.sizes() == sizes, "Bad in-place call: input tensor size ", tensor.sizes(),
+                " and output tensor size ", sizes, " should match");
+  } else if (at::native::resize_output(tensor, sizes)) {
+    if (!strides.empty()) {
+      tensor.as_strided_(sizes, strides);
+    } else if (const auto format = options.memory_format_opt()) {
+      tensor.unsafeGetTensorImpl()->empty_tensor_restride(*format);
+    }
+  }
+  at::assert_no_internal_overlap(tensor);
+}
+
+void Outputs::deliver(size_t index, Tensor result) {
+  if (form_ == Form::Functional) {
+    tensors_.at(index) = std::move(result);
+  } else if (result.defined()) {
+    shape(index, result.sizes(), result.strides(), result.options());
+    ops::copy(stream(), view_of(tensors_.at(index)), view_of(result));
+  }
+}
+
+}  // namespace pumice::pytorch

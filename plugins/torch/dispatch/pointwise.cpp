@@ -1,0 +1,38 @@
+#include "dispatch/pointwise.h"
+
+namespace pumice::pytorch {
+
+at::ScalarType check_pointwise(Arguments arguments, Outputs& outputs, std::optional<at::ScalarType> result) {
+  at::TensorIteratorConfig config;
+  config.set_check_mem_overlap(true).allow_cpu_scalars(true).promote_inputs_to_common_dtype(true);
+  config.enforce_safe_casting_to_output(!result);
+  if (result && !outputs[0].defined()) config.declare_static_dtype(*result);
+  config.add_output(outputs[0]);
+  for (const c10::IValue& argument : arguments) {
+    if (argument.isTensor() && argument.toTensor().defined()) config.add_const_input(argument.toTensor());
+  }
+  const at::TensorIterator iterator = config.build();
+  if (!outputs[0].defined()) outputs.deliver(0, iterator.output());
+  return iterator.common_dtype();
+}
+
+Value Operands::value(const c10::IValue& boxed) const {
+  const Value operand = boxed.isTensor() ? read(element, boxed.toTensor(), type)
+                                         : element.argument(scalar_of(boxed.toScalar()), type);
+  return rounds_numbers ? operand.to(type) : operand;
+}
+
+void register_pointwise(torch::Library& library, const char* name, Check check, Formula formula) {
+  const std::string_view operation = std::string_view(name).substr(0, std::string_view(name).find('.'));
+  register_kernel(library, name, [=, formula = std::move(formula)](Arguments arguments, Outputs& outputs) {
+    const DType type = dtype_of(check(arguments, outputs));
+    const View out = view_of(outputs[0]);
+    ops::map(stream(), operation, out, [&](Expression& element) {
+      const Value result = formula({element, type, out.dtype == DType::Bool}, arguments);
+      // An `out=` of another dtype gets the result as the promoted dtype would hold it.
+      return result.type() == DType::Bool ? result : result.to(type);
+    });
+  });
+}
+
+}  // namespace pumice::pytorch

@@ -1,0 +1,75 @@
+#pragma once
+
+#include "dispatch/define.h"
+
+namespace pumice::pytorch {
+
+// Checks for the operators that PyTorch ships none for. They broadcast and promote every tensor argument.
+struct Promoting {};  ///< The result has the promoted dtype.
+struct Testing {};    ///< The result is bool.
+
+/// Makes the output, and returns the dtype to compute in.
+at::ScalarType check_pointwise(Arguments arguments, Outputs& outputs, std::optional<at::ScalarType> result);
+
+/// Turns a call's tensors and numbers into values of one expression.
+struct Operands {
+  Value value(const c10::IValue& boxed) const;
+
+  template <class T>
+  T get(const c10::IValue& boxed) const {
+    if constexpr (std::is_same_v<T, Value>) {
+      return value(boxed);
+    } else if constexpr (std::is_same_v<T, std::optional<Value>>) {
+      return boxed.isNone() || (boxed.isTensor() && !boxed.toTensor().defined()) ? T() : value(boxed);
+    } else {
+      return boxed.to<T>();
+    }
+  }
+
+  Expression& element;
+  DType type;
+  /// A comparison rounds a number to the tensors' dtype. Arithmetic keeps its precision.
+  bool rounds_numbers;
+};
+
+using Check = at::ScalarType (*)(Arguments, Outputs&);
+using Formula = std::function<Value(const Operands&, Arguments)>;
+void register_pointwise(torch::Library& library, const char* name, Check check, Formula formula);
+
+template <class Meta>
+at::ScalarType check_with(Arguments arguments, Outputs& outputs) {
+  if constexpr (std::is_same_v<Meta, Promoting>) {
+    return check_pointwise(arguments, outputs, std::nullopt);
+  } else if constexpr (std::is_same_v<Meta, Testing>) {
+    return check_pointwise(arguments, outputs, at::kBool);
+  } else {
+    return Checked<Meta>(arguments, outputs).common_dtype();
+  }
+}
+
+/// Defines an elementwise operator, in all its forms, by its formula. The formula's parameters follow
+/// the schema, and may stop early. Tensors and numbers may be taken as Values, in the promoted dtype.
+template <class Meta, class Function>
+void pointwise(torch::Library& library, const char* name, Function formula) {
+  using Tuple = typename Parameters<Function>::Tuple;
+  register_pointwise(
+      library, name, check_with<Meta>, [formula](const Operands& operands, Arguments arguments) {
+        return [&]<size_t... kIndex>(std::index_sequence<kIndex...>) {
+          // Braces fix the order of evaluation, and with it the kernel's text.
+          return std::apply(formula,
+                            Tuple{operands.get<std::tuple_element_t<kIndex, Tuple>>(arguments[kIndex])...});
+        }(std::make_index_sequence<std::tuple_size_v<Tuple>>());
+      });
+}
+
+/// The formula of an operator that is one row of the operation table.
+template <graph::Op kOp>
+Value unary(Value x) {
+  return Expression::apply(kOp, {x});
+}
+template <graph::Op kOp>
+Value binary(Value a, Value b) {
+  return Expression::apply(kOp, {a, b});
+}
+
+}  // namespace pumice::pytorch

@@ -1,0 +1,126 @@
+// Elementwise arithmetic, comparison and logic.
+
+#include "dispatch/pointwise.h"
+#include "ops/formulas.h"
+
+namespace pumice::pytorch {
+namespace {
+
+using namespace at::meta;
+using graph::Op;
+
+Value divide_rounding(Value a, Value b, std::optional<std::string_view> mode) {
+  if (!mode) return a / b;
+  return mode == "floor" ? ops::floor_divide(a, b) : trunc(a / b);
+}
+
+Value clamp(Value x, std::optional<Value> low, std::optional<Value> high) {
+  if (low) x = max(x, *low);
+  return high ? min(x, *high) : x;
+}
+
+Value bitwise_not(Value x) { return x.type() == DType::Bool ? !x : unary<Op::Not>(x); }
+
+/// The common exponents are exact, and have float64 kernels.
+void power_of_number(const Outputs& outputs, const Tensor& base, const at::Scalar& exponent) {
+  const View out = view_of(outputs[0]);
+  const DType type = dtype_of(at::result_type(base, exponent));
+  const auto power = scalar_of(exponent).as<double>();
+  ops::map(stream(), "pow", out, [&](Expression& element) {
+    const Value x = read(element, base, type);
+    if (power == 1) return x;
+    if (power == 2) return x * x;
+    if (power == 3) return x * x * x;
+    if (power == 0.5) return sqrt(x);
+    if (power == -0.5) return 1 / sqrt(x);
+    if (power == -1) return 1 / x;
+    if (power == -2) return 1 / (x * x);
+    return pow(x, element.argument(scalar_of(exponent), type));
+  });
+}
+
+void number_to_power(const Outputs& outputs, const at::Scalar& base, const Tensor& exponent) {
+  const View out = view_of(outputs[0]);
+  ops::map(stream(), "pow", out, [&](Expression& element) {
+    const Value power = read(element, exponent, out.dtype);
+    return pow(element.argument(scalar_of(base), out.dtype), power);
+  });
+}
+
+Tensor choose(const Tensor& condition, const Tensor& a, const Tensor& b) {
+  TORCH_CHECK(condition.scalar_type() == at::kBool || condition.scalar_type() == at::kByte,
+              "where expected condition to be a boolean tensor, but got a tensor with dtype ",
+              condition.scalar_type());
+  const auto sizes =
+      at::infer_size_dimvector(condition.sizes(), at::infer_size_dimvector(a.sizes(), b.sizes()));
+  const auto options = at::dtype(at::result_type(a, b)).device(kDeviceType);
+  const Tensor result =
+      condition.sizes() == sizes ? at::empty_like(condition, options) : at::empty(sizes, options);
+  const View out = view_of(result);
+  ops::map(stream(), "where", out, [&](Expression& element) {
+    const Value test = read(element, condition, DType::Bool);
+    const Value if_true = read(element, a, out.dtype);
+    return where(test, if_true, read(element, b, out.dtype));
+  });
+  return result;
+}
+
+template <class TensorMeta, class ScalarMeta>
+void comparison(torch::Library& library, const char* tensor_form, const char* scalar_form,
+                Value (*formula)(Value, Value)) {
+  pointwise<TensorMeta>(library, tensor_form, formula);
+  pointwise<ScalarMeta>(library, scalar_form, formula);
+}
+
+}  // namespace
+
+TORCH_LIBRARY_IMPL(aten, PrivateUse1, m) {
+  pointwise<structured_add_Tensor>(m, "add.Tensor",
+                                   [](Value a, Value b, Value alpha) { return a + alpha * b; });
+  pointwise<structured_sub_Tensor>(m, "sub.Tensor",
+                                   [](Value a, Value b, Value alpha) { return a - alpha * b; });
+  pointwise<structured_mul_Tensor>(m, "mul.Tensor", binary<Op::Multiply>);
+  pointwise<structured_div_Tensor>(m, "div.Tensor", binary<Op::Divide>);
+  pointwise<structured_div_Tensor_mode>(m, "div.Tensor_mode", divide_rounding);
+  pointwise<Promoting>(m, "floor_divide", ops::floor_divide);
+  pointwise<structured_fmod_Tensor>(m, "fmod.Tensor", binary<Op::Modulo>);
+  pointwise<structured_remainder_Tensor>(m, "remainder.Tensor", ops::remainder);
+  pointwise<structured_pow_Tensor_Tensor>(m, "pow.Tensor_Tensor", binary<Op::Power>);
+  structured<structured_pow_Tensor_Scalar>(m, "pow.Tensor_Scalar", power_of_number);
+  structured<structured_pow_Scalar>(m, "pow.Scalar", number_to_power);
+  pointwise<structured_addcmul>(m, "addcmul",
+                                [](Value x, Value a, Value b, Value scale) { return x + scale * a * b; });
+  pointwise<structured_addcdiv>(m, "addcdiv",
+                                [](Value x, Value a, Value b, Value scale) { return x + scale * a / b; });
+  pointwise<structured_lerp_Scalar>(m, "lerp.Scalar", ops::lerp);
+  pointwise<structured_lerp_Tensor>(m, "lerp.Tensor", ops::lerp);
+
+  pointwise<structured_maximum>(m, "maximum", binary<Op::Maximum>);
+  pointwise<structured_minimum>(m, "minimum", binary<Op::Minimum>);
+  pointwise<structured_clamp>(m, "clamp", clamp);
+  pointwise<structured_clamp_Tensor>(m, "clamp.Tensor", clamp);
+  pointwise<structured_clamp_min>(m, "clamp_min", binary<Op::Maximum>);
+  pointwise<structured_clamp_min_Tensor>(m, "clamp_min.Tensor", binary<Op::Maximum>);
+  pointwise<structured_clamp_max>(m, "clamp_max", binary<Op::Minimum>);
+  pointwise<structured_clamp_max_Tensor>(m, "clamp_max.Tensor", binary<Op::Minimum>);
+  define(m, "where.self", choose);
+
+  comparison<structured_eq_Tensor, structured_eq_Scalar>(m, "eq.Tensor", "eq.Scalar", graph::operator==);
+  comparison<structured_ne_Tensor, structured_ne_Scalar>(m, "ne.Tensor", "ne.Scalar", graph::operator!=);
+  comparison<structured_lt_Tensor, structured_lt_Scalar>(m, "lt.Tensor", "lt.Scalar", graph::operator<);
+  comparison<structured_le_Tensor, structured_le_Scalar>(m, "le.Tensor", "le.Scalar", graph::operator<=);
+  comparison<structured_gt_Tensor, structured_gt_Scalar>(m, "gt.Tensor", "gt.Scalar", graph::operator>);
+  comparison<structured_ge_Tensor, structured_ge_Scalar>(m, "ge.Tensor", "ge.Scalar", graph::operator>=);
+  pointwise<Testing>(m, "isnan", ops::is_nan);
+
+  pointwise<structured_bitwise_and_Tensor>(m, "bitwise_and.Tensor", binary<Op::And>);
+  pointwise<structured_bitwise_or_Tensor>(m, "bitwise_or.Tensor", binary<Op::Or>);
+  pointwise<structured_bitwise_xor_Tensor>(m, "bitwise_xor.Tensor", binary<Op::Xor>);
+  pointwise<structured_bitwise_not>(m, "bitwise_not", bitwise_not);
+  pointwise<Testing>(m, "logical_and", [](Value a, Value b) { return ((a != 0) & (b != 0)) != 0; });
+  pointwise<Testing>(m, "logical_or", [](Value a, Value b) { return ((a != 0) | (b != 0)) != 0; });
+  pointwise<Testing>(m, "logical_xor", [](Value a, Value b) { return (a != 0) != (b != 0); });
+  pointwise<Testing>(m, "logical_not", [](Value x) { return !x; });
+}
+
+}  // namespace pumice::pytorch

@@ -1,0 +1,179 @@
+// Copies to, from and on the device. They work for every dtype and rank, because the CPU fallback
+// stands on them.
+
+#include <ATen/EmptyTensor.h>
+
+#include <bit>
+
+#include "bridge.h"
+#include "device/storage.h"
+#include "dispatch/fallback.h"
+#include "runtime/devices.h"
+
+namespace pumice::pytorch {
+namespace {
+
+runtime::Stream& stream_of(const Tensor& tensor) { return runtime::stream(tensor.device().index()); }
+
+int64_t byte_offset(const Tensor& tensor) { return tensor.storage_offset() * tensor.element_size(); }
+
+/// From a tensor's first element to its last.
+std::span<std::byte> host_span(const Tensor& tensor) {
+  const size_t bytes = at::detail::computeStorageNbytes(tensor.sizes(), tensor.strides(), tensor.itemsize());
+  return {static_cast<std::byte*>(const_cast<void*>(tensor.const_data_ptr())), bytes};
+}
+
+/// Whether the same bytes would mean the same tensor in both.
+bool same_layout(const Tensor& a, const Tensor& b) {
+  const bool same_strides = a.strides() == b.strides() || (a.is_contiguous() && b.is_contiguous());
+  return a.dtype() == b.dtype() && a.is_conj() == b.is_conj() && a.is_neg() == b.is_neg() && same_strides;
+}
+
+Tensor with_flags_of(const Tensor& model, Tensor tensor) {
+  tensor._set_conj(model.is_conj());
+  tensor._set_neg(model.is_neg());
+  return tensor;
+}
+
+/// A CPU tensor with the same layout, gaps and all.
+Tensor host_twin(const Tensor& tensor) {
+  return with_flags_of(
+      tensor, at::empty_strided(tensor.sizes(), tensor.strides(), tensor.options().device(at::kCPU)));
+}
+
+Tensor dense_twin(const Tensor& tensor) {
+  return with_flags_of(tensor, at::empty(tensor.sizes(), tensor.options()));
+}
+
+/// A tensor of any dtype as integers, with a last dimension for the parts of an element.
+View bits_of(const Tensor& tensor) {
+  constexpr DType kBySize[] = {DType::U8, DType::I16, DType::I32, DType::I64};
+  const DType part = kBySize[std::min(std::countr_zero(tensor.itemsize()), 3)];
+  const int64_t parts = tensor.element_size() / size_of(part);
+  View view{storage_of(tensor.storage()), part, tensor.storage_offset() * parts, {}, {}};
+  for (int64_t dim = 0; dim < tensor.dim(); ++dim) {
+    view.shape.push_back(tensor.size(dim));
+    view.strides.push_back(tensor.stride(dim) * parts);
+  }
+  view.shape.push_back(parts);
+  view.strides.push_back(1);
+  return view;
+}
+
+void copy_bits(const Tensor& destination, const Tensor& source) {
+  ops::copy(stream_of(destination), bits_of(destination), bits_of(source));
+}
+
+/// Whether a kernel should close the gaps in `tensor` before a transfer, and can.
+bool needs_packing(const Tensor& tensor) {
+  return !tensor.is_non_overlapping_and_dense() && tensor.dim() < Dims::kCapacity &&
+         tensor.numel() <= INT32_MAX / 2;
+}
+
+void download_span(const Tensor& host, const Tensor& source) {
+  stream_of(source).download(storage_of(source.storage()), byte_offset(source), host_span(host));
+}
+
+void download(const Tensor& destination, const Tensor& source) {
+  if (needs_packing(source)) {
+    const Tensor packed = dense_twin(source);
+    copy_bits(packed, source);
+    download(destination, packed);
+  } else if (same_layout(destination, source) && source.is_non_overlapping_and_dense()) {
+    download_span(destination, source);
+  } else {
+    const Tensor host = host_twin(source);
+    download_span(host, source);
+    destination.copy_(host);
+  }
+}
+
+void upload(const Tensor& destination, const Tensor& source) {
+  if (needs_packing(destination)) {
+    const Tensor packed = dense_twin(destination);
+    upload(packed, source);
+    copy_bits(destination, packed);
+    return;
+  }
+  const bool has_gaps = !destination.is_non_overlapping_and_dense();
+  Tensor host = source;
+  if (has_gaps || !same_layout(destination, source) || source._is_zerotensor()) {
+    host = host_twin(destination);
+    if (has_gaps) download_span(host, destination);
+    host.copy_(source);
+  }
+  stream_of(destination).upload(host_span(host), storage_of(destination.storage()), byte_offset(destination));
+}
+
+void copy_through_host(const Tensor& destination, const Tensor& source) {
+  const Tensor host = at::empty_like(source, source.options().device(at::kCPU));
+  download(host, source);
+  upload(destination, host);
+}
+
+void copy_on_device(const Tensor& destination, const Tensor& source) {
+  at::assert_no_partial_overlap(destination, source);
+  const bool same_flags =
+      destination.is_conj() == source.is_conj() && destination.is_neg() == source.is_neg();
+  try {
+    if (!same_flags) throw Unsupported("it conjugates or negates");
+    ops::copy(stream_of(destination), view_of(destination), view_of(source));
+  } catch (const Unsupported& reason) {
+    const bool fits = destination.dim() < Dims::kCapacity && destination.numel() <= INT32_MAX / 2;
+    if (same_flags && destination.dtype() == source.dtype() && fits) {
+      copy_bits(destination, source);
+    } else {
+      note_fallback("aten::copy_", reason.what());
+      copy_through_host(destination, source);
+    }
+  }
+}
+
+Tensor copy_from(const Tensor& from, const Tensor& destination, bool /*non_blocking*/) {
+  at::assert_no_internal_overlap(destination);
+  const Tensor source = from.sizes() == destination.sizes() ? from : from.expand(destination.sizes());
+  if (destination.numel() == 0) return destination;
+  with_torch_errors([&] {
+    if (source.is_cpu()) {
+      upload(destination, source);
+    } else if (destination.is_cpu()) {
+      download(destination, source);
+    } else if (source.device() == destination.device()) {
+      copy_on_device(destination, source);
+    } else if (source.is_privateuseone() && destination.is_privateuseone()) {
+      copy_through_host(destination, source);
+    } else {
+      destination.copy_(source.cpu());
+    }
+  });
+  return destination;
+}
+
+/// How the CPU fallback returns an `out=` result.
+Tensor copy_from_and_resize(const Tensor& source, const Tensor& destination) {
+  destination.resize_(source.sizes());
+  return destination.copy_(source);
+}
+
+at::Scalar read_scalar(const Tensor& self) {
+  TORCH_CHECK(self.numel() > 0, "_local_scalar_dense: expected a tensor with an element");
+  return self.as_strided({}, {}).cpu().item();
+}
+
+}  // namespace
+
+TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
+  library.impl("_copy_from", copy_from);
+  library.impl("_copy_from_and_resize", copy_from_and_resize);
+  library.impl("_local_scalar_dense", read_scalar);
+}
+
+// Otherwise PyTorch would resolve these flags first, by a copy, and so call `_copy_from` for ever.
+TORCH_LIBRARY_IMPL(aten, Conjugate, library) {
+  library.impl("_copy_from", torch::CppFunction::makeFallthrough());
+}
+TORCH_LIBRARY_IMPL(aten, Negative, library) {
+  library.impl("_copy_from", torch::CppFunction::makeFallthrough());
+}
+
+}  // namespace pumice::pytorch

@@ -1,0 +1,38 @@
+// Elementwise functions of one tensor.
+
+#include "dispatch/pointwise.h"
+#include "ops/formulas.h"
+
+namespace pumice::pytorch {
+
+TORCH_LIBRARY_IMPL(aten, PrivateUse1, m) {
+  using namespace at::meta;
+  using namespace std::numbers;
+  using graph::Op;
+
+  pointwise<structured_neg>(m, "neg", unary<Op::Negate>);
+  pointwise<Promoting>(m, "abs", unary<Op::Absolute>);
+  pointwise<structured_sign>(m, "sign", ops::sign);
+  pointwise<structured_sgn>(m, "sgn", ops::sign);
+  pointwise<structured_floor>(m, "floor", unary<Op::Floor>);
+  pointwise<structured_ceil>(m, "ceil", unary<Op::Ceil>);
+  pointwise<structured_round>(m, "round", unary<Op::Round>);
+  pointwise<structured_trunc>(m, "trunc", unary<Op::Truncate>);
+  pointwise<structured_frac>(m, "frac", [](Value x) { return x - trunc(x); });
+  pointwise<structured_reciprocal>(m, "reciprocal", [](Value x) { return 1 / x; });
+  pointwise<structured_sqrt>(m, "sqrt", unary<Op::Sqrt>);
+  pointwise<structured_rsqrt>(m, "rsqrt", [](Value x) { return 1 / sqrt(x); });
+  pointwise<structured_exp>(m, "exp", unary<Op::Exp>);
+  pointwise<structured_expm1>(m, "expm1", unary<Op::Expm1>);
+  pointwise<structured_log>(m, "log", unary<Op::Log>);
+  pointwise<structured_log1p>(m, "log1p", unary<Op::Log1p>);
+  pointwise<structured_log2>(m, "log2", [](Value x) { return log(x) / ln2; });
+  pointwise<structured_log10>(m, "log10", [](Value x) { return log(x) / ln10; });
+  pointwise<structured_sin>(m, "sin", unary<Op::Sin>);
+  pointwise<structured_cos>(m, "cos", unary<Op::Cos>);
+  pointwise<structured_tan>(m, "tan", [](Value x) { return sin(x) / cos(x); });
+  pointwise<structured_tanh>(m, "tanh", unary<Op::Tanh>);
+  pointwise<structured_erf>(m, "erf", unary<Op::Erf>);
+}
+
+}  // namespace pumice::pytorch

@@ -1,0 +1,47 @@
+#include "ops/matmul.h"
+
+#include "dispatch/define.h"
+
+namespace pumice::pytorch {
+namespace {
+
+using namespace at::meta;
+
+auto multiply(const char* name) {
+  return [name](const Outputs& out, const Tensor& a, const Tensor& b) {
+    ops::matmul(stream(), name, view_of(out[0]), view_of(a), view_of(b));
+  };
+}
+
+auto multiply_and_add(const char* name) {
+  return [name](const Outputs& out, const Tensor& addend, const Tensor& a, const Tensor& b,
+                const at::Scalar& beta, const at::Scalar& alpha) {
+    // A vector is a matrix of one column.
+    const auto matrix = [&](const Tensor& tensor) {
+      return b.dim() == 1 ? view_of(tensor).repeat(static_cast<int>(tensor.dim()), 1) : view_of(tensor);
+    };
+    ops::matmul(stream(), name, matrix(out[0]), view_of(a), matrix(b),
+                ops::Accumulate{matrix(addend), scalar_of(beta), scalar_of(alpha)});
+  };
+}
+
+Tensor dot(const Tensor& a, const Tensor& b) {
+  TORCH_CHECK(a.dim() == 1 && b.dim() == 1, "1D tensors expected, but got ", a.dim(), "D and ", b.dim(),
+              "D tensors");
+  const Tensor out = at::empty({}, a.options());
+  ops::matmul(stream(), "dot", view_of(out).expand({1, 1}), view_of(a).repeat(0, 1), view_of(b).repeat(1, 1));
+  return out;
+}
+
+}  // namespace
+
+TORCH_LIBRARY_IMPL(aten, PrivateUse1, m) {
+  structured<structured_mm>(m, "mm", multiply("mm"));
+  structured<structured_bmm>(m, "bmm", multiply("bmm"));
+  structured<structured_addmm>(m, "addmm", multiply_and_add("addmm"));
+  structured<structured_baddbmm>(m, "baddbmm", multiply_and_add("baddbmm"));
+  structured<structured_addmv>(m, "addmv", multiply_and_add("addmv"));
+  define(m, "dot", dot);
+}
+
+}  // namespace pumice::pytorch

@@ -1,0 +1,29 @@
+"""Deep learning on any GPU, through Vulkan.
+
+Importing this package starts nothing and registers nothing. `import pumice.torch` adds the PyTorch device.
+"""
+
+import atexit
+import os
+
+import platformdirs
+
+from pumice import _core
+
+__all__ = ["reset_stats", "stats"]
+
+
+def stats() -> dict[str, int]:
+    """Counts of what has run, over all devices. Work that is still queued is not in them yet."""
+    return _core.stats()
+
+
+def reset_stats() -> None:
+    """Zeroes the counts, and makes the memory now in use the peak."""
+    _core.reset_stats()
+
+
+_core.set_default_cache_dir(platformdirs.user_cache_path("pumice", appauthor=False))
+atexit.register(_core.drain)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_core.note_fork)

@@ -1,0 +1,20 @@
+"""The `pumice` command."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+
+from pumice.cli import devices
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(prog="pumice", description="Deep learning on any GPU, through Vulkan.")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    devices.configure(commands.add_parser("devices", help="list the devices, and say why any cannot be used"))
+
+    options = parser.parse_args(arguments)
+    try:
+        return int(options.run(options))
+    except RuntimeError as error:
+        print(f"pumice: {error}", file=sys.stderr)
+        return 1

@@ -1,0 +1,62 @@
+"""`pumice devices`."""
+
+import argparse
+import dataclasses
+import json
+import sys
+
+from rich import box
+from rich.console import Console
+from rich.table import Column, Table
+from rich.text import Text
+
+from pumice import _core
+from pumice.devices import DeviceInfo, discovered, in_use
+
+Names = dict[int, list[str]]
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print JSON instead of a table")
+    parser.set_defaults(run=run)
+
+
+def run(options: argparse.Namespace) -> int:
+    devices = discovered()
+    names: Names = {device.index: [] for device in devices}
+    for number, device in enumerate(in_use()):
+        names[device.index].append(f"pumice:{number}")
+
+    if options.json:
+        rows = [dataclasses.asdict(device) | {"used_as": names[device.index]} for device in devices]
+        print(json.dumps(rows, indent=2))
+    elif devices:
+        Console().print(tabulate(devices, names))
+    if any(names.values()):
+        return 0
+    print(_core.explain_absence(), file=sys.stderr)
+    return 1
+
+
+def tabulate(devices: list[DeviceInfo], names: Names) -> Table:
+    table = Table(
+        "#",
+        "Name",
+        "Kind",
+        Column("Memory", no_wrap=True),
+        "Driver",
+        "Status",
+        box=box.SIMPLE_HEAD,
+        pad_edge=False,
+    )
+    for device in devices:
+        status = Text(", ".join(names[device.index]), "green") or Text("not chosen")
+        table.add_row(
+            str(device.index),
+            Text(device.name),
+            device.kind,
+            f"{device.total_memory / 2**30:.1f} GiB",
+            Text(f"{device.driver} (Vulkan {device.vulkan_version})".strip()),
+            Text(f"cannot be used: {device.problem}", "red") if device.problem else status,
+        )
+    return table

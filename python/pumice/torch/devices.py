@@ -1,0 +1,71 @@
+"""Finding and choosing devices."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+
+from pumice import _core, _torch  # noqa: F401 (loading the plug-in registers the device)
+from pumice.devices import DeviceInfo, in_use
+
+Device = torch.device | str | int | None
+
+
+def index_of(device: Device) -> int:
+    """The index that `device` names, or else the current one."""
+    if device is None or isinstance(device, int):
+        return current_device() if device is None or device < 0 else device
+    device = torch.device(device)
+    if device.type != "pumice":
+        raise ValueError(f"Expected a pumice device, but got: {device}")
+    return index_of(device.index)
+
+
+def device_count() -> int:
+    return len(_core.devices())
+
+
+def is_available() -> bool:
+    return device_count() > 0
+
+
+def init() -> None:
+    _core.open_device(current_device())
+
+
+def is_initialized() -> bool:
+    return _core.is_any_device_open()
+
+
+def current_device() -> int:
+    return torch.accelerator.current_device_index()
+
+
+def set_device(device: Device) -> None:
+    index = index_of(device)
+    _core.open_device(index)
+    torch.accelerator.set_device_index(index)
+
+
+@contextmanager
+def device(device: Device) -> Iterator[None]:
+    previous = current_device()
+    set_device(device)
+    try:
+        yield
+    finally:
+        torch.accelerator.set_device_index(previous)
+
+
+def get_device_properties(device: Device = None) -> DeviceInfo:
+    index = index_of(device)
+    _core.open_device(index)
+    return in_use()[index]
+
+
+def get_device_name(device: Device = None) -> str:
+    return get_device_properties(device).name
+
+
+def synchronize(device: Device = None) -> None:
+    torch.accelerator.current_stream(index_of(device)).synchronize()

@@ -1,0 +1,40 @@
+"""Streams and events. A device runs the work of all its streams in the order that it was issued."""
+
+from contextlib import AbstractContextManager, nullcontext
+
+import torch
+
+from pumice.torch.devices import Device, index_of
+
+
+class Stream(torch.Stream):
+    def __new__(cls, device: Device = None, priority: int = 0) -> "Stream":
+        return super().__new__(cls, torch.device("pumice", index_of(device)), priority=priority)
+
+    def __init__(self, device: Device = None, priority: int = 0) -> None:
+        """`__new__` does the work."""
+
+
+class Event(torch.Event):
+    def __new__(cls, enable_timing: bool = False, blocking: bool = False) -> "Event":
+        return super().__new__(cls, "pumice", enable_timing=enable_timing, blocking=blocking)
+
+    def __init__(self, enable_timing: bool = False, blocking: bool = False) -> None:
+        """`__new__` does the work."""
+
+
+def current_stream(device: Device = None) -> torch.Stream:
+    return torch.accelerator.current_stream(index_of(device))
+
+
+def default_stream(device: Device = None) -> torch.Stream:
+    current = current_stream(device)
+    return torch.Stream(stream_id=0, device_index=current.device_index, device_type=current.device_type)
+
+
+def set_stream(stream: torch.Stream) -> None:
+    torch.accelerator.set_stream(stream)
+
+
+def stream(stream: torch.Stream | None) -> AbstractContextManager[object]:
+    return nullcontext() if stream is None else stream

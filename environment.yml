@@ -28,8 +28,8 @@ dependencies:
   # Checks
   - clang-tools=22
   - gtest
-  - hypothesis
   - mypy
   - pytest
   - pytest-xdist
   - ruff
+  - scipy

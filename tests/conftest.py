@@ -1,0 +1,35 @@
+"""Every test runs with no CPU fallback, on poisoned memory and under the validation layer."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+import pumice
+from pumice import _core
+
+# Settings are read at first use, so this is early enough. Each profile becomes a device of its own.
+os.environ.update(
+    PUMICE_STRICT="1",
+    PUMICE_POISON="1",
+    PUMICE_VALIDATE="1",
+    PUMICE_EMULATE=",".join(["native", *_core.emulation_profiles()]),
+)
+
+pytest.register_assert_rewrite("harness")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--data", type=Path, help="a folder with MNIST and CIFAR-10, for the conformance checks")
+
+
+@pytest.fixture(autouse=True)
+def _silent_validation_layer():
+    import torch
+
+    import pumice.torch
+
+    torch.manual_seed(0)
+    pumice.reset_stats()
+    yield
+    assert pumice.stats()["validation_errors"] == 0

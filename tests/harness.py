@@ -1,0 +1,110 @@
+"""Runs a function on every emulated device, and compares it with PyTorch's CPU in float64."""
+
+import os
+import random
+import subprocess
+import sys
+import textwrap
+from contextlib import contextmanager
+
+import torch
+
+import pumice.torch
+from pumice import _core
+
+PROFILES = ["native", *_core.emulation_profiles()]
+DEVICES = {name: torch.device("pumice", index) for index, name in enumerate(PROFILES)}
+EVERY_DEVICE = list(DEVICES.values())
+NATIVE = DEVICES["native"]
+# The real device; one with staged copies and large tiles; and one with no narrow storage or float64.
+DISTINCT_DEVICES = [NATIVE, DEVICES["gtx1060"], DEVICES["wsl2"]]
+
+
+def random_shape(rng, rank, sizes=(1, 2, 3, 4, 5, 8, 12, 17)):
+    return [rng.choice(sizes) for _ in range(rank)]
+
+
+def scattered(tensor, seed, device):
+    """`tensor` on `device`, with permuted strides, gaps and an offset. Floats have NaN all around them."""
+    rng = random.Random(seed)
+    order = list(range(tensor.dim()))
+    if rng.random() < 0.5:
+        rng.shuffle(order)
+    has_gaps = rng.random() < 0.5
+    strides, extent = [0] * tensor.dim(), rng.choice([1, 1, 2]) if has_gaps else 1
+    for dim in reversed(order):
+        strides[dim] = extent
+        extent *= max(tensor.size(dim), 1) + (rng.choice([0, 1, 4]) if has_gaps else 0)
+    geometry = tensor.shape, strides, rng.choice([0, 1, 4, 7])
+    whole = torch.full([extent + 16], torch.nan if tensor.is_floating_point() else 1, dtype=tensor.dtype)
+    whole.as_strided(*geometry).copy_(tensor)
+    return whole.to(device).as_strided(*geometry)
+
+
+def _results(function, inputs, differentiate):
+    """The function's outputs, then the gradients of its float inputs."""
+    leaves = [x.requires_grad_() for x in inputs if differentiate and x.is_floating_point()]
+    outputs = function(*inputs)
+    outputs = list(outputs) if isinstance(outputs, tuple) else [outputs]
+    if leaves:
+        first = outputs[0]
+        # Small integers are exact in every dtype, so both sides get the same seed.
+        seed = torch.randint(-3, 4, first.shape, generator=torch.Generator().manual_seed(1)).to(first)
+        outputs += torch.autograd.grad(first, leaves, seed, materialize_grads=True)
+    return [output.detach() for output in outputs]
+
+
+def assert_matches_cpu(function, *inputs, layout=None, devices=EVERY_DEVICE, gradients=False, terms=1):
+    """`layout` seeds random strides; without it the inputs keep their own.
+
+    The tolerance is PyTorch's own for the dtype. A sum of `terms` values of about 1 may also be off by
+    what rounding each partial sum leaves, which grows as the square root of their number.
+    """
+    wide = [x.double() if x.is_floating_point() else x for x in inputs]
+    expected = _results(function, [x.clone() for x in wide], gradients)
+    tolerance = {}
+    if terms > 1 and inputs[0].dtype == torch.float32:
+        tolerance = {"rtol": 1.3e-6, "atol": 1e-5 + 1e-6 * terms**0.5}
+    for device in devices:
+        placed = [x.to(device) if layout is None else scattered(x, 100 * layout + i, device) for i, x in enumerate(inputs)]
+        for number, (got, want) in enumerate(zip(_results(function, placed, gradients), expected, strict=True)):
+            assert got.device == device
+            got = got.cpu()
+            assert got.dtype == want.dtype or (want.dtype == torch.float64 and got.is_floating_point())
+            title = f"result {number} on {PROFILES[device.index]}"
+            torch.testing.assert_close(
+                got, want.to(got.dtype), equal_nan=True, msg=lambda text, title=title: f"{title}: {text}", **tolerance
+            )
+
+
+@contextmanager
+def counting(device=NATIVE):
+    """Gives a dict that, afterwards, holds how far each counter moved for the work inside."""
+    torch.pumice.synchronize(device)
+    before, moved = pumice.stats(), {}
+    yield moved
+    torch.pumice.synchronize(device)
+    moved.update({name: value - before[name] for name, value in pumice.stats().items()})
+
+
+@contextmanager
+def pinned_tile(device, name):
+    _core.pin_tile(device.index, name)
+    try:
+        yield
+    finally:
+        _core.pin_tile(device.index, None)
+
+
+def run_process(*arguments, check=True, **settings):
+    """Runs Python with only the given settings, and the user's choice of device."""
+    kept = {"PUMICE_DEVICE", "PUMICE_CACHE_DIR"}
+    environment = {name: value for name, value in os.environ.items() if name in kept or not name.startswith("PUMICE_")}
+    environment |= {name: str(value) for name, value in settings.items()}
+    result = subprocess.run([sys.executable, *arguments], env=environment, capture_output=True, text=True, check=False)
+    assert result.returncode == 0 or not check, result.stderr
+    return result
+
+
+def run_script(source, **options):
+    return run_process("-c", "import torch, pumice.torch\n" + textwrap.dedent(source), **options)

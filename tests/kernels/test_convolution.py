@@ -1,0 +1,92 @@
+import math
+import random
+from functools import partial
+
+import pytest
+import torch
+import torch.nn.functional as F
+
+from harness import DISTINCT_DEVICES, NATIVE, assert_matches_cpu, pinned_tile
+from pumice import _core
+
+FORMATS = [torch.contiguous_format, torch.channels_last]
+
+
+def check(function, input_shape, weight_shape, *, memory_format=torch.contiguous_format, bias=None, **options):
+    tensors = [torch.randn(shape).contiguous(memory_format=memory_format) for shape in (input_shape, weight_shape)]
+    tensors += [torch.randn(bias)] if bias else []
+    # The weight's gradient sums over the batch, and the gradient that the harness feeds in is about 2.
+    terms = 4 * max(math.prod(weight_shape), math.prod(input_shape))
+    assert_matches_cpu(function, *tensors, gradients=True, terms=terms, **options)
+
+
+def random_geometry(rng, rank):
+    taps, dilation = rng.choices([1, 2, 3], k=rank), rng.choices([1, 1, 2], k=rank)
+    sizes = [(tap - 1) * spacing + rng.choice([1, 4, 7]) for tap, spacing in zip(taps, dilation, strict=True)]
+    options = {"stride": rng.choices([1, 2, 3], k=rank), "padding": rng.choices([0, 1, 2], k=rank), "dilation": dilation}
+    return sizes, taps, options
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_random_geometry_and_layout(seed):
+    rng = random.Random(seed)
+    sizes, taps, options = random_geometry(rng, 2)
+    groups, channels, filters = rng.choice([1, 1, 2]), rng.choice([2, 3, 8]), rng.choice([1, 5, 8])
+    check(
+        partial(F.conv2d, groups=groups, **options),
+        [rng.choice([1, 3]), groups * channels, *sizes],
+        [groups * filters, channels, *taps],
+        bias=groups * filters,
+        layout=seed,
+    )
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_depthwise(seed):
+    rng = random.Random(seed)
+    sizes, taps, options = random_geometry(rng, 2)
+    channels, multiplier = rng.choice([3, 8]), rng.choice([1, 1, 2])
+    check(
+        partial(F.conv2d, groups=channels, **options),
+        [2, channels, *sizes],
+        [channels * multiplier, 1, *taps],
+        bias=channels * multiplier,
+        **({"layout": seed} if seed >= 2 else {"memory_format": FORMATS[seed]}),
+    )
+
+
+@pytest.mark.parametrize("tile", _core.tile_names())
+@pytest.mark.parametrize("memory_format", FORMATS, ids=str)
+def test_every_tile(tile, memory_format):
+    with pinned_tile(NATIVE, tile):
+        check(partial(F.conv2d, padding=1), [3, 20, 7, 7], [132, 20, 3, 3], memory_format=memory_format, devices=[NATIVE])
+
+
+@pytest.mark.parametrize("memory_format", FORMATS, ids=str)
+def test_a_strided_shortcut(memory_format):
+    check(partial(F.conv2d, stride=2), [4, 16, 8, 8], [32, 16, 1, 1], memory_format=memory_format)
+
+
+def test_a_weight_gradient_over_many_pixels():
+    check(partial(F.conv2d, padding=1), [4, 3, 48, 48], [8, 3, 3, 3], devices=DISTINCT_DEVICES)
+
+
+def test_one_and_three_dimensions():
+    check(partial(F.conv1d, stride=2, padding=1), [2, 4, 11], [6, 4, 3], devices=[NATIVE])
+    check(partial(F.conv1d, padding=2, groups=4), [2, 4, 11], [4, 1, 5], devices=[NATIVE])
+    check(partial(F.conv3d, padding=1, groups=2), [2, 4, 3, 4, 5], [4, 2, 2, 3, 3], devices=[NATIVE])
+
+
+def test_transposed():
+    function = partial(F.conv_transpose2d, stride=(2, 3), padding=1, output_padding=1, groups=2)
+    check(function, [2, 4, 5, 4], [4, 3, 4, 2], bias=6, devices=[NATIVE])
+
+
+def test_an_empty_batch():
+    check(F.conv2d, [0, 3, 5, 5], [4, 3, 3, 3], bias=4)
+
+
+def test_channels_last_is_kept():
+    image = torch.randn(2, 4, 5, 5, device=NATIVE).contiguous(memory_format=torch.channels_last)
+    output = F.max_pool2d(F.conv2d(image, torch.randn(8, 4, 1, 1, device=NATIVE)).relu(), 2)
+    assert output.is_contiguous(memory_format=torch.channels_last)

@@ -1,0 +1,35 @@
+import pytest
+import torch
+
+from harness import NATIVE, assert_matches_cpu
+
+SELECTIONS = {
+    "rows": lambda x, i: x[i],
+    "negative": lambda x, i: x[:, -1 - i],
+    "adjacent": lambda x, i: x[:, i[:, None], i],
+    "apart": lambda x, i: x[i, :, i],
+    "list": lambda x, i: x[[2, 0]],
+    "mask": lambda x, i: x[x[:, :, 0] > 0],
+    "none": lambda x, i: x[i[:0]],
+    "index_select": lambda x, i: x.index_select(1, i),
+    "gather": lambda x, i: x.gather(2, i.expand(3, 2, -1)),
+    "masked_select": lambda x, i: x.masked_select(x[0] > 0),
+    "nonzero": lambda x, i: x.relu().nonzero(),
+    "masked_fill": lambda x, i: x.masked_fill(x[0] > 0, -1.5),
+    "flip": lambda x, i: x.flip(0, 2),
+    "cat": lambda x, i: torch.cat([x, x[:, :0], x[:, 1:]], dim=1),
+    "stack": lambda x, i: torch.stack([i, i.int()], dim=1),
+}
+
+
+@pytest.mark.parametrize("name", SELECTIONS)
+def test_selection(name):
+    assert_matches_cpu(SELECTIONS[name], torch.randn(4, 9, 12), torch.tensor([3, 0, 0, 2, 1]), layout=len(name))
+
+
+@pytest.mark.parametrize("index", [4, -5, 2**40])
+def test_a_bad_index_reads_nothing_and_names_the_operation(index):
+    picked = torch.ones(4, device=NATIVE)[torch.tensor([1, index], device=NATIVE)]
+    with pytest.raises(IndexError, match="index: an index was out of range"):
+        picked.cpu()
+    assert picked.tolist() == [1, 0]

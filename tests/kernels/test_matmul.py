@@ -1,0 +1,73 @@
+import random
+
+import pytest
+import torch
+
+from harness import DEVICES, DISTINCT_DEVICES, NATIVE, assert_matches_cpu, counting, pinned_tile, scattered
+from pumice import _core
+
+SIZES = (1, 2, 7, 16, 33, 64, 100, 132)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_random_shapes_and_layouts(seed):
+    rng = random.Random(seed)
+    batch, (m, k, n) = rng.choice([[], [3]]), rng.choices(SIZES, k=3)
+    assert_matches_cpu(torch.matmul, torch.randn(*batch, m, k), torch.randn(*batch, k, n), layout=seed, terms=k)
+
+
+@pytest.mark.parametrize("tile", _core.tile_names())
+@pytest.mark.parametrize(("m", "k", "n"), [(132, 36, 260), (131, 19, 135)])
+def test_every_tile_with_every_transpose(tile, m, k, n):
+    with pinned_tile(NATIVE, tile):
+        # The gradients multiply by each operand's transpose.
+        assert_matches_cpu(torch.mm, torch.randn(m, k), torch.randn(k, n), devices=[NATIVE], gradients=True, terms=n)
+
+
+def test_a_long_sum_is_split():
+    a, b = torch.randn(2, 5, 20_001), torch.randn(2, 20_001, 6)
+    assert_matches_cpu(lambda a, b, c: torch.baddbmm(c, a, b).relu(), a, b, torch.randn(6), terms=20_001 * 100)
+    a, b = a.to(NATIVE), b.to(NATIVE)
+    with counting() as moved:
+        product = a @ b
+    assert moved["dispatches"] == 2
+    assert product.shape == (2, 5, 6)
+
+
+@pytest.mark.parametrize(("m", "k", "n"), [(0, 3, 4), (3, 0, 4), (3, 4, 0)])
+def test_empty_operands(m, k, n):
+    assert_matches_cpu(torch.addmm, torch.randn(n), torch.randn(m, k), torch.randn(k, n), gradients=True)
+
+
+def test_scaled_sums():
+    c, a, b = torch.randn(9, 1), torch.randn(9, 20), torch.randn(20, 12)
+    assert_matches_cpu(lambda c, a, b: torch.addmm(c, a, b, beta=0.5, alpha=-2), c, a, b, terms=80)
+    assert_matches_cpu(lambda c, a, b: torch.addmm(c * torch.nan, a, b, beta=0), c, a, b, devices=[NATIVE], terms=20)
+
+
+def test_vectors():
+    def products(c, matrix, vector):
+        return torch.addmv(c, matrix, vector, alpha=2), matrix @ vector, vector @ vector
+
+    assert_matches_cpu(products, torch.randn(7), torch.randn(7, 33), torch.randn(33), layout=1, terms=132)
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16, torch.int64, torch.float64])
+def test_other_dtypes(dtype):
+    a, b = torch.randint(-9, 9, (2, 20, 300)).to(dtype)
+    devices = [NATIVE, DEVICES["rtx4090"]] if dtype == torch.float64 else DISTINCT_DEVICES
+    assert_matches_cpu(lambda a, b: a @ b.T, a, b, devices=devices)
+
+
+@pytest.mark.parametrize("device", DISTINCT_DEVICES)
+def test_out_may_be_strided_or_an_operand(device):
+    a, b = torch.randn(2, 36, 36)
+    out = scattered(torch.zeros(36, 36), 5, device)
+    torch.mm(a.to(device), b.to(device), out=out)
+    torch.testing.assert_close(out.cpu(), a @ b, atol=2e-5, rtol=0)
+    whole = torch.empty(0, device=device).set_(out.untyped_storage()).cpu()
+    assert whole.isnan().sum() == whole.numel() - out.numel()
+
+    both = a.to(device)
+    torch.mm(both, both, out=both)
+    torch.testing.assert_close(both.cpu(), a @ a, atol=2e-5, rtol=0)

@@ -1,0 +1,85 @@
+#include <fstream>
+
+#include "base/disk_cache.h"
+#include "base/lru_cache.h"
+#include "helpers.h"
+
+namespace pumice::tests {
+namespace {
+
+namespace fs = std::filesystem;
+
+class DiskCacheTest : public ::testing::Test {
+ protected:
+  void TearDown() override { fs::remove_all(folder); }
+  fs::path only_file() const { return fs::directory_iterator(folder)->path(); }
+
+  const fs::path folder =
+      fs::path(::testing::TempDir()) / ("pumice-" + std::to_string(std::random_device()()));
+  const DiskCache cache{folder, 1 << 20};
+  const Digest key = Digest::of("key");
+  const std::string blob = std::string(1000, '\0') + "\r\n\x1a\xff";
+};
+
+TEST_F(DiskCacheTest, AnotherInstanceLoadsTheLastBlobStored) {
+  EXPECT_EQ(cache.load(key), std::nullopt);
+  cache.store(key, "earlier");
+  cache.store(key, blob);
+  EXPECT_EQ(DiskCache(folder, 1 << 20).load(key), blob);
+  EXPECT_EQ(cache.load(Digest::of("other")), std::nullopt);
+  EXPECT_EQ(std::distance(fs::directory_iterator(folder), {}), 1);
+}
+
+TEST_F(DiskCacheTest, ATruncatedEntryIsAMiss) {
+  cache.store(key, blob);
+  for (const uintmax_t size : {1000, 32, 5, 0}) {
+    fs::resize_file(only_file(), size);
+    EXPECT_EQ(cache.load(key), std::nullopt) << size;
+  }
+}
+
+TEST_F(DiskCacheTest, ACorruptEntryIsAMissUntilStoredAgain) {
+  cache.store(key, blob);
+  std::fstream(only_file(), std::ios::in | std::ios::out | std::ios::binary).seekp(500).put('x');
+  EXPECT_EQ(cache.load(key), std::nullopt);
+  cache.store(key, blob);
+  EXPECT_EQ(cache.load(key), blob);
+}
+
+TEST_F(DiskCacheTest, AnUnwritableOrUnnamedFolderKeepsNothing) {
+  // Permissions do not stop root, but nobody can make a folder inside a file.
+  std::ofstream(folder) << "a file";
+  for (const fs::path& path : {folder / "cache", fs::path()}) {
+    const DiskCache useless(path, 1 << 20);
+    useless.store(key, blob);
+    EXPECT_EQ(useless.load(key), std::nullopt) << path;
+  }
+}
+
+TEST_F(DiskCacheTest, TheLimitRemovesTheOldestEntriesAndNoForeignFile) {
+  cache.store(key, blob);
+  fs::last_write_time(only_file(), fs::file_time_type::clock::now() - std::chrono::hours(1));
+  cache.store(Digest::of("newer"), blob);
+  std::ofstream(folder / "thesis.tex") << std::string(5000, 'x');
+
+  const DiskCache trimmed(folder, 1500);
+  EXPECT_EQ(trimmed.load(key), std::nullopt);
+  EXPECT_EQ(trimmed.load(Digest::of("newer")), blob);
+  EXPECT_EQ(fs::file_size(folder / "thesis.tex"), 5000U);
+}
+
+TEST(LruCache, EvictsTheLeastRecentlyUsed) {
+  LruCache<int> cache(2);
+  cache.insert({1}, std::make_shared<int>(10));
+  cache.insert({2}, std::make_shared<int>(20));
+  cache.find({1});
+  cache.insert({3}, std::make_shared<int>(30));
+  EXPECT_THAT(cache.find({1}), ::testing::Pointee(10));
+  EXPECT_EQ(cache.find({2}), nullptr);
+  EXPECT_THAT(cache.find({3}), ::testing::Pointee(30));
+  cache.clear();
+  EXPECT_EQ(cache.find({3}), nullptr);
+}
+
+}  // namespace
+}  // namespace pumice::tests

@@ -1,0 +1,138 @@
+#include "device/adapter.h"
+#include "device/emulation.h"
+#include "device/free_list.h"
+#include "helpers.h"
+
+namespace pumice::tests {
+namespace {
+
+using device::Capabilities;
+using device::Kind;
+using ::testing::AllOf;
+using ::testing::HasSubstr;
+
+TEST(FreeList, TakesTheTightestGapAndMergesWhatComesBack) {
+  constexpr int64_t kSize = 64;
+  // The model has a character for each byte, and a wall on each side of a block.
+  const std::string block = std::string(kSize, '.') + "|";
+  std::string model = "|" + block + block;
+  const auto place = [&](const device::FreeList::Stretch& at) {
+    return 1 + at.block * (kSize + 1) + at.offset;
+  };
+  const auto gap_at = [&](size_t start) { return model.find_first_not_of('.', start) - start; };
+
+  device::FreeList list;
+  list.give({0, 0, kSize});
+  list.give({1, 0, kSize});
+  Random random(1);
+  std::vector<device::FreeList::Stretch> held;
+  for (int step = 0; step < 3000; ++step) {
+    if (!held.empty() && random.below(5) < 2) {
+      std::swap(held.back(), held[random.below(std::ssize(held))]);
+      list.give(held.back());
+      std::fill_n(model.begin() + place(held.back()), held.back().size, '.');
+      held.pop_back();
+      continue;
+    }
+    const size_t size = 1 + random.below(20);
+    size_t best = std::string::npos;
+    for (size_t start = 1; start < model.size(); ++start) {
+      const bool fits = model[start] == '.' && model[start - 1] != '.' && gap_at(start) >= size;
+      if (fits && (best == std::string::npos || gap_at(start) < gap_at(best))) best = start;
+    }
+    const auto taken = list.take(size);
+    ASSERT_EQ(taken ? place(*taken) : std::string::npos, best) << size << " bytes from " << model;
+    if (!taken) continue;
+    model.replace(best, size, size, '#');
+    held.push_back(*taken);
+  }
+
+  EXPECT_FALSE(list.remove_if_whole(held.at(0).block, kSize));
+  for (const auto& stretch : held) list.give(stretch);
+  EXPECT_TRUE(list.remove_if_whole(0, kSize));
+  EXPECT_TRUE(list.remove_if_whole(1, kSize));
+  EXPECT_FALSE(list.take(1).has_value());
+}
+
+class Choice : public ::testing::Test {
+ protected:
+  std::vector<size_t> chosen(const std::vector<std::string>& wanted = {}) const {
+    std::vector<size_t> indices;
+    for (const device::Adapter& adapter : device::choose(adapters, wanted)) indices.push_back(adapter.index);
+    return indices;
+  }
+
+  std::vector<device::Adapter> adapters{
+      {.index = 0, .capabilities = {"GeForce GT 420", Kind::Discrete}, .problem = "it lacks Vulkan 1.2"},
+      {.index = 1, .capabilities = {"llvmpipe (LLVM 15)", Kind::Software}, .driver_version = 22},
+      {.index = 2, .capabilities = {"llvmpipe (LLVM 20)", Kind::Software}, .driver_version = 25},
+      {.index = 3, .capabilities = {"Intel UHD 620", Kind::Integrated}},
+      {.index = 4, .capabilities = {"Radeon RX 580", Kind::Discrete}},
+  };
+  const std::string unusable = "0: GeForce GT 420 (cannot be used: it lacks Vulkan 1.2)";
+};
+
+TEST_F(Choice, TakesEveryUsableGpuBestFirstOrElseTheNewestSoftwareDriver) {
+  EXPECT_THAT(chosen(), ElementsAre(4, 3));
+  adapters.resize(3);
+  EXPECT_THAT(chosen(), ElementsAre(2));
+  adapters.resize(1);
+  EXPECT_THAT(chosen(), IsEmpty());
+}
+
+TEST_F(Choice, TakesDevicesByIndexOrPartOfTheName) {
+  EXPECT_THAT(chosen({"1", "INTEL", "580"}), ElementsAre(1, 3, 4));
+  EXPECT_THAT(chosen({"llvmpipe", "llvmpipe"}), ElementsAre(2, 1));
+}
+
+TEST_F(Choice, ListsTheDevicesWhenANameMatchesNoUsableOne) {
+  for (const char* name : {"0", "geforce", "9", "tpu"}) {
+    EXPECT_THAT([&] { chosen({name}); }, throws("PUMICE_DEVICE", name, unusable, "4: Radeon RX 580"));
+  }
+  EXPECT_THAT([&] { chosen({"4", "radeon"}); }, throws("'radeon'", "already chosen"));
+}
+
+TEST_F(Choice, ExplainsWhyThereIsNoDeviceAndWhatToInstall) {
+  const auto says = [](const std::string& cause) {
+    return AllOf(HasSubstr(cause), HasSubstr("mesa-vulkan-drivers"));
+  };
+  EXPECT_THAT(device::explain_absence({{adapters[0]}}), says(unusable));
+  EXPECT_THAT(device::explain_absence({}), says("Devices: none"));
+  EXPECT_THAT(device::explain_absence({.problem = "The loader is missing"}), says("The loader is missing."));
+}
+
+TEST(Emulation, NeverExceedsTheRealDevice) {
+  using C = Capabilities;
+  const C weak{.memory_bytes = 1 << 28,
+               .max_allocation_bytes = 1 << 27,
+               .shared_memory_bytes = 1 << 14,
+               .max_group_threads = 128};
+  for (const std::string_view profile : device::emulation_profiles()) {
+    for (const C& real : {weak, large_gpu()}) {
+      const C emulated = device::emulate(profile, real);
+      for (const auto limit :
+           {&C::memory_bytes, &C::max_allocation_bytes, &C::shared_memory_bytes, &C::max_group_threads}) {
+        EXPECT_GT(emulated.*limit, 0) << profile;
+        EXPECT_LE(emulated.*limit, real.*limit) << profile;
+      }
+      for (const auto feature :
+           {&C::unified_memory, &C::storage_8bit, &C::storage_16bit, &C::float64, &C::keeps_nan}) {
+        EXPECT_LE(emulated.*feature, real.*feature) << profile;
+      }
+    }
+  }
+}
+
+TEST(Emulation, TakesTheLimitsOfTheNamedCard) {
+  const Capabilities card = device::emulate("GTX1060", large_gpu());
+  EXPECT_EQ(card.name, "Large GPU as gtx1060");
+  EXPECT_EQ(card.memory_bytes, int64_t{6} << 30);
+  EXPECT_FALSE(card.unified_memory);
+  EXPECT_FALSE(device::emulate("wsl2", large_gpu()).storage_8bit);
+  EXPECT_EQ(device::emulate("native", large_gpu()).name, "Large GPU");
+  EXPECT_THAT([] { device::emulate("voodoo2", large_gpu()); },
+              throws("PUMICE_EMULATE=voodoo2", "native", "rx580"));
+}
+
+}  // namespace
+}  // namespace pumice::tests

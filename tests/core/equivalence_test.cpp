@@ -1,0 +1,181 @@
+// Runs integer programs on the host, as queued and as optimised, and compares the bytes.
+
+#include <cstring>
+#include <map>
+
+#include "graph/dead_work.h"
+#include "graph/fusion.h"
+#include "helpers.h"
+#include "runtime/vetting.h"
+
+namespace pumice::tests {
+namespace {
+
+using graph::Op;
+using Memory = std::map<StorageRef, std::vector<uint8_t>>;
+
+uint8_t* address(Memory& memory, const View& view, int64_t offset) {
+  std::vector<uint8_t>& bytes = memory[view.storage];
+  bytes.resize(view.storage->bytes);
+  return &bytes.at(offset * size_of(view.dtype));
+}
+
+/// Runs one element of an int32 and uint8 port: all reads, then all writes. Returns what it yields.
+uint32_t run(const graph::Port& port, int64_t position, uint32_t given, Memory& from, Memory& to) {
+  std::vector<uint32_t> values;
+  const auto touch = [&](const graph::Instruction& step, Memory& memory) -> uint8_t* {
+    if (step.guard() != graph::kNoValue && values[step.guard()] == 0) return nullptr;
+    const View& view = port.accesses[step.immediate].view;
+    const int64_t shift = step.shift() != graph::kNoValue ? values[step.shift()] : 0;
+    return address(memory, view, offset_at(view, position) + shift);
+  };
+  for (const graph::Instruction& step : port.code) {
+    const auto operand = [&](int number) { return values[step.operands[number]]; };
+    uint32_t value = 0;
+    switch (step.op) {
+      case Op::Add: value = operand(0) + operand(1); break;
+      case Op::Multiply: value = operand(0) * operand(1); break;
+      case Op::And: value = operand(0) & operand(1); break;
+      case Op::Cast: value = step.type == DType::U8 ? operand(0) & 0xff : operand(0); break;
+      case Op::Constant:
+      case Op::Argument: value = step.immediate; break;
+      case Op::Given: value = given; break;
+      case Op::Index: value = offset_at(port.accesses[step.immediate].view, position); break;
+      case Op::Read:
+        if (const uint8_t* bytes = touch(step, from)) std::memcpy(&value, bytes, size_of(step.type));
+        break;
+      default: EXPECT_EQ(step.op, Op::Write);
+    }
+    values.push_back(value);
+  }
+  for (const graph::Instruction& step : port.code) {
+    if (step.op != Op::Write) continue;
+    if (uint8_t* bytes = touch(step, to)) std::memcpy(bytes, &values[step.written()], size_of(step.type));
+  }
+  return port.yields.empty() ? 0 : values[port.yields[0]];
+}
+
+/// Runs a Map, a Transfer or a sum. Like a GPU, it takes the elements in no particular order.
+void run(const Node& node, Memory& from, Memory& to, Random& random) {
+  std::vector<int64_t> rows(node.store().shape.product());
+  std::iota(rows.begin(), rows.end(), 0);
+  const int64_t columns = node.is<graph::Map>() ? 0 : node.ports[0].shape.product() / std::ssize(rows);
+  for (const int64_t row : random.shuffled(rows)) {
+    uint32_t total = 0;
+    for (int64_t column = 0; column < columns; ++column)
+      total += run(node.ports[0], row * columns + column, 0, from, to);
+    run(node.store(), row, total, from, to);
+  }
+}
+
+/// Returns how many of the optimised nodes are the product of fusion.
+int64_t expect_same_bytes(const std::vector<Node>& program, const std::vector<StorageRef>& survivors,
+                          Random& random) {
+  Memory expected;
+  const auto fill = [&](const StorageRef& storage) {
+    while (std::ssize(expected[storage]) < storage->bytes) expected[storage].push_back(random.below(256));
+  };
+  std::ranges::for_each(survivors, fill);
+  for (const Node& node : program)
+    node.for_each_access([&](const graph::Access& access) { fill(access.view.storage); });
+  Memory actual = expected;
+
+  std::vector<Node> nodes;
+  for (Node node : program) {
+    // An operation acts as if it read all of its inputs first.
+    Memory before = expected;
+    run(node, before, expected, random);
+    std::ranges::move(runtime::separate_reads_from_writes(node, allocate), std::back_inserter(nodes));
+    nodes.push_back(std::move(node));
+  }
+  nodes = graph::fuse(std::move(nodes));
+  graph::drop_dead_work(nodes, [&](const graph::Storage* storage) {
+    return std::ranges::count(survivors, storage, &StorageRef::get) > 0;
+  });
+  for (const Node& node : nodes) run(node, actual, actual, random);
+
+  for (const StorageRef& storage : survivors) EXPECT_EQ(actual[storage], expected[storage]);
+  return std::ranges::count_if(nodes,
+                               [](const Node& node) { return node.name.find('+') != std::string::npos; });
+}
+
+/// Makes nodes of 12 elements on a few small storages, so that they often overlap.
+struct Generator {
+  View output(const Dims& shape, const StorageRef& storage) {
+    const Dims order =
+        random.one_in(4) ? random.shuffled(Dims::range(0, shape.size())) : Dims::range(0, shape.size());
+    View view = View::contiguous(storage, random.one_in(12) ? DType::U8 : DType::I32, shape.pick(order));
+    if (random.one_in(6)) view.offset = random.pick(Dims{1, 6, 12});
+    if (random.one_in(16)) view = view.flip(0);
+    return view.permute(inverse_permutation(order));
+  }
+
+  View input(const Dims& shape) {
+    const View view = output(shape, random.pick(live));
+    return random.one_in(12) ? view.select(0, 0) : view;
+  }
+
+  Value operand(Expression& at, const Dims& shape) {
+    const Value position = at.read(View::positions(shape));
+    switch (random.below(16)) {
+      case 0: return position;
+      case 1: return at.read(input(shape), {.guard = position & 1});
+      case 2: return at.read(input(shape), {.shift = position & 3});
+      default: return at.read(input(shape));
+    }
+  }
+
+  Node node() {
+    // A free: only the nodes made so far still refer to the old storage.
+    if (random.one_in(4)) live[random.below(std::ssize(live))] = allocate(kBytes);
+    const Dims shape = random.pick(std::array<Dims, 4>{Dims{12}, {3, 4}, {4, 3}, {2, 2, 3}});
+    live = random.shuffled(live);
+    if (random.one_in(8)) {
+      const View out = output(shape, live[0]);
+      return sum(out, output(shape + Dims{2}, random.pick(live)));
+    }
+    Expression at(shape);
+    for (int written = random.one_in(4) ? 2 : 1; written-- > 0;) {
+      Value value = operand(at, shape) * 3;
+      if (random.one_in(2)) value = value + operand(at, shape);
+      graph::Reach reach;
+      if (random.one_in(16)) reach.guard = value & 1;
+      at.write(output(shape, live[written]), value + 1, reach);
+    }
+    return make_node("map", graph::Map{}, at.finish());
+  }
+
+  static constexpr int64_t kBytes = 36 * 4;
+  Random random;
+  std::vector<StorageRef> live{allocate(kBytes), allocate(kBytes), allocate(kBytes), allocate(kBytes)};
+};
+
+TEST(Equivalence, RandomProgramsLeaveTheSameBytesOnceOptimised) {
+  constexpr int kPrograms = 400;
+  int64_t fused = 0;
+  for (int seed = 0; seed < kPrograms && !HasFailure(); ++seed) {
+    SCOPED_TRACE(::testing::Message() << "seed " << seed);
+    Generator generator{Random(seed)};
+    std::vector<Node> program(10);
+    std::ranges::generate(program, [&] { return generator.node(); });
+    fused += expect_same_bytes(program, generator.live, generator.random);
+  }
+  if (HasFailure()) return;
+  EXPECT_GT(fused, kPrograms) << "the programs fuse too rarely to prove much";
+}
+
+TEST(Equivalence, AConsumerSeesAWriteThatItsProducerListsBeforeARead) {
+  const View a = tensor({4});
+  const View b = tensor({4});
+  const View out = tensor({4});
+  Expression swap(a.shape);
+  swap.write(a, swap.read(b));
+  swap.write(b, swap.read(a));
+  Random random(1);
+  EXPECT_EQ(expect_same_bytes({make_node("swap", graph::Map{}, swap.finish()), scale(out, a)}, {out.storage},
+                              random),
+            1);
+}
+
+}  // namespace
+}  // namespace pumice::tests

@@ -1,0 +1,107 @@
+#include "graph/fusion.h"
+
+#include "graph/dead_work.h"
+#include "helpers.h"
+
+namespace pumice::tests {
+namespace {
+
+std::vector<std::string> names(const std::vector<Node>& nodes) {
+  std::vector<std::string> all;
+  std::ranges::transform(nodes, std::back_inserter(all), &Node::name);
+  return all;
+}
+
+std::vector<std::string> fused(std::vector<Node> nodes) { return names(graph::fuse(std::move(nodes))); }
+
+std::vector<Node> needed_for(const View& result, std::vector<Node> nodes) {
+  graph::drop_dead_work(nodes,
+                        [&](const graph::Storage* storage) { return storage == result.storage.get(); });
+  return nodes;
+}
+
+class Fusion : public ::testing::Test {
+ protected:
+  const View a = tensor({4, 4});
+  const View b = tensor({4, 4});
+  const View c = tensor({4, 4});
+  const View d = tensor({4, 4});
+  const View row = tensor({4});
+};
+using DeadWork = Fusion;
+
+TEST_F(Fusion, AChainBecomesOneNodeThatTouchesOnlyItsEnds) {
+  const std::vector<Node> nodes = needed_for(d, graph::fuse({scale(b, a), add(c, b, a), scale(d, c)}));
+  ASSERT_THAT(names(nodes), ElementsAre("scale+add+scale"));
+  std::vector<StorageRef> touched;
+  nodes[0].for_each_access([&](const graph::Access& access) { touched.push_back(access.view.storage); });
+  EXPECT_THAT(touched, ElementsAre(a.storage, d.storage));
+}
+
+TEST_F(Fusion, JoinsTwoProducersInTheirConsumer) {
+  EXPECT_THAT(fused({scale(b, a), scale(c, a), add(d, b, c)}), ElementsAre("scale+scale+add"));
+}
+
+TEST_F(Fusion, JoinsChainsQueuedFarApartAsAForeachOptimizerDoes) {
+  std::vector<Node> nodes(300);
+  for (int index = 0; index < 100; ++index) {
+    const View weight = tensor({index + 1});
+    const View momentum = tensor(weight.shape);
+    nodes[index] = scale(momentum, momentum);
+    nodes[100 + index] = add(momentum, momentum, tensor(weight.shape));
+    nodes[200 + index] = add(weight, weight, momentum);
+  }
+  EXPECT_EQ(fused(nodes), std::vector<std::string>(100, "scale+add+add"));
+}
+
+TEST_F(Fusion, PutsAnEpilogueInTheStoreOfAMatmulOrReduction) {
+  EXPECT_THAT(fused({matmul(c, a, b), add(d, c, row), scale(d, d)}), ElementsAre("matmul+add+scale"));
+  EXPECT_THAT(fused({sum(row, a), scale(row, row)}), ElementsAre("sum+scale"));
+}
+
+TEST_F(Fusion, FollowsReshapesAndPermutations) {
+  const View flat = View::contiguous(c.storage, c.dtype, {16});
+  const View shuffled = c.transpose(0, 1).split(0, 2);
+  EXPECT_THAT(fused({scale(c, a), scale(tensor({16}), flat)}), ElementsAre("scale+scale"));
+  EXPECT_THAT(fused({scale(c, a), scale(d, c.transpose(0, 1))}), ElementsAre("scale+scale"));
+  EXPECT_THAT(fused({matmul(c, a, b), scale(tensor(shuffled.shape), shuffled)}), ElementsAre("matmul+scale"));
+}
+
+TEST_F(Fusion, StopsAtAShiftedOverlap) {
+  const View out = tensor({3, 4});
+  EXPECT_THAT(fused({scale(b.slice(0, 0, 3), out), add(out, out, b.slice(0, 1, 3))}),
+              ElementsAre("scale", "add"));
+}
+
+TEST_F(Fusion, StopsAtAValueReadBesideItsOwnTranspose) {
+  EXPECT_THAT(fused({scale(b, a), add(c, b, b.transpose(0, 1))}), ElementsAre("scale", "add"));
+}
+
+TEST_F(Fusion, StopsAtABroadcastOfAProducedValue) {
+  EXPECT_THAT(fused({scale(row, row), add(b, a, row)}), ElementsAre("scale", "add"));
+}
+
+TEST_F(Fusion, StopsAtAWriteToWhatTheHostLoads) {
+  EXPECT_THAT(fused({matmul(c, a, b), add(a, a, c)}), ElementsAre("matmul", "add"));
+}
+
+TEST_F(Fusion, MovesNothingPastANodeThatDependsOnIt) {
+  // The sum needs b after it is scaled, and before it is added to.
+  EXPECT_THAT(fused({scale(b, a), sum(row, b), add(b, b, c)}), ElementsAre("scale", "sum", "add"));
+}
+
+TEST_F(DeadWork, DropsWhateverTheResultDoesNotNeed) {
+  EXPECT_THAT(names(needed_for(d, {scale(b, a), matmul(c, a, b), sum(row, c), add(d, a, b)})),
+              ElementsAre("scale", "add"));
+  EXPECT_THAT(needed_for(d, {scale(b, a), add(b, b, b)}), IsEmpty());
+}
+
+TEST_F(DeadWork, KeepsAnUnreadIndexCheckAndItsInputsButNotItsWrite) {
+  const Node check = map("check", c, [&](Expression& at) { return at.check_index(at.read(b), 4, "gather"); });
+  const std::vector<Node> nodes = needed_for(d, {scale(b, a), check});
+  ASSERT_THAT(names(nodes), ElementsAre("scale", "check"));
+  nodes[1].for_each_access([](const graph::Access& access) { EXPECT_FALSE(access.writes); });
+}
+
+}  // namespace
+}  // namespace pumice::tests

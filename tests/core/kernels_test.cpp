@@ -1,0 +1,126 @@
+#include <fmt/format.h>
+
+#include "device/emulation.h"
+#include "graph/window.h"
+#include "helpers.h"
+#include "kernels/families.h"
+#include "kernels/link.h"
+#include "kernels/matmul/choice.h"
+
+namespace pumice::tests {
+namespace {
+
+using kernels::Dispatch;
+using kernels::Launch;
+
+std::vector<device::Capabilities> devices() {
+  std::vector<device::Capabilities> all{{.name = "software",
+                                         .tiling = device::Tiling::Software,
+                                         .compute_units = 16,
+                                         .shared_memory_bytes = 32 << 10,
+                                         .max_group_threads = 1024},
+                                        {.name = "the least that Vulkan allows",
+                                         .tiling = device::Tiling::LargeGpu,
+                                         .compute_units = 4,
+                                         .shared_memory_bytes = 16 << 10,
+                                         .max_group_threads = 128}};
+  for (const std::string_view profile : device::emulation_profiles())
+    all.push_back(device::emulate(profile, large_gpu()));
+  return all;
+}
+
+TEST(MatmulChoice, CoversKWithATileThatSuitsAndFitsTheDevice) {
+  Random random(1);
+  const auto size = [&] { return 1 + random.below(1 << random.below(16)); };
+  for (const device::Capabilities& device : devices()) {
+    for (int round = 0; round < 200; ++round) {
+      const kernels::MatmulProblem problem{1 + random.below(4), size(), size(), size(),
+                                           random.one_in(4) ? DType::F64 : DType::F32};
+      SCOPED_TRACE(fmt::format("{}: {} x {} x {}", device.name, problem.m, problem.n, problem.k));
+      const auto [tile, slices, length] = kernels::choose_matmul(problem, {device});
+      ASSERT_GE(slices * length, problem.k);
+      ASSERT_LT((slices - 1) * length, problem.k) << "the last slice is empty";
+      ASSERT_EQ(length % std::max<int64_t>(tile->k, 1), 0);
+      ASSERT_TRUE(kernels::suits(*tile, device));
+      ASSERT_EQ(tile->tiling == device::Tiling::Software, device.tiling == device::Tiling::Software);
+      ASSERT_LE(tile->threads(), device.max_group_threads);
+      ASSERT_LE(tile->shared_elements() * size_of(problem.type), device.shared_memory_bytes);
+    }
+  }
+}
+
+TEST(MatmulChoice, SplitsALongKOnlyWhenTilesAreFew) {
+  for (const device::Capabilities& device : devices()) {
+    EXPECT_GT(kernels::choose_matmul({1, 8, 8, 4096, DType::F32}, {device}).slices, 1) << device.name;
+    EXPECT_EQ(kernels::choose_matmul({1, 4096, 4096, 4096, DType::F32}, {device}).slices, 1) << device.name;
+  }
+}
+
+/// A dispatch whose arguments are `addresses` addresses, then the numbers 100, 101 and so on.
+Dispatch dispatch_of(int64_t groups, int addresses = 0, uint32_t numbers = 0) {
+  Dispatch dispatch{.family = "test", .groups = groups};
+  for (int index = 0; index < addresses; ++index) {
+    dispatch.arguments.push_back({fmt::format("address{}", index), "uint64_t", 8, kernels::Address{}});
+  }
+  for (uint32_t index = 0; index < numbers; ++index) {
+    dispatch.arguments.push_back({fmt::format("number{}", index), "uint", 4, kernels::Literal{100 + index}});
+  }
+  return dispatch;
+}
+
+Launch link(const Dispatch& dispatch) { return kernels::link(std::array{&dispatch}, large_gpu()); }
+
+TEST(Link, FoldsALongGridWithLessThanAColumnToSpare) {
+  EXPECT_THAT(link(dispatch_of(65535)).grid, ElementsAre(65535, 1));
+  for (const int64_t groups : {1, 65536, 131071, 1000003, INT32_MAX}) {
+    const auto [width, height] = link(dispatch_of(groups)).grid;
+    EXPECT_LE(std::max(width, height), 65535U) << groups;
+    EXPECT_GE(int64_t{width} * height, groups);
+    EXPECT_LT(int64_t{width - 1} * height, groups);
+  }
+}
+
+TEST(Link, PushesAtMost128BytesAndPutsTheRestInTheArgumentBuffer) {
+  for (const int addresses : {0, 3, 13, 14, 15, 40}) {
+    for (const uint32_t numbers : {0, 1, 2, 3, 29}) {
+      SCOPED_TRACE(fmt::format("{} addresses and {} numbers", addresses, numbers));
+      const Launch launch = link(dispatch_of(1, addresses, numbers));
+      const size_t buffered_words = launch.words.size() - launch.pushed_words;
+      EXPECT_LE(4 * launch.pushed_words, 128U);
+      EXPECT_EQ(buffered_words > 0, 4 * launch.words.size() > 128);
+      EXPECT_EQ(buffered_words > 0, launch.source.find("#define BUFFERED_ARGUMENTS") != std::string::npos);
+      EXPECT_EQ(buffered_words % 2, 0U);
+      EXPECT_EQ(std::ssize(launch.patches), addresses);
+      for (const Launch::Patch& patch : launch.patches) EXPECT_EQ(patch.word % 2, 0U);
+      for (uint32_t index = 0; index < numbers; ++index)
+        EXPECT_EQ(std::ranges::count(launch.words, 100 + index), 1);
+    }
+  }
+}
+
+/// Expects the two nodes to differ only in the arguments of their one kernel.
+template <class Family>
+void expect_one_shader(const Node& first, const Node& second) {
+  const auto launch = [](const Node& queued) {
+    const Node node = graph::Window({queued}).nodes[0];
+    return link(kernels::lower(std::get<Family>(node.family), node.ports, {large_gpu()}).at(0));
+  };
+  EXPECT_EQ(launch(first).source, launch(second).source);
+  EXPECT_NE(launch(first).words, launch(second).words);
+}
+
+View floats(int64_t rows, int64_t columns) { return tensor({rows, columns}, DType::F32); }
+
+TEST(Lowering, SizesStridesAndScalarsAreArguments) {
+  expect_one_shader<graph::Map>(scale(floats(8, 12), floats(1, 12), 0.1),
+                                scale(floats(300, 64), floats(1, 64), 0.7));
+  const auto sum_of = [](int64_t rows) { return sum(tensor({rows}, DType::F32), floats(rows, 256)); };
+  expect_one_shader<graph::Reduce>(sum_of(5000), sum_of(9000));
+  const auto product = [](int64_t m, int64_t k) {
+    return matmul(floats(m, 4096), floats(m, k), floats(k, 4096));
+  };
+  expect_one_shader<graph::Matmul>(product(4096, 1024), product(8192, 2048));
+}
+
+}  // namespace
+}  // namespace pumice::tests

@@ -1,0 +1,58 @@
+#include "graph/window.h"
+
+#include "helpers.h"
+
+namespace pumice::tests {
+namespace {
+
+graph::Window scale_and_add(const View& out, const View& a, const View& b, int factor = 2) {
+  const View temporary = tensor(out.shape);
+  return graph::Window({scale(temporary, a, factor), add(out, temporary, b)});
+}
+
+class WindowKey : public ::testing::Test {
+ protected:
+  static View square(DType dtype = DType::I32) { return tensor({4, 4}, dtype); }
+
+  const View a = square();
+  const View b = square();
+  const graph::Window usual = scale_and_add(square(), a, b);
+};
+
+TEST_F(WindowKey, IgnoresWhichStoragesAndScalarsAreBound) {
+  const graph::Window other = scale_and_add(square(), b, a, 7);
+  EXPECT_EQ(other.key, usual.key);
+  EXPECT_THAT(usual.scalars, ElementsAre(2));
+  EXPECT_THAT(other.scalars, ElementsAre(7));
+  EXPECT_EQ(usual.slots[0], a.storage);
+  EXPECT_EQ(other.slots[0], b.storage);
+}
+
+TEST_F(WindowKey, DependsOnAliasing) {
+  EXPECT_NE(scale_and_add(square(), a, a).key, usual.key);
+  EXPECT_NE(scale_and_add(a, a, b).key, scale_and_add(b, a, b).key);
+}
+
+TEST_F(WindowKey, DependsOnShapesStridesOffsetsAndTypes) {
+  EXPECT_NE(scale_and_add(tensor({2, 4}), tensor({2, 4}), tensor({2, 4})).key, usual.key);
+  EXPECT_NE(scale_and_add(square(), a.transpose(0, 1), b).key, usual.key);
+  EXPECT_NE(scale_and_add(square(), tensor({5, 4}).slice(0, 1, 4), b).key, usual.key);
+  EXPECT_NE(scale_and_add(square(), square(DType::U8), b).key, usual.key);
+}
+
+TEST_F(WindowKey, DependsOnWhatOutlivesTheWindow) {
+  const auto with_result = [&](bool freed) {
+    // An initializer list would hold a copy of the node, and so keep its storages alive.
+    std::vector<Node> nodes;
+    View out = square();
+    nodes.push_back(scale(out, a));
+    if (freed) out = {};
+    return graph::Window(std::move(nodes));
+  };
+  EXPECT_THAT(with_result(false).outliving, ElementsAre(true, true));
+  EXPECT_THAT(with_result(true).outliving, ElementsAre(true, false));
+  EXPECT_NE(with_result(true).key, with_result(false).key);
+}
+
+}  // namespace
+}  // namespace pumice::tests

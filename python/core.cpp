@@ -12,6 +12,7 @@
 #include "base/error.h"
 #include "base/settings.h"
 #include "device/emulation.h"
+#include "kernels/tiles.h"
 #include "runtime/devices.h"
 
 namespace {

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import pytest
 
-import pumice
 from pumice import _core
 
 # Settings are read at first use, so this is early enough. Each profile becomes a device of its own.

@@ -57,23 +57,32 @@ def _results(function, inputs, differentiate):
 def assert_matches_cpu(function, *inputs, layout=None, devices=EVERY_DEVICE, gradients=False, terms=1):
     """`layout` seeds random strides; without it the inputs keep their own.
 
-    The tolerance is PyTorch's own for the dtype. A sum of `terms` values of about 1 may also be off by
-    what rounding each partial sum leaves, which grows as the square root of their number.
+    The tolerance is PyTorch's own for the dtype. A float32 sum of `terms` values of about 1 may also be
+    off by a rounding for each: its errors add as the square root of their number, and so do its terms.
     """
     wide = [x.double() if x.is_floating_point() else x for x in inputs]
     expected = _results(function, [x.clone() for x in wide], gradients)
     tolerance = {}
     if terms > 1 and inputs[0].dtype == torch.float32:
-        tolerance = {"rtol": 1.3e-6, "atol": 1e-5 + 1e-6 * terms**0.5}
+        tolerance = {"rtol": 1.3e-6, "atol": 1e-5 + terms * 2**-23}
     for device in devices:
-        placed = [x.to(device) if layout is None else scattered(x, 100 * layout + i, device) for i, x in enumerate(inputs)]
-        for number, (got, want) in enumerate(zip(_results(function, placed, gradients), expected, strict=True)):
+        placed = [
+            x.to(device) if layout is None else scattered(x, 100 * layout + i, device)
+            for i, x in enumerate(inputs)
+        ]
+        for number, (got, want) in enumerate(
+            zip(_results(function, placed, gradients), expected, strict=True)
+        ):
             assert got.device == device
             got = got.cpu()
             assert got.dtype == want.dtype or (want.dtype == torch.float64 and got.is_floating_point())
             title = f"result {number} on {PROFILES[device.index]}"
             torch.testing.assert_close(
-                got, want.to(got.dtype), equal_nan=True, msg=lambda text, title=title: f"{title}: {text}", **tolerance
+                got,
+                want.to(got.dtype),
+                equal_nan=True,
+                msg=lambda text, title=title: f"{title}: {text}",
+                **tolerance,
             )
 
 
@@ -99,9 +108,13 @@ def pinned_tile(device, name):
 def run_process(*arguments, check=True, **settings):
     """Runs Python with only the given settings, and the user's choice of device."""
     kept = {"PUMICE_DEVICE", "PUMICE_CACHE_DIR"}
-    environment = {name: value for name, value in os.environ.items() if name in kept or not name.startswith("PUMICE_")}
+    environment = {
+        name: value for name, value in os.environ.items() if name in kept or not name.startswith("PUMICE_")
+    }
     environment |= {name: str(value) for name, value in settings.items()}
-    result = subprocess.run([sys.executable, *arguments], env=environment, capture_output=True, text=True, check=False)
+    result = subprocess.run(
+        [sys.executable, *arguments], env=environment, capture_output=True, text=True, check=False
+    )
     assert result.returncode == 0 or not check, result.stderr
     return result
 

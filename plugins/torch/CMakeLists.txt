@@ -15,7 +15,7 @@ file(CONFIGURE OUTPUT generated/aten_checks.h CONTENT "${checks}")
 
 nanobind_add_module(_torch NOMINSIZE NOSTRIP NB_SUPPRESS_WARNINGS
   bridge.cpp module.cpp
-  device/generator.cpp device/guard.cpp device/hooks.cpp device/storage.cpp
+  device/addresses.cpp device/generator.cpp device/guard.cpp device/hooks.cpp device/storage.cpp
   dispatch/fallback.cpp dispatch/outputs.cpp dispatch/pointwise.cpp dispatch/registry.cpp
   ops/activations.cpp ops/arithmetic.cpp ops/convolution.cpp ops/copy.cpp ops/fills.cpp ops/functions.cpp
   ops/indexing.cpp ops/losses.cpp ops/matmul.cpp ops/normalization.cpp ops/pooling.cpp ops/random.cpp

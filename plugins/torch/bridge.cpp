@@ -33,8 +33,10 @@ Scalar scalar_of(const at::Scalar& scalar) {
 
 View view_of(const Tensor& tensor) {
   if (tensor.is_cpu()) return view_of(tensor.to(at::Device(kDeviceType, current_device())));
-  return {storage_of(tensor.storage()), dtype_of(tensor.scalar_type()), tensor.storage_offset(),
-          dims_of(tensor.sizes()), dims_of(tensor.strides())};
+  const DType dtype = dtype_of(tensor.scalar_type());
+  auto [storage, offset] = place_of(tensor);
+  return {std::move(storage), dtype, offset / size_of(dtype), dims_of(tensor.sizes()),
+          dims_of(tensor.strides())};
 }
 
 std::optional<View> view_of(const std::optional<Tensor>& tensor) {

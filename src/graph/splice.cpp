@@ -72,11 +72,15 @@ class Merger {
  private:
   ValueId append_access(Instruction instruction, const Access& access, size_t earlier) {
     if (!access.writes) {
+      // A write wins over a read, even one that its port lists later.
+      ValueId already_read = kNoValue;
       for (auto value = static_cast<ValueId>(earlier); value-- > 0;) {
         const Instruction& previous = merged_.code[value];
         if (!previous.has_access() || !merged_.accesses[previous.immediate].in_step_with(access)) continue;
-        return previous.op == Op::Write ? previous.written() : value;
+        if (previous.op == Op::Write) return previous.written();
+        already_read = value;
       }
+      if (already_read != kNoValue) return already_read;
     }
     instruction.immediate = merged_.accesses.size();
     merged_.accesses.push_back(access);

@@ -53,8 +53,6 @@ struct View {
   ByteRange span() const;
   /// Dimensions from the largest stride to the smallest, broadcast ones first.
   Dims memory_order() const;
-  /// Whether the elements fill their span, in any order.
-  bool is_dense() const;
   /// Whether equal coordinates name the same element of the same storage.
   bool same_elements(const View& other) const;
 

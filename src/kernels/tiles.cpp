@@ -14,14 +14,14 @@ using enum device::Tiling;
 // clang-format off
 constexpr MatmulTile kMatmulTiles[] = {
   // name          tiling      m    n    k   thread m, n   speed
-  {"gpu-128x128",  LargeGpu,   128, 128, 16, 8,  8,        1.0},
-  {"gpu-64x128",   LargeGpu,   64,  128, 16, 8,  8,        0.9},
+  {"gpu-128x128",  LargeGpu,   128, 128, 8,  8,  8,        1.0},
+  {"gpu-64x128",   LargeGpu,   64,  128, 16, 8,  4,        0.85},
   {"gpu-64x64",    ModestGpu,  64,  64,  16, 8,  4,        0.75},
   {"gpu-32x128",   ModestGpu,  32,  128, 16, 4,  4,        0.55},
   {"gpu-32x32",    ModestGpu,  32,  32,  16, 4,  4,        0.45},
-  {"cpu-64x32",    Software,   64,  32,  0,  64, 4,        1.0},
-  {"cpu-32x16",    Software,   32,  16,  0,  32, 2,        0.7},
-  {"cpu-8x8",      Software,   8,   8,   0,  8,  1,        0.3},
+  {"cpu-64x16",    Software,   64,  16,  8,  64, 2,        1.0},
+  {"cpu-32x16",    Software,   32,  16,  8,  32, 2,        0.87},
+  {"cpu-32x8",     Software,   32,  8,   8,  32, 1,        0.75},
 };
 
 //                                   threads  map steps  groups per unit

@@ -3,9 +3,12 @@
 #include <span>
 #include <string_view>
 
-#include "device/capabilities.h"
+#include "kernels/target.h"
 
 namespace pumice::kernels {
+
+/// How much of K a GPU's tile holds in shared memory: one step, or two short ones.
+inline constexpr int64_t kStagedDepth = 16;
 
 /// How one workgroup of the matmul family covers an `m` × `n` block of the result.
 struct MatmulTile {
@@ -14,7 +17,7 @@ struct MatmulTile {
   device::Tiling tiling;
   int64_t m;
   int64_t n;
-  /// How much of the operands is staged through shared memory at a time. Zero reads them directly.
+  /// How much of K is loaded at a time.
   int64_t k;
   int64_t thread_m;
   int64_t thread_n;
@@ -22,7 +25,8 @@ struct MatmulTile {
   double speed;
 
   int64_t threads() const { return (m / thread_m) * (n / thread_n); }
-  int64_t shared_elements() const { return k * (m + n + 8); }
+  bool is_staged() const { return tiling != device::Tiling::Software; }
+  int64_t shared_elements() const { return is_staged() ? kStagedDepth * (m + n + 8) : 0; }
 };
 
 /// How the families that are bound by memory divide their work.
@@ -37,12 +41,5 @@ struct GroupShape {
 std::span<const MatmulTile> matmul_tiles();
 bool suits(const MatmulTile& tile, const device::Capabilities& device);
 GroupShape group_shape(const device::Capabilities& device);
-
-/// What the kernels are being made for.
-struct Target {
-  device::Capabilities device;
-  /// If set, every matmul and convolution that can takes this row.
-  const MatmulTile* pinned_tile = nullptr;
-};
 
 }  // namespace pumice::kernels

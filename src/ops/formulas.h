@@ -35,9 +35,10 @@ inline Value floor_divide(Value a, Value b) {
 }
 
 inline Value relu(Value x) { return max(x, 0); }
+inline Value leaky_relu(Value x, Value slope) { return x * where(x > 0, 1.0, slope); }
 inline Value sigmoid(Value x) { return 1 / (1 + exp(-x)); }
 inline Value log_sigmoid(Value x) { return min(x, 0) - log1p(exp(-abs(x))); }
-inline Value hard_sigmoid(Value x) { return clamp(x + 3, 0, 6) / 6; }
+inline Value hard_sigmoid(Value x) { return clamp(x + 3, 0, 6) / 6.0; }
 
 inline Value normal_cdf(Value x) { return 0.5 * (1 + erf(x * (1 / std::numbers::sqrt2))); }
 inline Value normal_pdf(Value x) {

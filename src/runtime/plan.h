@@ -7,7 +7,7 @@
 
 #include "device/compiler.h"
 #include "graph/window.h"
-#include "kernels/tiles.h"
+#include "kernels/target.h"
 
 namespace pumice::runtime {
 

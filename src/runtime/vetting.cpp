@@ -27,8 +27,8 @@ void check_limits(const graph::Node& node, const device::Capabilities& device) {
   node.for_each_access([&](const Access& access) {
     const graph::ByteRange range = access.range();
     require(range.begin >= 0 && range.end <= access.view.storage->bytes,
-            "{}: a tensor reaches byte {} of a storage that has {}", node.name, range.end,
-            access.view.storage->bytes);
+            "{}: a tensor reaches byte {} of a storage that has {}", node.name,
+            range.begin < 0 ? range.begin : range.end, access.view.storage->bytes);
   });
   if (node.is<graph::Transfer>()) return;
   for (const Port& port : node.ports) {

@@ -17,7 +17,9 @@ def check(x, training, **options):
         return F.batch_norm(x, mean, variance, weight, bias, training, momentum=0.3), mean, variance
 
     terms = 4 * x.numel() // channels
-    assert_matches_cpu(normalise, x, torch.randn(channels), torch.randn(channels), gradients=True, terms=terms, **options)
+    assert_matches_cpu(
+        normalise, x, torch.randn(channels), torch.randn(channels), gradients=True, terms=terms, **options
+    )
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -34,7 +36,13 @@ def test_few_channels_of_many_pixels(memory_format):
 
 def test_without_parameters_or_running_statistics():
     x = torch.randn(6, 5, 7)
-    assert_matches_cpu(lambda x: F.batch_norm(x, None, None, training=True), x, devices=[NATIVE], gradients=True, terms=math.prod(x.shape))
+    assert_matches_cpu(
+        lambda x: F.batch_norm(x, None, None, training=True),
+        x,
+        devices=[NATIVE],
+        gradients=True,
+        terms=math.prod(x.shape),
+    )
 
 
 @pytest.mark.parametrize("device", DISTINCT_DEVICES)

@@ -12,18 +12,27 @@ from pumice import _core
 FORMATS = [torch.contiguous_format, torch.channels_last]
 
 
-def check(function, input_shape, weight_shape, *, memory_format=torch.contiguous_format, bias=None, **options):
-    tensors = [torch.randn(shape).contiguous(memory_format=memory_format) for shape in (input_shape, weight_shape)]
+def check(
+    function, input_shape, weight_shape, *, memory_format=torch.contiguous_format, bias=None, **options
+):
+    tensors = [
+        torch.randn(shape).contiguous(memory_format=memory_format) for shape in (input_shape, weight_shape)
+    ]
     tensors += [torch.randn(bias)] if bias else []
-    # The weight's gradient sums over the batch, and the gradient that the harness feeds in is about 2.
-    terms = 4 * max(math.prod(weight_shape), math.prod(input_shape))
+    # The three sums run over channels, filters and pixels. The harness feeds in gradients of about 2.
+    taps, pixels = math.prod(weight_shape[2:]), input_shape[0] * math.prod(input_shape[2:])
+    terms = 2 * max(weight_shape[1] * taps, weight_shape[0] * taps, pixels)
     assert_matches_cpu(function, *tensors, gradients=True, terms=terms, **options)
 
 
 def random_geometry(rng, rank):
     taps, dilation = rng.choices([1, 2, 3], k=rank), rng.choices([1, 1, 2], k=rank)
     sizes = [(tap - 1) * spacing + rng.choice([1, 4, 7]) for tap, spacing in zip(taps, dilation, strict=True)]
-    options = {"stride": rng.choices([1, 2, 3], k=rank), "padding": rng.choices([0, 1, 2], k=rank), "dilation": dilation}
+    options = {
+        "stride": rng.choices([1, 2, 3], k=rank),
+        "padding": rng.choices([0, 1, 2], k=rank),
+        "dilation": dilation,
+    }
     return sizes, taps, options
 
 
@@ -59,7 +68,13 @@ def test_depthwise(seed):
 @pytest.mark.parametrize("memory_format", FORMATS, ids=str)
 def test_every_tile(tile, memory_format):
     with pinned_tile(NATIVE, tile):
-        check(partial(F.conv2d, padding=1), [3, 20, 7, 7], [132, 20, 3, 3], memory_format=memory_format, devices=[NATIVE])
+        check(
+            partial(F.conv2d, padding=1),
+            [3, 20, 7, 7],
+            [132, 20, 3, 3],
+            memory_format=memory_format,
+            devices=[NATIVE],
+        )
 
 
 @pytest.mark.parametrize("memory_format", FORMATS, ids=str)

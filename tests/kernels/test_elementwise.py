@@ -5,14 +5,95 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from harness import DEVICES, DISTINCT_DEVICES, EVERY_DEVICE, NATIVE, assert_matches_cpu, random_shape, scattered
+from harness import (
+    DEVICES,
+    DISTINCT_DEVICES,
+    EVERY_DEVICE,
+    NATIVE,
+    assert_matches_cpu,
+    random_shape,
+    scattered,
+)
 
-SPECIAL = [0.0, -0.0, 1.0, -1.0, 0.5, -2.5, 3.0, -3.0, 1e-30, 1e-7, 88.0, -104.0, 1e10, 3e38, math.inf, -math.inf, math.nan]
-DTYPES = [torch.bool, torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64, torch.float16, torch.bfloat16, torch.float32]
+SPECIAL = [
+    0.0,
+    -0.0,
+    1.0,
+    -1.0,
+    0.5,
+    -2.5,
+    3.0,
+    -3.0,
+    1e-30,
+    1e-7,
+    88.0,
+    -104.0,
+    1e10,
+    3e38,
+    math.inf,
+    -math.inf,
+    math.nan,
+]
+DTYPES = [
+    torch.bool,
+    torch.uint8,
+    torch.int8,
+    torch.int16,
+    torch.int32,
+    torch.int64,
+    torch.float16,
+    torch.bfloat16,
+    torch.float32,
+]
 
-FUNCTIONS = """neg abs sign floor ceil round trunc frac reciprocal sqrt rsqrt exp expm1 log log1p log2 log10 sin cos
-tan tanh erf sigmoid relu isnan isfinite logical_not""".split()
-BINARY = "add sub mul div fmod remainder maximum minimum eq ne lt le gt ge logical_and logical_or logical_xor".split()
+FUNCTIONS = [
+    "neg",
+    "abs",
+    "sign",
+    "floor",
+    "ceil",
+    "round",
+    "trunc",
+    "frac",
+    "reciprocal",
+    "sqrt",
+    "rsqrt",
+    "exp",
+    "expm1",
+    "log",
+    "log1p",
+    "log2",
+    "log10",
+    "sin",
+    "cos",
+    "tan",
+    "tanh",
+    "erf",
+    "sigmoid",
+    "relu",
+    "isnan",
+    "isfinite",
+    "logical_not",
+]
+BINARY = [
+    "add",
+    "sub",
+    "mul",
+    "div",
+    "fmod",
+    "remainder",
+    "maximum",
+    "minimum",
+    "eq",
+    "ne",
+    "lt",
+    "le",
+    "gt",
+    "ge",
+    "logical_and",
+    "logical_or",
+    "logical_xor",
+]
 ACTIVATIONS = {
     "relu": F.relu,
     "relu6": F.relu6,
@@ -48,7 +129,9 @@ def test_function_over_the_whole_range(name):
 def test_function_keeps_its_relative_accuracy_near_zero(name):
     values = torch.logspace(-30, -0.5, 500) * torch.tensor([1, -1]).repeat(250)
     function = getattr(torch, name)
-    torch.testing.assert_close(function(values.to(NATIVE)).cpu(), function(values.double()).float(), atol=0, rtol=1.3e-6)
+    torch.testing.assert_close(
+        function(values.to(NATIVE)).cpu(), function(values.double()).float(), atol=0, rtol=1.3e-6
+    )
 
 
 @pytest.mark.parametrize("name", BINARY)
@@ -71,7 +154,9 @@ def test_activation_and_its_gradient(name):
 def test_rounded_division_has_pythons_signs(dtype):
     a = torch.arange(-20, 21).to(dtype)[:, None]
     b = torch.tensor([-7, -2, -1, 1, 3, 5]).to(dtype)
-    assert_matches_cpu(lambda a, b: (a // b, a % b, a.fmod(b), a.div(b, rounding_mode="trunc")), a, b, devices=[NATIVE])
+    assert_matches_cpu(
+        lambda a, b: (a // b, a % b, a.fmod(b), a.div(b, rounding_mode="trunc")), a, b, devices=[NATIVE]
+    )
 
 
 def test_integers_wrap_and_keep_all_their_bits():
@@ -85,9 +170,15 @@ def test_integers_wrap_and_keep_all_their_bits():
 @pytest.mark.parametrize("seed", range(12))
 def test_broadcasting_on_random_layouts(seed):
     rng = random.Random(seed)
-    shape = random_shape(rng, rng.randint(0, 5), sizes=(0, 1, 3, 4, 4, 7, 8) if seed < 3 else (1, 3, 4, 4, 7, 8))
-    inputs = [torch.randn([rng.choice([1, size, size]) for size in shape][rng.randint(0, 1) :]) for _ in range(3)]
-    assert_matches_cpu(lambda a, b, c: torch.where(a > 0, a.lerp(b, 0.3), b.addcmul(a, c)), *inputs, layout=seed)
+    shape = random_shape(
+        rng, rng.randint(0, 5), sizes=(0, 1, 3, 4, 4, 7, 8) if seed < 3 else (1, 3, 4, 4, 7, 8)
+    )
+    inputs = [
+        torch.randn([rng.choice([1, size, size]) for size in shape][rng.randint(0, 1) :]) for _ in range(3)
+    ]
+    assert_matches_cpu(
+        lambda a, b, c: torch.where(a > 0, a.lerp(b, 0.3), b.addcmul(a, c)), *inputs, layout=seed
+    )
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
@@ -115,7 +206,9 @@ def test_sixteen_bit_floats_convert_bit_for_bit(dtype):
     every_value = torch.arange(-(2**15), 2**15).to(torch.int16).view(dtype)
     wide = every_value.float()
     ties = (wide[1:] + wide[:-1]) / 2
-    awkward = torch.cat([ties, ties.nextafter(torch.tensor(0.0)), every_magnitude(1000), torch.tensor([65520.0, 3.4e38])])
+    awkward = torch.cat(
+        [ties, ties.nextafter(torch.tensor(0.0)), every_magnitude(1000), torch.tensor([65520.0, 3.4e38])]
+    )
     for device in DISTINCT_DEVICES:
         exactly = {"rtol": 0, "atol": 0, "equal_nan": True}
         torch.testing.assert_close(every_value.to(device).float().cpu(), wide, **exactly)
@@ -124,7 +217,9 @@ def test_sixteen_bit_floats_convert_bit_for_bit(dtype):
 
 def test_float64_arithmetic():
     x = torch.randn(9, dtype=torch.float64)
-    assert_matches_cpu(lambda x: ((x * 1e-9 + 1) / 3).abs().sqrt().max(x), x, devices=[NATIVE, DEVICES["gtx1060"]])
+    assert_matches_cpu(
+        lambda x: ((x * 1e-9 + 1) / 3).abs().sqrt().max(x), x, devices=[NATIVE, DEVICES["gtx1060"]]
+    )
 
 
 def test_a_grid_past_65535_groups():

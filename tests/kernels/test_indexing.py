@@ -24,7 +24,9 @@ SELECTIONS = {
 
 @pytest.mark.parametrize("name", SELECTIONS)
 def test_selection(name):
-    assert_matches_cpu(SELECTIONS[name], torch.randn(4, 9, 12), torch.tensor([3, 0, 0, 2, 1]), layout=len(name))
+    assert_matches_cpu(
+        SELECTIONS[name], torch.randn(4, 9, 12), torch.tensor([3, 0, 0, 2, 1]), layout=len(name)
+    )
 
 
 @pytest.mark.parametrize("index", [4, -5, 2**40])

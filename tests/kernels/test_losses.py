@@ -24,14 +24,23 @@ def test_cross_entropy(shape, reduction):
 
 def test_cross_entropy_with_smoothing_and_with_probabilities():
     scores, target = torch.randn(9, 6), torch.randint(6, (9,))
-    assert_matches_cpu(partial(F.cross_entropy, label_smoothing=0.1), scores, target, devices=[NATIVE], gradients=True)
+    assert_matches_cpu(
+        partial(F.cross_entropy, label_smoothing=0.1), scores, target, devices=[NATIVE], gradients=True
+    )
     assert_matches_cpu(F.cross_entropy, scores, torch.rand(9, 6), devices=[NATIVE], gradients=True)
 
 
 @pytest.mark.parametrize("reduction", REDUCTIONS)
 @pytest.mark.parametrize(
     "loss",
-    [F.mse_loss, F.l1_loss, partial(F.smooth_l1_loss, beta=0.3), partial(F.huber_loss, delta=0.3), F.binary_cross_entropy, F.binary_cross_entropy_with_logits],
+    [
+        F.mse_loss,
+        F.l1_loss,
+        partial(F.smooth_l1_loss, beta=0.3),
+        partial(F.huber_loss, delta=0.3),
+        F.binary_cross_entropy,
+        F.binary_cross_entropy_with_logits,
+    ],
     ids=["mse", "l1", "smooth_l1", "huber", "bce", "bce_with_logits"],
 )
 def test_elementwise_loss(loss, reduction):

@@ -13,7 +13,9 @@ SIZES = (1, 2, 7, 16, 33, 64, 100, 132)
 def test_random_shapes_and_layouts(seed):
     rng = random.Random(seed)
     batch, (m, k, n) = rng.choice([[], [3]]), rng.choices(SIZES, k=3)
-    assert_matches_cpu(torch.matmul, torch.randn(*batch, m, k), torch.randn(*batch, k, n), layout=seed, terms=k)
+    assert_matches_cpu(
+        torch.matmul, torch.randn(*batch, m, k), torch.randn(*batch, k, n), layout=seed, terms=k
+    )
 
 
 @pytest.mark.parametrize("tile", _core.tile_names())
@@ -21,12 +23,14 @@ def test_random_shapes_and_layouts(seed):
 def test_every_tile_with_every_transpose(tile, m, k, n):
     with pinned_tile(NATIVE, tile):
         # The gradients multiply by each operand's transpose.
-        assert_matches_cpu(torch.mm, torch.randn(m, k), torch.randn(k, n), devices=[NATIVE], gradients=True, terms=n)
+        assert_matches_cpu(
+            torch.mm, torch.randn(m, k), torch.randn(k, n), devices=[NATIVE], gradients=True, terms=n
+        )
 
 
 def test_a_long_sum_is_split():
     a, b = torch.randn(2, 5, 20_001), torch.randn(2, 20_001, 6)
-    assert_matches_cpu(lambda a, b, c: torch.baddbmm(c, a, b).relu(), a, b, torch.randn(6), terms=20_001 * 100)
+    assert_matches_cpu(lambda a, b, c: torch.baddbmm(c, a, b).relu(), a, b, torch.randn(6), terms=20_001)
     a, b = a.to(NATIVE), b.to(NATIVE)
     with counting() as moved:
         product = a @ b
@@ -42,7 +46,9 @@ def test_empty_operands(m, k, n):
 def test_scaled_sums():
     c, a, b = torch.randn(9, 1), torch.randn(9, 20), torch.randn(20, 12)
     assert_matches_cpu(lambda c, a, b: torch.addmm(c, a, b, beta=0.5, alpha=-2), c, a, b, terms=80)
-    assert_matches_cpu(lambda c, a, b: torch.addmm(c * torch.nan, a, b, beta=0), c, a, b, devices=[NATIVE], terms=20)
+    assert_matches_cpu(
+        lambda c, a, b: torch.addmm(c * torch.nan, a, b, beta=0), c, a, b, devices=[NATIVE], terms=20
+    )
 
 
 def test_vectors():

@@ -16,7 +16,12 @@ def test_random_shapes_and_layouts(seed):
     dims, keep = rng.sample(range(len(shape)), rng.randint(1, len(shape))), rng.random() < 0.5
 
     def reductions(x):
-        return x.sum(dims, keep), x.amax(dims, keep), *x.min(dims[0], keep), *torch.var_mean(x, dims, correction=0)
+        return (
+            x.sum(dims, keep),
+            x.amax(dims, keep),
+            *x.min(dims[0], keep),
+            *torch.var_mean(x, dims, correction=0),
+        )
 
     assert_matches_cpu(reductions, torch.randn(shape), layout=seed, terms=math.prod(shape))
 
@@ -39,14 +44,28 @@ def test_variance_survives_a_large_mean():
 def test_the_other_reducers():
     def reductions(x):
         norms = [torch.linalg.vector_norm(x, order, dim=1) for order in (2, 0, 1, 3, math.inf, -math.inf)]
-        return x.prod(1), x.std(0), x.max(), x.amin(0), x.argmin(), (x > 1).any(1), (x > -2).all(), x.count_nonzero(), *norms
+        return (
+            x.prod(1),
+            x.std(0),
+            x.max(),
+            x.amin(0),
+            x.argmin(),
+            (x > 1).any(1),
+            (x > -2).all(),
+            x.count_nonzero(),
+            *norms,
+        )
 
     assert_matches_cpu(reductions, torch.randn(6, 9), devices=DISTINCT_DEVICES)
 
 
 def test_integers_are_summed_in_64_bits():
     x = torch.tensor([[100, 100, 100], [-128, 5, 7]], dtype=torch.int8)
-    assert_matches_cpu(lambda x: (x.sum(1), x.prod(), x.amin(1), (x > 0).sum(), (x.long() * 2**40).max()), x, devices=DISTINCT_DEVICES)
+    assert_matches_cpu(
+        lambda x: (x.sum(1), x.prod(), x.amin(1), (x > 0).sum(), (x.long() * 2**40).max()),
+        x,
+        devices=DISTINCT_DEVICES,
+    )
 
 
 def test_nan_wins_and_ties_go_to_the_first():
@@ -59,7 +78,10 @@ def test_nan_wins_and_ties_go_to_the_first():
 
 @pytest.mark.parametrize("shape", [(0, 3), (3, 0), ()])
 def test_empty_and_scalar_inputs(shape):
-    assert_matches_cpu(lambda x: (x.sum(0), x.mean(0), x.prod(0), x.all(), x.any(0), x.softmax(0), x.cumsum(0)), torch.randn(shape))
+    assert_matches_cpu(
+        lambda x: (x.sum(0), x.mean(0), x.prod(0), x.all(), x.any(0), x.softmax(0), x.cumsum(0)),
+        torch.randn(shape),
+    )
 
 
 @pytest.mark.parametrize("function", [torch.softmax, torch.log_softmax])
@@ -68,7 +90,9 @@ def test_softmax(function, seed):
     rng = random.Random(seed)
     shape = random_shape(rng, 3, sizes=(1, 4, 10, 67))
     dim = rng.randrange(3)
-    assert_matches_cpu(lambda x: function(x, dim), 3 * torch.randn(shape), layout=seed, gradients=True, terms=4 * shape[dim])
+    assert_matches_cpu(
+        lambda x: function(x, dim), 3 * torch.randn(shape), layout=seed, gradients=True, terms=4 * shape[dim]
+    )
 
 
 def test_softmax_of_a_row_too_long_for_one_group():

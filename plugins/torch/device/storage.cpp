@@ -22,22 +22,13 @@ Usage& usage_of(c10::DeviceIndex device) {
 
 /// What a DataPtr owns.
 struct Handle {
-  graph::StorageRef storage;
+  void* address;
   c10::DeviceIndex device;
 };
 
 void delete_handle(void* context) {
   const std::unique_ptr<Handle> handle(static_cast<Handle*>(context));
-  usage_of(handle->device).now -= handle->storage->bytes;
-}
-
-/// A storage has no address until its work is planned, but PyTorch adds to data pointers and compares
-/// them. So each gets a range of its own, above any that a process can map.
-void* invent_address(size_t bytes) {
-  static std::atomic<uintptr_t> next = uintptr_t{1} << 60;
-  const auto size = static_cast<uintptr_t>(round_up(static_cast<int64_t>(bytes), 512));
-  return bytes == 0 ? nullptr
-                    : reinterpret_cast<void*>(next.fetch_add(size));  // NOLINT(performance-no-int-to-ptr)
+  usage_of(handle->device).now -= retire_address(handle->address)->bytes;
 }
 
 class Allocator final : public c10::DeviceAllocator {
@@ -48,12 +39,16 @@ class Allocator final : public c10::DeviceAllocator {
         with_torch_errors([&] { return stream().allocate(static_cast<int64_t>(bytes)); });
     Usage& usage = usage_of(device);
     usage.peak = std::max(usage.peak.load(), usage.now += storage->bytes);
-    return {
-        invent_address(bytes), new Handle{std::move(storage), device}, delete_handle, {kDeviceType, device}};
+    void* const address = invent_address(std::move(storage));
+    return {address, new Handle{address, device}, delete_handle, {kDeviceType, device}};
   }
 
-  void copy_data(void* /*destination*/, const void* /*source*/, size_t /*bytes*/) const override {
-    TORCH_CHECK_NOT_IMPLEMENTED(false, "Pumice's memory cannot be copied through data pointers");
+  void copy_data(void* destination, const void* source, size_t bytes) const override {
+    const Place from = place_at(source);
+    const Place to = place_at(destination);
+    const graph::ByteRange range{from.offset, from.offset + static_cast<int64_t>(bytes)};
+    with_torch_errors(
+        [&] { stream().enqueue(graph::make_transfer(from.storage, range, to.storage, to.offset)); });
   }
 
   bool initialized() override { return device_count() > 0; }
@@ -93,22 +88,18 @@ REGISTER_ALLOCATOR(kDeviceType, &allocator)
 
 c10::Allocator* device_allocator() { return &allocator; }
 
-const graph::StorageRef& storage_of(const c10::Storage& storage) {
-  const auto* handle = storage.data_ptr().cast_context<Handle>(delete_handle);
-  TORCH_CHECK(handle != nullptr, "Expected a tensor whose memory Pumice allocated, but got one on ",
-              storage.device(), " with memory from elsewhere");
-  return handle->storage;
+Place place_of(const at::TensorBase& tensor) {
+  // Asking for mutable data separates a storage from its lazy clones.
+  Place place = place_at(tensor.storage().mutable_data());
+  place.offset += tensor.storage_offset() * tensor.element_size();
+  return place;
 }
 
 void resize_storage(const c10::Storage& storage, size_t bytes) {
   TORCH_CHECK(storage.resizable(), "Trying to resize storage that is not resizable");
   const c10::DeviceGuard guard(storage.device());
-  const graph::StorageRef old = storage_of(storage);
   c10::DataPtr fresh = allocator.allocate(bytes);
-  const graph::ByteRange kept{0, std::min(old->bytes, static_cast<int64_t>(bytes))};
-  with_torch_errors([&] {
-    stream().enqueue(graph::make_transfer(old, kept, fresh.cast_context<Handle>(delete_handle)->storage, 0));
-  });
+  allocator.copy_data(fresh.get(), storage.data(), std::min(storage.nbytes(), bytes));
   storage.set_data_ptr_noswap(std::move(fresh));
   storage.set_nbytes(bytes);
 }

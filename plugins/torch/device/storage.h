@@ -1,15 +1,16 @@
 #pragma once
 
-#include <c10/core/Storage.h>
+#include <ATen/core/TensorBase.h>
 
-#include "graph/view.h"
+#include "device/addresses.h"
 
 namespace pumice::pytorch {
 
 /// Allocates on the current device.
 c10::Allocator* device_allocator();
 
-const graph::StorageRef& storage_of(const c10::Storage& storage);
+/// Where the first element of `tensor` is.
+Place place_of(const at::TensorBase& tensor);
 
 /// Keeps the contents that still fit.
 void resize_storage(const c10::Storage& storage, size_t bytes);

@@ -2,16 +2,19 @@
 
 namespace pumice::pytorch {
 
-at::ScalarType check_pointwise(Arguments arguments, Outputs& outputs, std::optional<at::ScalarType> result) {
+at::ScalarType check_pointwise(Arguments arguments, Outputs& outputs, Result result) {
   at::TensorIteratorConfig config;
   config.set_check_mem_overlap(true).allow_cpu_scalars(true).promote_inputs_to_common_dtype(true);
-  config.enforce_safe_casting_to_output(!result);
-  if (result && !outputs[0].defined()) config.declare_static_dtype(*result);
+  config.enforce_safe_casting_to_output(result != Result::Bool)
+      .promote_integer_inputs_to_float(result == Result::Float);
+  if (result == Result::Bool && !outputs[0].defined()) config.declare_static_dtype(at::kBool);
   config.add_output(outputs[0]);
   for (const c10::IValue& argument : arguments) {
     if (argument.isTensor() && argument.toTensor().defined()) config.add_const_input(argument.toTensor());
   }
   const at::TensorIterator iterator = config.build();
+  if (result == Result::Promoted && iterator.common_dtype() == at::kBool)
+    throw InvalidArgument("expected numbers, but got bool");
   if (!outputs[0].defined()) outputs.deliver(0, iterator.output());
   return iterator.common_dtype();
 }
@@ -29,6 +32,9 @@ void register_pointwise(torch::Library& library, const char* name, Check check, 
     const View out = view_of(outputs[0]);
     ops::map(stream(), operation, out, [&](Expression& element) {
       const Value result = formula({element, type, out.dtype == DType::Bool}, arguments);
+      if (is_float(result.type()) && !is_float(type)) {
+        throw InvalidArgument("expected floats, but got " + std::string(name_of(type)));
+      }
       // An `out=` of another dtype gets the result as the promoted dtype would hold it.
       return result.type() == DType::Bool ? result : result.to(type);
     });

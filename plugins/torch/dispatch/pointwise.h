@@ -5,11 +5,13 @@
 namespace pumice::pytorch {
 
 // Checks for the operators that PyTorch ships none for. They broadcast and promote every tensor argument.
-struct Promoting {};  ///< The result has the promoted dtype.
-struct Testing {};    ///< The result is bool.
+enum class Result : uint8_t { Promoted, Float, Bool };
+using Promoting = std::integral_constant<Result, Result::Promoted>;
+using Floating = std::integral_constant<Result, Result::Float>;
+using Testing = std::integral_constant<Result, Result::Bool>;
 
 /// Makes the output, and returns the dtype to compute in.
-at::ScalarType check_pointwise(Arguments arguments, Outputs& outputs, std::optional<at::ScalarType> result);
+at::ScalarType check_pointwise(Arguments arguments, Outputs& outputs, Result result);
 
 /// Turns a call's tensors and numbers into values of one expression.
 struct Operands {
@@ -38,12 +40,10 @@ void register_pointwise(torch::Library& library, const char* name, Check check, 
 
 template <class Meta>
 at::ScalarType check_with(Arguments arguments, Outputs& outputs) {
-  if constexpr (std::is_same_v<Meta, Promoting>) {
-    return check_pointwise(arguments, outputs, std::nullopt);
-  } else if constexpr (std::is_same_v<Meta, Testing>) {
-    return check_pointwise(arguments, outputs, at::kBool);
-  } else {
+  if constexpr (std::derived_from<Meta, at::TensorIteratorBase>) {
     return Checked<Meta>(arguments, outputs).common_dtype();
+  } else {
+    return check_pointwise(arguments, outputs, Meta::value);
   }
 }
 

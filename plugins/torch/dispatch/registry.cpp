@@ -40,6 +40,8 @@ class BoxedKernel final : public c10::OperatorKernel {
     } catch (const Unsupported& reason) {
       run_on_cpu(on_cpu_.value_or(op), stack, reason.what());
       return;
+    } catch (const InvalidArgument& mistake) {
+      TORCH_CHECK(false, mistake.what(), " (in ", schema.name(), ")");
     }
     torch::jit::drop(*stack, all.size());
     for (size_t index = 0; index < schema.returns().size(); ++index) stack->emplace_back(outputs[index]);

@@ -35,7 +35,8 @@ struct Unboxed<Tensor> {
 template <>
 struct Unboxed<at::OptionalTensorRef> {
   at::OptionalTensorRef get() const {
-    return boxed.isTensor() ? at::OptionalTensorRef(boxed.toTensor()) : at::OptionalTensorRef();
+    const bool present = boxed.isTensor() && boxed.toTensor().defined();
+    return present ? at::OptionalTensorRef(boxed.toTensor()) : at::OptionalTensorRef();
   }
   const c10::IValue& boxed;
 };

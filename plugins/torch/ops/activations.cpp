@@ -66,8 +66,7 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, m) {
       m, "threshold", [](Value x, Value limit, Value value) { return where(x <= limit, value, x); });
   pointwise<structured_threshold_backward>(
       m, "threshold_backward", [](Value grad, Value x, Value limit) { return where(x <= limit, 0, grad); });
-  pointwise<structured_leaky_relu>(m, "leaky_relu",
-                                   [](Value x, Value slope) { return where(x > 0, x, x * slope); });
+  pointwise<structured_leaky_relu>(m, "leaky_relu", ops::leaky_relu);
   pointwise<structured_leaky_relu_backward>(m, "leaky_relu_backward", [](Value grad, Value x, Value slope) {
     return where(x > 0, grad, grad * slope);
   });

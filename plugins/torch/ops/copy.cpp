@@ -15,8 +15,6 @@ namespace {
 
 runtime::Stream& stream_of(const Tensor& tensor) { return runtime::stream(tensor.device().index()); }
 
-int64_t byte_offset(const Tensor& tensor) { return tensor.storage_offset() * tensor.element_size(); }
-
 /// From a tensor's first element to its last.
 std::span<std::byte> host_span(const Tensor& tensor) {
   const size_t bytes = at::detail::computeStorageNbytes(tensor.sizes(), tensor.strides(), tensor.itemsize());
@@ -50,7 +48,8 @@ View bits_of(const Tensor& tensor) {
   constexpr DType kBySize[] = {DType::U8, DType::I16, DType::I32, DType::I64};
   const DType part = kBySize[std::min(std::countr_zero(tensor.itemsize()), 3)];
   const int64_t parts = tensor.element_size() / size_of(part);
-  View view{storage_of(tensor.storage()), part, tensor.storage_offset() * parts, {}, {}};
+  const auto [storage, offset] = place_of(tensor);
+  View view{storage, part, offset / size_of(part), {}, {}};
   for (int64_t dim = 0; dim < tensor.dim(); ++dim) {
     view.shape.push_back(tensor.size(dim));
     view.strides.push_back(tensor.stride(dim) * parts);
@@ -71,7 +70,8 @@ bool needs_packing(const Tensor& tensor) {
 }
 
 void download_span(const Tensor& host, const Tensor& source) {
-  stream_of(source).download(storage_of(source.storage()), byte_offset(source), host_span(host));
+  const auto [storage, offset] = place_of(source);
+  stream_of(source).download(storage, offset, host_span(host));
 }
 
 void download(const Tensor& destination, const Tensor& source) {
@@ -102,7 +102,8 @@ void upload(const Tensor& destination, const Tensor& source) {
     if (has_gaps) download_span(host, destination);
     host.copy_(source);
   }
-  stream_of(destination).upload(host_span(host), storage_of(destination.storage()), byte_offset(destination));
+  const auto [storage, offset] = place_of(destination);
+  stream_of(destination).upload(host_span(host), storage, offset);
 }
 
 void copy_through_host(const Tensor& destination, const Tensor& source) {

@@ -33,6 +33,10 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, m) {
   pointwise<structured_tan>(m, "tan", [](Value x) { return sin(x) / cos(x); });
   pointwise<structured_tanh>(m, "tanh", unary<Op::Tanh>);
   pointwise<structured_erf>(m, "erf", unary<Op::Erf>);
+  pointwise<Floating>(m, "logit", [](Value x, std::optional<Value> margin) {
+    if (margin) x = where(x < *margin, *margin, min(x, 1 - *margin));
+    return log(x / (1 - x));
+  });
 }
 
 }  // namespace pumice::pytorch

@@ -6,21 +6,15 @@ import torch
 
 from pumice.torch.devices import Device, index_of
 
-
-class Stream(torch.Stream):
-    def __new__(cls, device: Device = None, priority: int = 0) -> "Stream":
-        return super().__new__(cls, torch.device("pumice", index_of(device)), priority=priority)
-
-    def __init__(self, device: Device = None, priority: int = 0) -> None:
-        """`__new__` does the work."""
+# PyTorch's methods reject subclasses of its streams and events, so these two make plain ones.
 
 
-class Event(torch.Event):
-    def __new__(cls, enable_timing: bool = False, blocking: bool = False) -> "Event":
-        return super().__new__(cls, "pumice", enable_timing=enable_timing, blocking=blocking)
+def Stream(device: Device = None, priority: int = 0) -> torch.Stream:
+    return torch.Stream(torch.device("pumice", index_of(device)), priority=priority)
 
-    def __init__(self, enable_timing: bool = False, blocking: bool = False) -> None:
-        """`__new__` does the work."""
+
+def Event(enable_timing: bool = False, blocking: bool = False) -> torch.Event:
+    return torch.Event("pumice", enable_timing=enable_timing, blocking=blocking)
 
 
 def current_stream(device: Device = None) -> torch.Stream:

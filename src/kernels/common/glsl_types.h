@@ -33,4 +33,10 @@ inline constexpr GlslType kGlslTypes[] = {
 
 constexpr const GlslType& glsl_type(DType type) { return kGlslTypes[static_cast<size_t>(type)]; }
 
+/// Four of an arithmetic type.
+constexpr std::string_view glsl_vector(DType type) {
+  if (is_float(type)) return type == DType::F64 ? "dvec4" : "vec4";
+  return type == DType::I64 ? "i64vec4" : "ivec4";
+}
+
 }  // namespace pumice::kernels

@@ -52,10 +52,14 @@ bool Indexing::move_together(size_t first, size_t second) const {
 int Indexing::faster_axis(int first, int second) const {
   // The main view is the last one in memory that moves along both: a store's output, a load's operand.
   for (size_t access = port_.accesses.size(); access-- > 0;) {
-    const int64_t along_first = std::abs(lane_stride(access, first));
-    const int64_t along_second = std::abs(lane_stride(access, second));
-    if (!port_.accesses[access].view.storage || along_first == 0 || along_second == 0) continue;
-    return along_first < along_second ? first : second;
+    if (!port_.accesses[access].view.storage) continue;
+    if (lane_stride(access, first) == 0 || lane_stride(access, second) == 0) continue;
+    // A short stride counts for most, but a run of three taps cannot fill a cache line.
+    const auto locality = [&](int axis) {
+      const auto stride = static_cast<double>(lane_stride(access, axis));
+      return static_cast<double>(std::min<int64_t>(axes_[axis].front().size, 32)) / (stride * stride);
+    };
+    return locality(first) > locality(second) ? first : second;
   }
   return axes_[second].empty() ? first : second;
 }

@@ -19,23 +19,33 @@ layout(buffer_reference, buffer_reference_align = 8) restrict readonly buffer Ro
 Row row_at(uint index) { return Row(pushed.argument_buffer + index * ROW_BYTES); }
 #endif
 
+#if BATCHED
+uint member_of(uint group) {
+  uint member = 0;
+  for (uint step = 1u << findMSB(pushed.batch_size); step > 0; step >>= 1) {
+    uint probe = min(member + step, pushed.batch_size - 1);
+    member = row_at(probe).first_group <= group ? probe : member;
+  }
+  return member;
+}
+#endif
+
 void main() {
   // A grid too long for one axis is folded, which leaves a few groups over.
   uint group = gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x;
   if (group >= pushed.group_count) return;
 
 #if BATCHED
-  uint member = 0;
-  for (uint step = 1u << findMSB(pushed.batch_size); step > 0; step >>= 1) {
-    uint probe = min(member + step, pushed.batch_size - 1);
-    member = row_at(probe).first_group <= group ? probe : member;
-  }
-  Row row = row_at(member);
-  group -= row.first_group;
-#elif defined(BUFFERED_ARGUMENTS)
+  Row row = row_at(member_of(group));
+  // Assigning this to `group` would make a cycle, round which glslang traces `precise` for ever.
+  uint own_group = group - row.first_group;
+#else
+  uint own_group = group;
+#ifdef BUFFERED_ARGUMENTS
   Row row = row_at(0);
+#endif
 #endif
 
   FETCH_ARGUMENTS
-  run(group);
+  run(own_group);
 }

@@ -92,6 +92,7 @@ class FunctionWriter {
   void compute(ValueId value) {
     const Instruction& instruction = port_.code[value];
     if (instruction.op == Op::Write) return;
+    const GlslType& type = glsl_type(instruction.type);
     const std::string vector = compute_vector(value);
     for (int lane = 0; lane < (varies(value) ? lanes_ : 1); ++lane) {
       if (instruction.op == Op::Fault) {
@@ -99,22 +100,23 @@ class FunctionWriter {
                   out_.fault_flag_argument(), variable(instruction.operands[1], lane));
         continue;
       }
+      const std::string glsl = vector.empty() ? expression(value, lane)
+                                              : substitute(type.decode, fmt::format("{}[{}]", vector, lane));
       // `precise` keeps the compiler from merging steps, which would make fusion change results.
-      out_.line("  {}{} {} = {};", is_float(instruction.type) ? "precise " : "",
-                glsl_type(instruction.type).scalar, variable(value, lane),
-                vector.empty() ? expression(value, lane)
-                               : from_bits(instruction, fmt::format("{}[{}]", vector, lane), lane));
+      out_.line("  {}{} {} = {};", is_float(instruction.type) ? "precise " : "", type.scalar,
+                variable(value, lane), glsl);
     }
   }
 
   /// Gets the bits of all lanes in one step where that is possible, and returns their variable.
   std::string compute_vector(ValueId value) {
     const Instruction& instruction = port_.code[value];
-    const std::string bits = fmt::format("bits{}", value);
+    std::string bits = fmt::format("bits{}", value);
     if (instruction.op == Op::Read && is_vector(instruction)) {
       const int64_t width = 8 * size_of(instruction.type);
-      out_.line("  {} {} = load{}x4({});", width == 64 ? "u64vec4" : "uvec4", bits, width,
-                address(instruction, 0));
+      const std::string_view type = width == 64 ? "u64vec4" : "uvec4";
+      out_.line("  {} {} = {};", type, bits,
+                guarded(instruction, 0, type, fmt::format("load{}x4({})", width, address(instruction, 0))));
       return bits;
     }
     if (instruction.op == Op::Random) {
@@ -126,11 +128,11 @@ class FunctionWriter {
     return {};
   }
 
-  std::string from_bits(const Instruction& instruction, const std::string& bits, int lane) const {
-    const GlslType& type = glsl_type(instruction.type);
-    std::string value = substitute(type.decode, bits);
-    if (instruction.op != Op::Read || instruction.guard() == kNoValue) return value;
-    return fmt::format("choose({}, {}, {}(0))", variable(instruction.guard(), lane), value, type.scalar);
+  /// A branch, because selecting afterwards would make a GPU wait for the load there and then.
+  std::string guarded(const Instruction& read, int lane, std::string_view type,
+                      const std::string& load) const {
+    if (read.guard() == kNoValue) return load;
+    return fmt::format("{} != 0 ? {} : {}(0)", variable(read.guard(), lane), load, type);
   }
 
   std::string expression(ValueId value, int lane) {
@@ -151,10 +153,11 @@ class FunctionWriter {
       case Op::Given:
         return unpack(axis_ ? fmt::format("given[{}]", lane) : "given", instruction.immediate, given_);
       case Op::Index: return fmt::format("int({})", offset(instruction, lane));
-      case Op::Read:
-        return from_bits(instruction,
-                         fmt::format("load{}({})", 8 * size_of(instruction.type), address(instruction, lane)),
-                         lane);
+      case Op::Read: {
+        const std::string load =
+            fmt::format("load{}({})", 8 * size_of(instruction.type), address(instruction, lane));
+        return guarded(instruction, lane, type.scalar, substitute(type.decode, load));
+      }
       default: break;
     }
     const graph::Operation& row = graph::operation(instruction.op);
@@ -176,11 +179,7 @@ class FunctionWriter {
 
   std::string address(const Instruction& instruction, int lane) {
     const graph::Access& access = port_.accesses[instruction.immediate];
-    std::string element = offset(instruction, lane);
-    // A read that is guarded off takes the storage's first element instead, which needs no branch.
-    if (instruction.guard() != kNoValue) {
-      element = fmt::format("choose({}, {}, 0u)", variable(instruction.guard(), lane), element);
-    }
+    const std::string element = offset(instruction, lane);
     const std::string base = out_.address_argument(fmt::format("{}_view{}", name_, instruction.immediate),
                                                    {access.view.storage, access.range(), access.writes});
     return fmt::format("{} + ({}) * {}u", base, element, size_of(instruction.type));

@@ -15,7 +15,6 @@ spirv_execution_mode(capabilities = [4466], 4461, 32);
 
 // Unlike `?:`, these never become a branch.
 #define DEFINE_CHOOSE(T) T choose(int condition, T a, T b) { return mix(b, a, condition != 0); }
-DEFINE_CHOOSE(uint)
 DEFINE_CHOOSE(int)
 DEFINE_CHOOSE(int64_t)
 DEFINE_CHOOSE(float)

@@ -20,7 +20,7 @@ constexpr double kPartialCost = 64;
 
 bool fits(const MatmulTile& tile, DType type, const device::Capabilities& device) {
   // Eight-byte sums take two registers each.
-  const bool spills = tile.k > 0 && size_of(type) * tile.thread_m * tile.thread_n > 256;
+  const bool spills = tile.is_staged() && size_of(type) * tile.thread_m * tile.thread_n > 256;
   return !spills && tile.threads() <= device.max_group_threads &&
          tile.shared_elements() * size_of(type) <= device.shared_memory_bytes;
 }
@@ -31,7 +31,7 @@ int64_t count_tiles(const MatmulProblem& problem, const MatmulTile& tile) {
 
 /// The workgroups that fill the device: two large ones for a GPU's compute unit, or more small ones.
 int64_t groups_to_fill(const MatmulTile& tile, const device::Capabilities& device) {
-  return device.compute_units * (tile.k > 0 ? std::max<int64_t>(512 / tile.threads(), 1) : 1);
+  return device.compute_units * (tile.is_staged() ? std::max<int64_t>(512 / tile.threads(), 1) : 1);
 }
 
 MatmulChoice split(const MatmulProblem& problem, const MatmulTile& tile, const device::Capabilities& device) {

@@ -15,10 +15,10 @@
 #define $_FIRST_ROW (gl_LocalInvocationID.x % (THREADS / TILE_K) * $_WIDTH)
 #endif
 #define $_LOADS (($_TILE + $_ROW_STEP - 1) / $_ROW_STEP)
-// The padding spreads transposing writes over the banks, and keeps rows aligned for 16-byte reads.
-#define $_PITCH ($_TILE + 4)
+// In vectors. The padding spreads transposing writes over the banks.
+#define $_PITCH ($_TILE / 4 + 1)
 
-shared T $_block[TILE_K * $_PITCH];
+shared T4 $_block[STAGED_K * $_PITCH];
 $_Cursor $_rows[$_LOADS];
 T $_fetched[$_LOADS][$_WIDTH];
 
@@ -41,11 +41,17 @@ void $_fetch(uint k) {
   }
 }
 
-void $_publish(uint k) {
+void $_publish(uint k, uint slot) {
   if ($_TILE < $_ROW_STEP && $_FIRST_ROW >= $_TILE) return;
   int inside = int(k + $_K < args.k);
-  UNROLLED(i, $_LOADS) UNROLLED(lane, $_WIDTH) {
-    uint place = $_K * $_PITCH + $_FIRST_ROW + i * $_ROW_STEP + lane * ($_ALONG_K != 0 ? $_PITCH : 1);
-    $_block[place] = choose(inside, $_fetched[i][lane], T(0));
+  UNROLLED(i, $_LOADS) {
+    uint place = (slot + $_K) * $_PITCH + $_FIRST_ROW / 4 + i * $_ROW_STEP / 4;
+    T values[$_WIDTH];
+    UNROLLED(lane, $_WIDTH) values[lane] = choose(inside, $_fetched[i][lane], T(0));
+#if $_WIDTH == 4 && !$_ALONG_K
+    $_block[place] = T4(values[0], values[1], values[2], values[3]);
+#else
+    UNROLLED(lane, $_WIDTH) $_block[place + lane * $_PITCH][$_FIRST_ROW % 4] = values[lane];
+#endif
   }
 }

@@ -1,4 +1,5 @@
 #include "graph/expression.h"
+#include "kernels/common/glsl_types.h"
 #include "kernels/common/port_code.h"
 #include "kernels/families.h"
 #include "kernels/matmul/choice.h"
@@ -16,10 +17,14 @@ constexpr int kRow = 1;
 constexpr int kDepth = 2;
 constexpr int kColumn = 2;
 
-void write_loader(KernelWriter& out, const std::string& name, const Port& operand, int64_t rows) {
+void write_operand(KernelWriter& out, const std::string& name, const Port& operand) {
   const int along = Indexing(operand).faster_axis(kRow, kDepth);
   write_port(out, name, operand, {.vector_axis = along});
   out.define(name + "_ALONG_K", along == kDepth);
+}
+
+void write_loader(KernelWriter& out, const std::string& name, const Port& operand, int64_t rows) {
+  write_operand(out, name, operand);
   out.define(name + "_TILE", rows);
   out.include("matmul/loader.glsl", name);
 }
@@ -37,6 +42,7 @@ Dispatch write_product(const Port& a, const Port& b, const Port& c, const Matmul
   out.define("TILE_K", tile.k);
   out.define("THREAD_M", tile.thread_m);
   out.define("THREAD_N", tile.thread_n);
+  out.define("T4", glsl_vector(problem.type));
   out.define("MULTIPLY_ADD(a, b, c)", is_float(problem.type) ? "fma(a, b, c)" : "(a * b + c)");
   out.uint_argument("batches", problem.batches);
   out.uint_argument("m", problem.m);
@@ -47,7 +53,8 @@ Dispatch write_product(const Port& a, const Port& b, const Port& c, const Matmul
   out.uint_argument("slice_length", choice.slice_length);
   out.include("matmul/tile.glsl");
 
-  if (tile.k > 0) {
+  if (tile.is_staged()) {
+    out.define("STAGED_K", kStagedDepth);
     write_loader(out, "a", a, tile.m);
     write_loader(out, "b", b, tile.n);
     const int along = Indexing(c).faster_axis(kRow, kColumn);
@@ -55,7 +62,7 @@ Dispatch write_product(const Port& a, const Port& b, const Port& c, const Matmul
     out.define("c_ALONG_M", along == kRow ? "true" : "false");
     out.include("matmul/staged.glsl");
   } else {
-    write_port(out, "a", a);
+    write_operand(out, "a", a);
     write_port(out, "b", b);
     write_port(out, "c", c, {{problem.type}});
     out.include("matmul/direct.glsl");

@@ -6,24 +6,22 @@
 #define THREADS_N (TILE_N / THREAD_N)
 
 // Neighbouring threads follow the output's faster axis.
-uint row_of(uint i) {
-  uint thread = c_ALONG_M ? gl_LocalInvocationID.x % THREADS_M : gl_LocalInvocationID.x / THREADS_N;
-  return (i / 4 * THREADS_M + thread) * 4 + i % 4;
-}
+#define FIRST_M (c_ALONG_M ? gl_LocalInvocationID.x % THREADS_M : gl_LocalInvocationID.x / THREADS_N)
+#define FIRST_N (c_ALONG_M ? gl_LocalInvocationID.x / THREADS_M : gl_LocalInvocationID.x % THREADS_N)
 
-uint column_of(uint j) {
-  uint thread = c_ALONG_M ? gl_LocalInvocationID.x / THREADS_M : gl_LocalInvocationID.x % THREADS_N;
-  return (j / 4 * THREADS_N + thread) * 4 + j % 4;
-}
+uint row_of(uint i) { return (FIRST_M + i / 4 * THREADS_M) * 4 + i % 4; }
+uint column_of(uint j) { return (FIRST_N + j / 4 * THREADS_N) * 4 + j % 4; }
 
 T sums[THREAD_M][THREAD_N];
 
-void multiply_blocks() {
+void multiply_blocks(uint slot) {
   UNROLLED(k, TILE_K) {
-    T a[THREAD_M], b[THREAD_N];
-    UNROLLED(i, THREAD_M) a[i] = a_block[k * a_PITCH + row_of(i)];
-    UNROLLED(j, THREAD_N) b[j] = b_block[k * b_PITCH + column_of(j)];
-    UNROLLED(i, THREAD_M) UNROLLED(j, THREAD_N) sums[i][j] = MULTIPLY_ADD(a[i], b[j], sums[i][j]);
+    T4 a[THREAD_M / 4], b[THREAD_N / 4];
+    UNROLLED(i, THREAD_M / 4) a[i] = a_block[slot * a_PITCH + FIRST_M + (k * a_PITCH + i * THREADS_M)];
+    UNROLLED(j, THREAD_N / 4) b[j] = b_block[slot * b_PITCH + FIRST_N + (k * b_PITCH + j * THREADS_N)];
+    UNROLLED(i, THREAD_M) UNROLLED(j, THREAD_N) {
+      sums[i][j] = MULTIPLY_ADD(a[i / 4][i % 4], b[j / 4][j % 4], sums[i][j]);
+    }
   }
 }
 
@@ -54,13 +52,15 @@ void run(uint group) {
   a_fetch(tile.k_begin);
   b_fetch(tile.k_begin);
   for (uint k = tile.k_begin; k < tile.k_end; k += TILE_K) {
-    a_publish(k);
-    b_publish(k);
+    // Where shared memory holds two blocks they take turns, which saves the second barrier.
+    uint slot = k % STAGED_K / TILE_K * TILE_K;
+    a_publish(k, slot);
+    b_publish(k, slot);
     barrier();
     a_fetch(k + TILE_K);
     b_fetch(k + TILE_K);
-    multiply_blocks();
-    barrier();
+    multiply_blocks(slot);
+    if (STAGED_K == TILE_K) barrier();
   }
   store_sums(tile);
 }

@@ -1,0 +1,24 @@
+#pragma once
+
+#include "graph/view.h"
+
+namespace pumice::pytorch {
+
+// A storage has no memory until its work is planned, but PyTorch adds to data pointers, compares them and
+// wraps them in new tensors. So each living storage has an invented range of addresses, above any that a
+// process can map. All of these are thread-safe.
+
+struct Place {
+  graph::StorageRef storage;
+  int64_t offset;
+};
+
+/// Keeps `storage` alive until `retire_address`.
+void* invent_address(graph::StorageRef storage);
+/// Returns the storage that had this address.
+graph::StorageRef retire_address(const void* address);
+
+/// Raises unless `address` is in a living storage's range.
+Place place_at(const void* address);
+
+}  // namespace pumice::pytorch

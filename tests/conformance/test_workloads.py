@@ -1,0 +1,45 @@
+"""The reference workloads, at their full length, on the data that `--data` names."""
+
+from pathlib import Path
+
+import pytest
+import torch
+import torch.nn.functional as F
+from torchvision.models import resnet50
+
+from harness import NATIVE
+from image_data import cifar10
+from resnet50_cifar10 import optimizer_for, prepare
+from resnet_checks import assert_step_matches_cpu
+from test_examples import final_accuracy
+
+pytestmark = pytest.mark.conformance
+
+
+@pytest.fixture
+def data(request):
+    """Whatever is missing from it is downloaded."""
+    return request.config.getoption("--data") or Path("data")
+
+
+@pytest.mark.parametrize(("size", "steps", "checked"), [(32, 100, {0, 10, 50, 99}), (224, 3, {0, 2})])
+def test_resnet50_steps_match_the_cpu_throughout_training(data, size, steps, checked):
+    images, labels = cifar10(data, train=True)
+    model = resnet50(num_classes=10).to(NATIVE)
+    optimizer = optimizer_for(model)
+    for step, chosen in enumerate(torch.randperm(len(labels)).split(32)[:steps]):
+        batch = prepare(images[chosen], size)
+        if step in checked:
+            print(
+                f"{size} pixels, step {step}: {assert_step_matches_cpu(model, batch, labels[chosen], NATIVE)}"
+            )
+        optimizer.zero_grad()
+        F.cross_entropy(model(batch.to(NATIVE)), labels[chosen].to(NATIVE)).backward()
+        optimizer.step()
+    assert all(parameter.isfinite().all() for parameter in model.parameters())
+
+
+def test_the_mlp_reaches_its_published_accuracy(data):
+    accuracy = final_accuracy("mnist_mlp.py", "--data", data)
+    print(f"test accuracy {accuracy}%")
+    assert accuracy >= 97.3

@@ -1,0 +1,113 @@
+"""`torch.pumice`: devices, generators, streams, events and memory."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+import torch
+
+from harness import DEVICES, NATIVE, run_script
+
+
+def test_the_current_device():
+    assert torch.pumice.is_available()
+    assert torch.pumice.device_count() == len(DEVICES)
+    assert torch.pumice.get_device_name(DEVICES["rx580"]).endswith("as rx580")
+    with torch.pumice.device(2):
+        assert torch.empty(1, device="pumice").device.index == torch.pumice.current_device() == 2
+    assert torch.pumice.current_device() == 0
+    with pytest.raises(ValueError, match="Expected a pumice device"):
+        torch.pumice.set_device("cpu")
+
+
+def test_seeding_repeats_and_state_restores():
+    def draw():
+        return torch.rand(5, device=NATIVE).tolist()
+
+    torch.manual_seed(3)
+    first, state, second = draw(), torch.pumice.get_rng_state(), draw()
+    assert first != second
+    assert torch.pumice.initial_seed() == 3
+    torch.pumice.set_rng_state(state)
+    assert draw() == second
+    torch.pumice.manual_seed(3)
+    with torch.random.fork_rng([0], device_type="pumice"):
+        draw()
+    assert draw() == first
+
+
+def test_a_generator_of_ones_own_leaves_the_default_alone():
+    before = torch.pumice.get_rng_state()
+    generator = torch.Generator(NATIVE).manual_seed(2**64 - 1)
+    twin = generator.clone_state()
+    assert torch.equal(*(torch.randn(3, device=NATIVE, generator=g) for g in (generator, twin)))
+    assert torch.equal(torch.pumice.get_rng_state(), before)
+
+
+def test_streams_and_events():
+    side = torch.pumice.Stream()
+    assert side != torch.pumice.current_stream() == torch.pumice.default_stream()
+    start, end = torch.pumice.Event(enable_timing=True), torch.pumice.Event(enable_timing=True)
+    x = torch.ones(64, 64, device=NATIVE, requires_grad=True)
+    start.record()
+    side.wait_stream(torch.pumice.current_stream())
+    with torch.pumice.stream(side):
+        assert torch.pumice.current_stream() == side
+        y = x @ x
+        y.record_stream(side)
+        end.record()
+    torch.pumice.current_stream().wait_event(end)
+    end.synchronize()
+    assert end.query()
+    assert side.query()
+    assert start.elapsed_time(end) > 0
+    y.sum().backward()
+    assert x.grad.eq(128).all()
+
+
+def test_memory_is_counted_reused_and_returned():
+    device = DEVICES["uhd620"]
+    size = 100 << 20
+    torch.pumice.synchronize(device)
+    torch.pumice.empty_cache()
+    torch.pumice.reset_peak_memory_stats(device)
+    allocated, reserved = torch.pumice.memory_allocated(device), torch.pumice.memory_reserved(device)
+    for _ in range(3):
+        x = torch.zeros(size // 8, dtype=torch.int64, device=device)
+        torch.pumice.synchronize(device)
+        assert torch.pumice.memory_allocated(device) == allocated + size
+        del x
+    assert torch.pumice.max_memory_allocated(device) == allocated + size
+    assert torch.pumice.memory_reserved(device) == reserved + size
+    torch.pumice.empty_cache()
+    assert torch.pumice.memory_reserved(device) == reserved
+
+
+def test_threads_share_a_device():
+    def count(start):
+        x = torch.full((100,), start, device=NATIVE)
+        for step in range(200):
+            x += 1
+            if step % 20 == 0:
+                assert x[0].item() == start + step + 1
+        return x.sum().item()
+
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(count, range(4))) == [100 * (start + 200) for start in range(4)]
+
+
+def test_forked_loaders_work_but_may_not_use_the_device():
+    result = run_script("""
+        import os
+        from torch.utils.data import DataLoader
+
+        total = torch.zeros((), device="pumice")
+        total.item()
+        for batch in DataLoader(range(10), num_workers=2, pin_memory=True, multiprocessing_context="fork"):
+            total += batch.to("pumice").sum()
+        print(total.item(), flush=True)
+        if os.fork() == 0:
+            total + 1
+        os.wait()
+    """)
+    assert result.stdout.split() == ["45.0"]
+    assert "cannot be used in a forked process" in result.stderr

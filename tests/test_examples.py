@@ -1,0 +1,52 @@
+import gzip
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from harness import run_process
+
+ROOT = Path(__file__).parents[1]
+
+
+def final_accuracy(example, *arguments):
+    output = run_process(ROOT / "examples" / example, *map(str, arguments), PUMICE_STRICT=1).stdout
+    assert "Training on pumice:0 (" in output
+    return float(re.findall(r"loss \d+\.\d+, test accuracy ([\d.]+)%", output)[-1])
+
+
+def test_the_demo_learns_its_digits():
+    assert final_accuracy("digits.py") >= 95
+
+
+def test_the_mlp_learns_from_idx_files(tmp_path):
+    labels = np.arange(320, dtype=np.uint8) % 10
+    images = (np.arange(784) // 78 == labels[:, None]).astype(np.uint8) * 255
+    for part in ["train", "t10k"]:
+        (tmp_path / f"{part}-images-idx3-ubyte.gz").write_bytes(gzip.compress(bytes(16) + images.tobytes()))
+        (tmp_path / f"{part}-labels-idx1-ubyte.gz").write_bytes(gzip.compress(bytes(8) + labels.tobytes()))
+    assert final_accuracy("mnist_mlp.py", "--data", tmp_path, "--epochs", 2) == 100
+
+
+def test_resnet50_trains_from_a_sample_file(tmp_path):
+    # Every label is the same, so a few steps are enough to learn it.
+    images, labels = (
+        np.random.default_rng(0).integers(256, size=(17, 32, 32, 3), dtype=np.uint8),
+        np.full(17, 3),
+    )
+    np.savez(
+        tmp_path / "cifar10-sample.npz", x_train=images, y_train=labels, x_test=images[:4], y_test=labels[:4]
+    )
+    assert (
+        final_accuracy("resnet50_cifar10.py", "--data", tmp_path, "--image-size", 32, "--batch-size", 4)
+        == 100
+    )
+
+
+@pytest.mark.parametrize(
+    "page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda path: path.name
+)
+def test_the_python_in_the_docs_runs(page):
+    snippets = re.findall(r"```python\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
+    assert run_process("-c", "\n".join(snippets), PUMICE_STRICT=1).returncode == 0

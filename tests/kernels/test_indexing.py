@@ -35,3 +35,10 @@ def test_a_bad_index_reads_nothing_and_names_the_operation(index):
     with pytest.raises(IndexError, match="index: an index was out of range"):
         picked.cpu()
     assert picked.tolist() == [1, 0]
+
+
+def test_a_wild_index_that_all_threads_share_reads_nothing():
+    picked = torch.ones(4, device=NATIVE)[torch.tensor([2**29], device=NATIVE)]
+    with pytest.raises(IndexError):
+        picked.cpu()
+    assert picked.tolist() == [0]

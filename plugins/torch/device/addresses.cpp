@@ -14,7 +14,7 @@ constexpr uintptr_t kRangeBytes = uintptr_t{1} << 36;
 
 struct Ranges {
   std::mutex mutex;
-  std::vector<graph::StorageRef> storages;
+  std::vector<Owned> storages;
   std::vector<size_t> vacant;
 };
 
@@ -28,7 +28,7 @@ uintptr_t distance(const void* address) { return reinterpret_cast<uintptr_t>(add
 
 }  // namespace
 
-void* invent_address(graph::StorageRef storage) {
+void* invent_address(Owned owned) {
   auto& [mutex, storages, vacant] = ranges();
   const std::scoped_lock lock(mutex);
   if (vacant.empty()) {
@@ -37,11 +37,11 @@ void* invent_address(graph::StorageRef storage) {
   }
   const size_t range = vacant.back();
   vacant.pop_back();
-  storages[range] = std::move(storage);
+  storages[range] = std::move(owned);
   return reinterpret_cast<void*>(kFirstAddress + range * kRangeBytes);  // NOLINT(performance-no-int-to-ptr)
 }
 
-graph::StorageRef retire_address(const void* address) {
+Owned retire_address(const void* address) {
   auto& [mutex, storages, vacant] = ranges();
   const std::scoped_lock lock(mutex);
   return std::move(storages[vacant.emplace_back(distance(address) / kRangeBytes)]);
@@ -51,9 +51,9 @@ Place place_at(const void* address) {
   auto& [mutex, storages, vacant] = ranges();
   const std::scoped_lock lock(mutex);
   const size_t range = distance(address) / kRangeBytes;
-  TORCH_CHECK(range < storages.size() && storages[range],
+  TORCH_CHECK(range < storages.size() && storages[range].storage,
               "Expected a tensor whose memory Pumice allocated, but got one at ", address);
-  return {storages[range], static_cast<int64_t>(distance(address) % kRangeBytes)};
+  return {storages[range].storage, static_cast<int64_t>(distance(address) % kRangeBytes)};
 }
 
 }  // namespace pumice::pytorch

@@ -13,10 +13,14 @@ struct Place {
   int64_t offset;
 };
 
-/// Keeps `storage` alive until `retire_address`.
-void* invent_address(graph::StorageRef storage);
-/// Returns the storage that had this address.
-graph::StorageRef retire_address(const void* address);
+struct Owned {
+  graph::StorageRef storage;
+  int device = 0;
+};
+
+/// Keeps the storage alive until `retire_address`.
+void* invent_address(Owned owned);
+Owned retire_address(const void* address);
 
 /// Raises unless `address` is in a living storage's range.
 Place place_at(const void* address);

@@ -15,20 +15,14 @@ struct Usage {
   std::atomic<int64_t> peak;
 };
 
-Usage& usage_of(c10::DeviceIndex device) {
+Usage& usage_of(int device) {
   static std::array<Usage, std::numeric_limits<c10::DeviceIndex>::max() + 1> usages;
   return usages.at(device);
 }
 
-/// What a DataPtr owns.
-struct Handle {
-  void* address;
-  c10::DeviceIndex device;
-};
-
-void delete_handle(void* context) {
-  const std::unique_ptr<Handle> handle(static_cast<Handle*>(context));
-  usage_of(handle->device).now -= retire_address(handle->address)->bytes;
+void release(void* address) {
+  const auto [storage, device] = retire_address(address);
+  usage_of(device).now -= storage->bytes;
 }
 
 class Allocator final : public c10::DeviceAllocator {
@@ -39,8 +33,8 @@ class Allocator final : public c10::DeviceAllocator {
         with_torch_errors([&] { return stream().allocate(static_cast<int64_t>(bytes)); });
     Usage& usage = usage_of(device);
     usage.peak = std::max(usage.peak.load(), usage.now += storage->bytes);
-    void* const address = invent_address(std::move(storage));
-    return {address, new Handle{address, device}, delete_handle, {kDeviceType, device}};
+    void* const address = invent_address({std::move(storage), device});
+    return {address, address, release, {kDeviceType, device}};
   }
 
   void copy_data(void* destination, const void* source, size_t bytes) const override {

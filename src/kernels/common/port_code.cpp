@@ -179,7 +179,15 @@ class FunctionWriter {
 
   std::string address(const Instruction& instruction, int lane) {
     const graph::Access& access = port_.accesses[instruction.immediate];
-    const std::string element = offset(instruction, lane);
+    std::string element = offset(instruction, lane);
+    if (instruction.op == Op::Read && instruction.guard() != kNoValue) {
+      const int64_t count = std::max<int64_t>(access.view.storage->bytes / size_of(instruction.type), 1);
+      // Memory is padded, so a vector that starts at the last multiple of four is still inside it.
+      element =
+          fmt::format("held_below({}, {}){}", element,
+                      out_.uint_argument(fmt::format("{}_count{}", name_, instruction.immediate), count),
+                      is_vector(instruction) ? " & ~3u" : "");
+    }
     const std::string base = out_.address_argument(fmt::format("{}_view{}", name_, instruction.immediate),
                                                    {access.view.storage, access.range(), access.writes});
     return fmt::format("{} + ({}) * {}u", base, element, size_of(instruction.type));

@@ -13,6 +13,11 @@ spirv_execution_mode(capabilities = [4466], 4461, 32);
 
 #define UNROLLED(i, count) [[unroll]] for (uint i = 0; i < (count); ++i)
 
+// The software driver runs a loop's body once more after its test fails, and runs a short branch that is
+// not taken, with all lanes off. It still does those loads whose address all lanes share. So an index
+// that comes from a loop counter is held in range with this, and so is a guarded read's.
+uint held_below(uint index, uint end) { return min(index, end - 1); }
+
 // Unlike `?:`, these never become a branch.
 #define DEFINE_CHOOSE(T) T choose(int condition, T a, T b) { return mix(b, a, condition != 0); }
 DEFINE_CHOOSE(int)

@@ -17,7 +17,8 @@ void run(uint group) {
   filter_Cursor filter_plane = filter_axis0(plane);
   T sums[RUN];
   UNROLLED(i, RUN) sums[i] = T(0);
-  for (uint tap_y = 0; tap_y < args.filter_height; ++tap_y) {
+  for (uint step = 0; step < args.filter_height; ++step) {
+    uint tap_y = held_below(step, args.filter_height);
     image_Cursor image_row = plus(image_plane, image_axis1(y * STRIDE_Y + tap_y * DILATION_Y));
     filter_Cursor filter_row = plus(filter_plane, filter_axis1(tap_y));
     T pixels[SPAN];

@@ -56,14 +56,16 @@ void run(uint group) {
   UNROLLED(i, THREAD_M) UNROLLED(j, THREAD_N) sums[i][j] = T(0);
 
   uint whole_end = tile.k_end / TILE_K * TILE_K;
-  for (uint k = tile.k_begin; k < whole_end; k += TILE_K) take_steps(tile, k);
-  for (uint k = whole_end; k < tile.k_end; ++k) take_one_step(k);
+  if (whole_end > 0) {
+    for (uint k = tile.k_begin; k < whole_end; k += TILE_K) take_steps(tile, held_below(k, whole_end - TILE_K + 1));
+  }
+  for (uint k = whole_end; k < tile.k_end; ++k) take_one_step(held_below(k, args.k));
 
   // Unrolled, the stores would take seconds to compile. The copy keeps `sums` free of dynamic indices.
   T results[THREAD_M * THREAD_N];
   UNROLLED(i, THREAD_M) UNROLLED(j, THREAD_N) results[i * THREAD_N + j] = sums[i][j];
   [[dont_unroll]] for (uint place = 0; place < min(THREAD_M, args.m - tile.m) * THREAD_N; ++place) {
-    uint m = tile.m + place / THREAD_N, n = column_of(tile, place % THREAD_N);
+    uint m = held_below(tile.m + place / THREAD_N, args.m), n = column_of(tile, place % THREAD_N);
     if (n < args.n) c_store(plus(plus(c_axis0(tile.stored_batch), c_axis1(m)), c_axis2(n)), results[place]);
   }
 }

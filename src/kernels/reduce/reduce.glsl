@@ -38,16 +38,18 @@ State combine_team(State state, uint member) {
 State combine_team(State state, uint member) { return state; }
 #endif
 
+uint vector_column(uint column) { return held_below(column, args.columns - COLUMNS + 1); }
+
 #if READS
 void read_slice(inout State states[ROWS], uint row, uint first, uint end) {
   x_Cursor start = x_axis0(row);
   for (uint column = first; column < end; column += TEAM * COLUMNS) {
 #if x_WIDTH == 4
-    x_Yields values[4] = x_load4(plus(start, x_axis1(column)));
+    x_Yields values[4] = x_load4(plus(start, x_axis1(vector_column(column))));
     UNROLLED(lane, 4) states[lane % ROWS] = combine(states[lane % ROWS], lift(values[lane]));
 #else
     for (uint next = column; next < min(column + COLUMNS, end); ++next) {
-      states[0] = combine(states[0], lift(x_load(plus(start, x_axis1(next)))));
+      states[0] = combine(states[0], lift(x_load(plus(start, x_axis1(held_below(next, args.columns))))));
     }
 #endif
   }
@@ -59,10 +61,10 @@ void write_slice(y_Given given[4], uint row, uint first, uint end) {
   y_Cursor start = y_axis0(row);
   for (uint column = first; column < end; column += TEAM * COLUMNS) {
 #if y_WIDTH == 4
-    y_store4(plus(start, y_axis1(column)), given);
+    y_store4(plus(start, y_axis1(vector_column(column))), given);
 #else
     for (uint next = column; next < min(column + COLUMNS, end); ++next) {
-      y_store(plus(start, y_axis1(next)), given[0]);
+      y_store(plus(start, y_axis1(held_below(next, args.columns))), given[0]);
     }
 #endif
   }

@@ -5,7 +5,8 @@ void run(uint group) {
   x_Cursor source = x_axis0(row);
   y_Cursor destination = y_axis0(row);
   State state = identity();
-  for (uint column = 0; column < args.columns; ++column) {
+  for (uint step = 0; step < args.columns; ++step) {
+    uint column = held_below(step, args.columns);
     state = combine(state, lift(x_load(plus(source, x_axis1(column)))));
     y_store(plus(destination, y_axis1(column)), y_Given(RESULTS(state)));
   }

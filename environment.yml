@@ -26,6 +26,7 @@ dependencies:
   - rich
   - scikit-learn
   # Checks
+  - clang-22  # the compiler headers that clang-tidy needs
   - clang-tools=22
   - gtest
   - mypy

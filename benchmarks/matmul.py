@@ -11,7 +11,7 @@ import pumice.torch
 
 def gigaflops(a: torch.Tensor, b: torch.Tensor, seconds: float) -> list[float]:
     """The rate of each product over `seconds`, after as long again to compile and to let clocks settle."""
-    rates = []
+    rates: list[float] = []
     timed_from = time.perf_counter() + seconds
     while (start := time.perf_counter()) < timed_from + seconds or len(rates) < 5:
         # The result is held until the clock stops: Pumice would not compute one that nobody can read.
@@ -39,7 +39,7 @@ def main() -> None:
     device = gigaflops(a.to("pumice"), b.to("pumice"), options.seconds)
     assert pumice.stats()["dispatches"] >= len(device)
     print(f"PyTorch's CPU, {torch.get_num_threads()} threads: {summary(cpu)}")
-    print(f"{pumice.torch.backend.get_device_name()}: {summary(device)}")
+    print(f"{torch.get_device_module('pumice').get_device_name()}: {summary(device)}")
     print(f"ratio of medians: {statistics.median(device) / statistics.median(cpu):.1%}")
 
 

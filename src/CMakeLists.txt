@@ -51,5 +51,5 @@ pumice_layer(runtime USES base graph device kernels
   SOURCES devices.cpp executor.cpp plan.cpp stream.cpp vetting.cpp)
 
 pumice_layer(ops USES base graph runtime
-  SOURCES batch_norm.cpp convolution.cpp correlation.cpp indexing.cpp loss.cpp map.cpp matmul.cpp pooling.cpp
-          random.cpp reduction.cpp scan.cpp softmax.cpp windows.cpp)
+  SOURCES batch_norm.cpp convolution.cpp correlation.cpp indexing.cpp layer_norm.cpp loss.cpp map.cpp
+          matmul.cpp pooling.cpp random.cpp reduction.cpp scan.cpp softmax.cpp windows.cpp)

@@ -33,7 +33,7 @@ def test_a_memory_limit_refuses_at_the_call_and_loses_nothing():
         x = torch.ones(2**18, device="pumice")
         for _ in range(10):
             x = x + 1
-        with pytest.raises(torch.OutOfMemoryError, match="tried to allocate 3.00 MiB, with 1.00 MiB of 3.50 MiB"):
+        with pytest.raises(torch.OutOfMemoryError, match="3.00 MiB, with 1.00 MiB of 3.50 MiB"):
             x.repeat(3)
         assert x.mean() == 11
         assert pumice.stats()["peak_device_bytes"] <= 3.5 * 2**20

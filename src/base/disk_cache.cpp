@@ -57,7 +57,8 @@ void DiskCache::trim(uintmax_t byte_limit) const {
   for (const auto& [written, path] : entries) {
     std::error_code vanished;
     const uintmax_t size = fs::file_size(path, vanished);
-    if (!vanished && (total += size) > byte_limit) fs::remove(path, ignored);
+    total += vanished ? 0 : size;
+    if (total > byte_limit) fs::remove(path, ignored);
   }
 }
 

@@ -140,7 +140,8 @@ Ticket Queue::recording() const { return state_->submitted + 1; }
 Ticket Queue::submit() {
   State& state = *state_;
   if (!state.open) return state.submitted;
-  Batch batch = *std::exchange(state.open, std::nullopt);
+  Batch batch = std::move(*state.open);
+  state.open.reset();
   guarded(device_.name(), "submitting work", [&] {
     // A semaphore alone does not make writes visible to the host.
     batch.commands.pipelineBarrier(kWorkStages, Stage::eHost, {}, vk::MemoryBarrier(kWrites, Use::eHostRead),

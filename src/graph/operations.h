@@ -13,7 +13,7 @@ namespace pumice::graph {
   ROW(Add,          "add",         2, Numbers, "{0} + {1}",             "{0} + {1}")                  \
   ROW(Subtract,     "sub",         2, Numbers, "{0} - {1}",             "{0} - {1}")                  \
   ROW(Multiply,     "mul",         2, Numbers, "{0} * {1}",             "{0} * {1}")                  \
-  ROW(Divide,       "div",         2, Numbers, "{0} / {1}",             "{0} / {1}")                  \
+  ROW(Divide,       "div",         2, Numbers, "quotient({0}, {1})",    "{0} / {1}")                  \
   ROW(Modulo,       "fmod",        2, Float32, "c_fmod({0}, {1})",      "{0} - {0} / {1} * {1}")      \
   ROW(Power,        "pow",         2, Float32, "c_pow({0}, {1})",       "integer_power({0}, {1})")    \
   ROW(Maximum,      "maximum",     2, Numbers, "larger({0}, {1})",      "max({0}, {1})")              \

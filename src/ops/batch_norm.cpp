@@ -10,14 +10,11 @@ constexpr std::string_view kName = "batch_norm";
 
 /// Checks a BatchNorm, and lines its per-channel views up with the input.
 struct Channels {
-  Channels(const BatchNorm& checked, bool needs_running)
-      : norm(checked), type(arithmetic_type(norm.input.dtype)) {
+  explicit Channels(const BatchNorm& checked) : norm(checked), type(arithmetic_type(norm.input.dtype)) {
     const View& input = norm.input;
     require(input.rank() >= 2, "{}: expected 2 or more dimensions, but got shape {}", kName,
             to_string(input.shape));
     require(is_float(input.dtype), "{}: expected floats, but got {}", kName, name_of(input.dtype));
-    require(!needs_running || (norm.running_mean && norm.running_variance),
-            "{}: inference needs a running mean and variance", kName);
     others = Dims{0} + Dims::range(2, input.rank());
     count = static_cast<double>(input.shape.pick(others).product());
   }
@@ -28,18 +25,19 @@ struct Channels {
     return view;
   }
 
-  Value read(Expression& at, const View& view, std::string_view role) const {
-    return at.read((*this)(view, role)).to(type);
+  Value read(Expression& at, const std::optional<View>& view, std::string_view role) const {
+    if (!view) fail("{}: {} is missing", kName, role);
+    return at.read((*this)(*view, role)).to(type);
   }
   Value weighted(Expression& at, Value value) const {
-    return norm.weight ? value * read(at, *norm.weight, "the weight") : value;
+    return norm.weight ? value * read(at, norm.weight, "the weight") : value;
   }
   Value bias(Expression& at) const {
-    return norm.bias ? read(at, *norm.bias, "the bias") : at.constant(0, type);
+    return norm.bias ? read(at, norm.bias, "the bias") : at.constant(0, type);
   }
-  Value running_mean(Expression& at) const { return read(at, *norm.running_mean, "the running mean"); }
+  Value running_mean(Expression& at) const { return read(at, norm.running_mean, "the running mean"); }
   Value running_variance(Expression& at) const {
-    return read(at, *norm.running_variance, "the running variance");
+    return read(at, norm.running_variance, "the running variance");
   }
   Value inverse_deviation(Expression& at, Value variance) const {
     return 1 / sqrt(variance + at.argument(norm.epsilon, type));
@@ -56,7 +54,7 @@ struct Channels {
 
 void batch_norm_training(Stream& stream, const BatchNorm& norm, double momentum, const View& out,
                          const BatchStatistics& saved) {
-  const Channels channels(norm, false);
+  const Channels channels(norm);
   const DType type = channels.type;
   require_shape(kName, "the output", out, norm.input.shape);
 
@@ -94,7 +92,7 @@ void batch_norm_training(Stream& stream, const BatchNorm& norm, double momentum,
 }
 
 void batch_norm_inference(Stream& stream, const BatchNorm& norm, const View& out) {
-  const Channels channels(norm, true);
+  const Channels channels(norm);
   require_shape(kName, "the output", out, norm.input.shape);
   map(stream, kName, out, [&](Expression& element) {
     const Value scale = channels.inverse_deviation(element, channels.running_variance(element));
@@ -105,7 +103,7 @@ void batch_norm_inference(Stream& stream, const BatchNorm& norm, const View& out
 
 void batch_norm_backward(Stream& stream, const BatchNorm& norm, const std::optional<BatchStatistics>& saved,
                          const View& output_gradient, const BatchNormGradients& gradients) {
-  const Channels channels(norm, !saved);
+  const Channels channels(norm);
   const DType type = channels.type;
   require_shape(kName, "the output's gradient", output_gradient, norm.input.shape);
   const auto mean = [&](Expression& at) {

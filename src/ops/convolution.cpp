@@ -14,7 +14,11 @@ constexpr std::string_view kName = "convolution";
 /// Checks the three tensors of any pass, and gives their groups a dimension.
 Correlation grouped(std::string_view name, const Convolution& convolution, const View& input,
                     const View& weight, const View& output) {
-  require_shape(name, "the output", output, convolution.output_shape(input.shape, weight.shape));
+  Dims shape = convolution.output_shape(input.shape, weight.shape);
+  for (int dim = 2; convolution.may_crop && dim < std::min(shape.size(), output.rank()); ++dim) {
+    shape[dim] = std::min(shape[dim], output.shape[dim]);
+  }
+  require_shape(name, "the output", output, shape);
   for (const View* other : {&input, &output}) {
     require(other->dtype == weight.dtype, "{}: input type ({}) and weight type ({}) should be the same", name,
             name_of(other->dtype), name_of(weight.dtype));

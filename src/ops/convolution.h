@@ -13,6 +13,8 @@ namespace pumice::ops {
 struct Convolution {
   Sliding sliding;
   int64_t groups = 1;
+  /// Whether the output may lack its last positions, as a transposed convolution's output padding can imply.
+  bool may_crop = false;
 
   /// Throws InvalidArgument if the shapes do not fit together.
   Dims output_shape(const Dims& input, const Dims& weight) const;

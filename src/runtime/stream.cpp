@@ -106,7 +106,7 @@ void Stream::flush(size_t count) {
   graph::Window window(std::move(nodes));
   try {
     run(window);
-  } catch (const Error& error) {
+  } catch (const std::exception& error) {
     const auto poison = std::make_exception_ptr(DeviceError(
         fmt::format("this tensor was never computed, because earlier work failed: {}", error.what())));
     for (Buffer* buffer : written) buffer->poison = poison;

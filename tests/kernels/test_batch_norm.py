@@ -50,3 +50,11 @@ def test_a_narrow_input_with_float32_parameters(device):
     x, layer = torch.randn(8, 3, 5, 5).bfloat16(), torch.nn.BatchNorm2d(3)
     expected = layer(x)
     torch.testing.assert_close(layer.to(device)(x.to(device)).cpu(), expected)
+
+
+def test_updating_the_statistics_alone():
+    def update(x):
+        running = x.new_ones(2, 3)
+        return *torch.batch_norm_update_stats(x, *running, 0.1), running
+
+    assert_matches_cpu(update, torch.randn(4, 3, 5), devices=[NATIVE])

@@ -95,6 +95,13 @@ def test_one_and_three_dimensions():
 def test_transposed():
     function = partial(F.conv_transpose2d, stride=(2, 3), padding=1, output_padding=1, groups=2)
     check(function, [2, 4, 5, 4], [4, 3, 4, 2], bias=6, devices=[NATIVE])
+    # Output padding may reach the stride, if it stays below the dilation.
+    check(
+        partial(F.conv_transpose2d, output_padding=1, dilation=2),
+        [1, 2, 4, 4],
+        [2, 2, 3, 3],
+        devices=[NATIVE],
+    )
 
 
 def test_an_empty_batch():

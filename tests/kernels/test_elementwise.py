@@ -140,6 +140,11 @@ def test_binary_operation_on_all_pairs(name):
     assert_matches_cpu(getattr(torch, name), values[:, None], values, devices=[NATIVE])
 
 
+def test_exact_quotients_are_exact():
+    n = torch.arange(1.0, 1001, device=NATIVE)
+    assert torch.equal((n[:, None] * n) / n, n[:, None].expand(1000, 1000))
+
+
 def test_power_follows_c():
     values = torch.tensor([0.0, -0.0, 1, -1, 0.5, -0.5, 2, -2, 3, -3, 1.7, -7, math.inf, -math.inf, math.nan])
     assert_matches_cpu(torch.pow, values[:, None], values, devices=[NATIVE])

@@ -60,6 +60,15 @@ MISTAKES = {
         "softmax: expected floats, but got int64",
     ),
     "fill overflow": (lambda: new(3, dtype=torch.int8).fill_(300), "cannot be converted to type int8"),
+    "half overflow": (
+        lambda: new(3, dtype=torch.half).masked_fill_(new(3, dtype=torch.bool), -1e9),
+        "without overflow",
+    ),
+    "out dtype, no shipped check": (
+        lambda: torch.index_select(new(3), 0, new(2, dtype=torch.int64), out=new(2, dtype=torch.int32)),
+        "dtype float, but got int.*index_select",
+    ),
+    "layer norm": (lambda: F.layer_norm(new(2, 3), [3], new(4)), r"\[3\], but it has \[4\].*layer_norm"),
     "mask shape": (lambda: new(3).masked_fill_(new(4, dtype=torch.bool), 0), r"\[4\].*\[3\].*masked_fill"),
     "abs of bool": (lambda: new(3, dtype=torch.bool).abs(), "got bool.*abs"),
     "gelu of integers": (lambda: F.gelu(new(3, dtype=torch.int32)), "expected floats, but got int32.*gelu"),

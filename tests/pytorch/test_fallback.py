@@ -40,14 +40,16 @@ def test_fallbacks_give_the_cpus_results():
             model = torch.nn.Sequential(torch.nn.Conv2d(1, 2, 3), torch.nn.BatchNorm2d(2)).double().to(device)
             model(x.double().view(1, 1, 4, 6)).exp().sum().backward()
             many = torch.rand([2] * 13).to(device)
-            return x, resized, *x.sort(), z * z.conj(), z.conj(), z.conj().imag, model[0].weight.grad, model[1].running_var, many + 1
+            conjugates = 1 - z, z * z.conj(), z.conj(), z.conj().imag
+            return x, resized, *x.sort(), *conjugates, model[0].weight.grad, model[1].running_var, many + 1
 
         for actual, expected in zip(program("pumice"), program("cpu"), strict=True):
             assert actual.is_pumice
             torch.testing.assert_close(actual.cpu(), expected)
 
         def shuffled(seed):
-            return torch.randperm(50, device="pumice", generator=torch.Generator("pumice").manual_seed(seed)).tolist()
+            generator = torch.Generator("pumice").manual_seed(seed)
+            return torch.randperm(50, device="pumice", generator=generator).tolist()
 
         assert shuffled(1) == shuffled(1) != shuffled(2)
         """,

@@ -85,7 +85,25 @@ def test_type_promotion():
 
 
 def test_a_comparison_rounds_its_number():
-    assert torch.tensor([0.1], dtype=torch.float16, device=NATIVE) == 0.1
+    tenth = torch.tensor([0.1], dtype=torch.float16, device=NATIVE)
+    assert tenth == 0.1
+    assert tenth.eq_(0.1) == 1
+
+
+def test_a_number_wraps_to_a_narrow_integer():
+    def program(device):
+        x = torch.tensor([200, 7], dtype=torch.uint8, device=device)
+        return x // -2, x % -3, x.maximum(torch.tensor(-1)), x.clamp(max=-1), x.char() // 200
+
+    assert_same_as_cpu(program)
+
+
+@pytest.mark.filterwarnings("ignore:In pumice autocast")
+@pytest.mark.parametrize("enabled", [False, True])
+def test_autocast_changes_nothing(enabled):
+    x = ramp(2, 2, device=NATIVE)
+    with torch.autocast("pumice", enabled=enabled):
+        assert (x @ x).dtype == torch.float32
 
 
 @pytest.mark.parametrize("device", DISTINCT_DEVICES)

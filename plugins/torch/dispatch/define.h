@@ -43,11 +43,19 @@ void structured(torch::Library& library, const char* name, Function kernel) {
   });
 }
 
+struct Traits {
+  /// Whether the first result has the first argument's dtype. Then a wrong `out=` is refused in time.
+  bool keeps_dtype = true;
+  /// As for `register_kernel`.
+  const char* on_cpu = nullptr;
+};
+
 /// For any other operator. The kernel checks its arguments and returns a tensor or a tuple of them, or
 /// nothing if the operator is in-place.
 template <class Function>
-void define(torch::Library& library, const char* name, Function kernel, const char* on_cpu = nullptr) {
-  const auto boxed = [kernel](Arguments arguments, Outputs& outputs) {
+void define(torch::Library& library, const char* name, Function kernel, Traits traits = {}) {
+  const auto boxed = [kernel, traits](Arguments arguments, Outputs& outputs) {
+    if (traits.keeps_dtype) outputs.check_dtype(0, arguments[0].toTensor().scalar_type());
     const auto call = [&] { return call_unboxed<typename Parameters<Function>::Tuple>(arguments, kernel); };
     size_t index = 0;
     if constexpr (std::is_void_v<decltype(call())>) {
@@ -59,7 +67,7 @@ void define(torch::Library& library, const char* name, Function kernel, const ch
       std::apply([&](const auto&... results) { (outputs.deliver(index++, results), ...); }, call());
     }
   };
-  register_kernel(library, name, boxed, on_cpu);
+  register_kernel(library, name, boxed, traits.on_cpu);
 }
 
 }  // namespace pumice::pytorch

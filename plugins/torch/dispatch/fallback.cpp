@@ -53,6 +53,12 @@ void run_on_cpu(const c10::OperatorHandle& op, torch::jit::Stack* stack, std::st
   substitute_generator(op.schema(), std::span(*stack).last(op.schema().arguments().size()));
   // A view made on the CPU would not share the device's memory.
   at::native::cpu_fallback(op, stack, /*error_on_views=*/true);
+  // It puts results on the first argument's device, even if that is a CPU scalar.
+  for (c10::IValue& result : std::span(*stack).last(op.schema().returns().size())) {
+    if (result.isTensor() && result.toTensor().defined() && result.toTensor().is_cpu()) {
+      result = result.toTensor().to(at::Device(kDeviceType));
+    }
+  }
 }
 
 TORCH_LIBRARY_IMPL(_, PrivateUse1, library) {

@@ -11,6 +11,13 @@ Outputs::Outputs(Form form, c10::ArrayRef<c10::IValue> given) : form_(form) {
   for (size_t index = 0; index < given.size(); ++index) tensors_.at(index) = given[index].toTensor();
 }
 
+void Outputs::check_dtype(size_t index, at::ScalarType type) const {
+  const Tensor& tensor = tensors_.at(index);
+  if (form_ == Form::Functional || tensor.scalar_type() == type) return;
+  throw InvalidArgument(c10::str("Expected out tensor to have dtype ", c10::scalarTypeToTypeMeta(type),
+                                 ", but got ", tensor.dtype(), " instead"));
+}
+
 void Outputs::shape(size_t index, at::IntArrayRef sizes, at::IntArrayRef strides,
                     const at::TensorOptions& options) {
   Tensor& tensor = tensors_.at(index);
@@ -24,11 +31,12 @@ void Outputs::shape(size_t index, at::IntArrayRef sizes, at::IntArrayRef strides
     return;
   }
 
-  TORCH_CHECK(tensor.scalar_type() == type, "Expected out tensor to have dtype ", options.dtype(),
-              ", but got ", tensor.dtype(), " instead");
+  check_dtype(index, type);
   if (form_ == Form::InPlace) {
-    TORCH_CHECK(tensor.sizes() == sizes, "Bad in-place call: input tensor size ", tensor.sizes(),
-                " and output tensor size ", sizes, " should match");
+    if (tensor.sizes() != sizes) {
+      throw InvalidArgument(c10::str("Bad in-place call: input tensor size ", tensor.sizes(),
+                                     " and output tensor size ", sizes, " should match"));
+    }
   } else if (at::native::resize_output(tensor, sizes)) {
     if (!strides.empty()) {
       tensor.as_strided_(sizes, strides);

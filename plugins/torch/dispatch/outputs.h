@@ -15,6 +15,8 @@ class Outputs {
 
   /// Makes result `index` so, or checks that the caller's is. Empty `strides` mean the options' own.
   void shape(size_t index, at::IntArrayRef sizes, at::IntArrayRef strides, const at::TensorOptions& options);
+  /// Raises if the caller gave result `index` in another dtype.
+  void check_dtype(size_t index, at::ScalarType type) const;
   /// Takes a result that the kernel allocated. If the caller gave a tensor, a copy is queued, which
   /// then fuses with the kernel.
   void deliver(size_t index, Tensor result);

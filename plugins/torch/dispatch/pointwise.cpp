@@ -22,7 +22,8 @@ at::ScalarType check_pointwise(Arguments arguments, Outputs& outputs, Result res
 Value Operands::value(const c10::IValue& boxed) const {
   const Value operand = boxed.isTensor() ? read(element, boxed.toTensor(), type)
                                          : element.argument(scalar_of(boxed.toScalar()), type);
-  return rounds_numbers ? operand.to(type) : operand;
+  // A number wraps to a narrow integer dtype, but keeps its precision beside narrow floats.
+  return is_float(type) ? operand : operand.to(type);
 }
 
 void register_pointwise(torch::Library& library, const char* name, Check check, Formula formula) {
@@ -31,7 +32,7 @@ void register_pointwise(torch::Library& library, const char* name, Check check, 
     const DType type = dtype_of(check(arguments, outputs));
     const View out = view_of(outputs[0]);
     ops::map(stream(), operation, out, [&](Expression& element) {
-      const Value result = formula({element, type, out.dtype == DType::Bool}, arguments);
+      const Value result = formula({element, type}, arguments);
       if (is_float(result.type()) && !is_float(type)) {
         throw InvalidArgument("expected floats, but got " + std::string(name_of(type)));
       }

@@ -30,8 +30,6 @@ struct Operands {
 
   Expression& element;
   DType type;
-  /// A comparison rounds a number to the tensors' dtype. Arithmetic keeps its precision.
-  bool rounds_numbers;
 };
 
 using Check = at::ScalarType (*)(Arguments, Outputs&);

@@ -42,11 +42,12 @@ struct Unboxed<at::OptionalTensorRef> {
 };
 
 template <>
-struct Unboxed<at::OptionalScalarRef> : Unboxed<std::optional<at::Scalar>> {
-  using Unboxed<std::optional<at::Scalar>>::Unboxed;
+struct Unboxed<at::OptionalScalarRef> {
+  explicit Unboxed(const c10::IValue& boxed) : value(boxed.toOptional<at::Scalar>()) {}
   at::OptionalScalarRef get() const {
     return value ? at::OptionalScalarRef(&*value) : at::OptionalScalarRef();
   }
+  std::optional<at::Scalar> value;
 };
 
 template <>
@@ -68,9 +69,10 @@ struct Unboxed<at::OptionalIntArrayRef> {
 };
 
 template <>
-struct Unboxed<at::ITensorListRef> : Unboxed<std::vector<Tensor>> {
-  using Unboxed<std::vector<Tensor>>::Unboxed;
-  at::ITensorListRef get() const { return at::TensorList(value); }
+struct Unboxed<at::ITensorListRef> {
+  explicit Unboxed(const c10::IValue& boxed) : values(boxed.toTensorVector()) {}
+  at::ITensorListRef get() const { return at::TensorList(values); }
+  std::vector<Tensor> values;
 };
 
 /// Calls `call` with the leading `arguments` as the types in `Tuple`, from its element `kSkip` on.

@@ -68,8 +68,14 @@ Tensor choose(const Tensor& condition, const Tensor& a, const Tensor& b) {
 template <class TensorMeta, class ScalarMeta>
 void comparison(torch::Library& library, const char* tensor_form, const char* scalar_form,
                 Value (*formula)(Value, Value)) {
-  pointwise<TensorMeta>(library, tensor_form, formula);
-  pointwise<ScalarMeta>(library, scalar_form, formula);
+  // Unlike arithmetic, a comparison first rounds a number to the tensor's dtype.
+  const auto compare = [formula](Value a, Value b) {
+    const DType narrower = std::min(a.type(), b.type());
+    const Value left = a.to(narrower);
+    return formula(left, b.to(narrower));
+  };
+  pointwise<TensorMeta>(library, tensor_form, compare);
+  pointwise<ScalarMeta>(library, scalar_form, compare);
 }
 
 }  // namespace
@@ -103,7 +109,7 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, m) {
   pointwise<structured_clamp_min_Tensor>(m, "clamp_min.Tensor", binary<Op::Maximum>);
   pointwise<structured_clamp_max>(m, "clamp_max", binary<Op::Minimum>);
   pointwise<structured_clamp_max_Tensor>(m, "clamp_max.Tensor", binary<Op::Minimum>);
-  define(m, "where.self", choose);
+  define(m, "where.self", choose, {.keeps_dtype = false});
 
   comparison<structured_eq_Tensor, structured_eq_Scalar>(m, "eq.Tensor", "eq.Scalar", graph::operator==);
   comparison<structured_ne_Tensor, structured_ne_Scalar>(m, "ne.Tensor", "ne.Scalar", graph::operator!=);

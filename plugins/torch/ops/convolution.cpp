@@ -15,9 +15,10 @@ Dims for_each_axis(IntArrayRef values, const Tensor& weight) {
 }
 
 ops::Convolution describe(const Tensor& weight, IntArrayRef stride, IntArrayRef padding, IntArrayRef dilation,
-                          int64_t groups) {
+                          int64_t groups, bool transposed) {
   return {{for_each_axis(stride, weight), for_each_axis(padding, weight), for_each_axis(dilation, weight)},
-          groups};
+          groups,
+          transposed};
 }
 
 /// Results are channels-last if either operand is.
@@ -30,7 +31,7 @@ at::TensorOptions result_options(const Tensor& input, const Tensor& weight) {
 Tensor convolve(const Tensor& input, const Tensor& weight, const std::optional<Tensor>& bias,
                 IntArrayRef stride, IntArrayRef padding, IntArrayRef dilation, bool transposed,
                 IntArrayRef output_padding, int64_t groups) {
-  const ops::Convolution convolution = describe(weight, stride, padding, dilation, groups);
+  const ops::Convolution convolution = describe(weight, stride, padding, dilation, groups, transposed);
   if (!transposed) {
     const Dims shape = convolution.output_shape(dims_of(input.sizes()), dims_of(weight.sizes()));
     const Tensor out = at::empty(sizes_of(shape), result_options(input, weight));
@@ -49,7 +50,7 @@ std::tuple<Tensor, Tensor, Tensor> convolve_backward(
     const Tensor& grad, const Tensor& input, const Tensor& weight, at::OptionalIntArrayRef /*bias_sizes*/,
     IntArrayRef stride, IntArrayRef padding, IntArrayRef dilation, bool transposed,
     IntArrayRef /*output_padding*/, int64_t groups, std::array<bool, 3> wanted) {
-  const ops::Convolution convolution = describe(weight, stride, padding, dilation, groups);
+  const ops::Convolution convolution = describe(weight, stride, padding, dilation, groups, transposed);
   const View output_gradient = view_of(grad);
   Tensor input_grad;
   Tensor weight_grad;
@@ -73,7 +74,7 @@ std::tuple<Tensor, Tensor, Tensor> convolve_backward(
 }  // namespace
 
 TORCH_LIBRARY_IMPL(aten, PrivateUse1, m) {
-  define(m, "convolution_overrideable", convolve, "convolution");
+  define(m, "convolution_overrideable", convolve, {.on_cpu = "convolution"});
   define(m, "convolution_backward", convolve_backward);
 }
 

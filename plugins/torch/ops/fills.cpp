@@ -10,9 +10,12 @@ namespace {
 
 using namespace at::meta;
 
-/// Raises PyTorch's error if `value` does not fit.
-Scalar checked_scalar(const at::Scalar& value, const Tensor& like) {
-  return scalar_of(at::detail::scalar_tensor_static(value, like.scalar_type(), at::kCPU).item());
+/// `value` in the dtype of `like`. Raises PyTorch's error if it does not fit.
+Tensor checked_scalar(at::Scalar value, const Tensor& like) {
+  // For these two, the conversion below would give infinity.
+  if (like.scalar_type() == at::kHalf) value = value.toHalf();
+  if (like.scalar_type() == at::kBFloat16) value = value.toBFloat16();
+  return at::detail::scalar_tensor_static(value, like.scalar_type(), at::kCPU);
 }
 
 void fill_with(const Tensor& self, const at::Scalar& value) {
@@ -21,7 +24,7 @@ void fill_with(const Tensor& self, const at::Scalar& value) {
   for (int dim = 0; dim < view.rank(); ++dim) {
     if (view.strides[dim] == 0) view.shape[dim] = std::min<int64_t>(view.shape[dim], 1);
   }
-  ops::fill(stream(), view, checked_scalar(value, self));
+  ops::fill(stream(), view, scalar_of(checked_scalar(value, self).item()));
 }
 
 void require_scalar(const char* name, const Tensor& value) {
@@ -94,7 +97,7 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, m) {
   define(m, "fill_.Tensor", fill_from);
   define(m, "masked_fill_.Tensor", fill_masked);
   define(m, "masked_fill_.Scalar", [](const Tensor& self, const Tensor& mask, const at::Scalar& value) {
-    fill_masked(self, mask, at::detail::scalar_tensor_static(value, self.scalar_type(), at::kCPU));
+    fill_masked(self, mask, checked_scalar(value, self));
   });
   register_kernel(m, "arange.start_out", arange);
   register_kernel(m, "eye.out", eye);

@@ -148,7 +148,7 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, m) {
   define(m, "index_select", index_select);
   define(m, "index.Tensor", index);
   define(m, "masked_select", masked_select);
-  define(m, "nonzero", nonzero);
+  define(m, "nonzero", nonzero, {.keeps_dtype = false});
 }
 
 }  // namespace pumice::pytorch

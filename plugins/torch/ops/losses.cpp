@@ -106,6 +106,8 @@ Value weighted(Expression& element, Value value, const Optional& weight) {
 
 Tensor binary_cross_entropy(const Tensor& self, const Tensor& target, const Optional& weight,
                             int64_t reduction) {
+  TORCH_CHECK(self.dtype() == target.dtype(), "binary_cross_entropy: found dtype ", target.scalar_type(),
+              " but expected ", self.scalar_type());
   return loss("binary_cross_entropy", self, target, reduction, [&](Expression& element, Value x, Value y) {
     element.fault_if(!((min(x, y) >= 0) & (max(x, y) <= 1)),
                      "binary_cross_entropy: a probability was outside 0 to 1");

@@ -89,7 +89,7 @@ auto variance(const Tensor& self, OptionalDims dims, const std::optional<at::Sca
               bool keepdim) {
   const Reduced reduced(self, dims);
   TORCH_CHECK(self.is_floating_point(), "std and var only support floating point and complex dtypes");
-  const Tensor result = reduced.new_output(self.options(), keepdim);
+  Tensor result = reduced.new_output(self.options(), keepdim);
   const Tensor mean = reduced.new_output(self.options(), keepdim);
   ops::variance(stream(), reduced.output(result),
                 kWithMean ? std::optional(reduced.output(mean)) : std::nullopt, reduced.input, reduced.dims,
@@ -135,9 +135,11 @@ bool equal(const Tensor& a, const Tensor& b) {
 TORCH_LIBRARY_IMPL(aten, PrivateUse1, m) {
   structured<structured_sum_dim_IntList>(m, "sum.dim_IntList", fold<Reducer::Sum>("sum"));
   structured<structured_prod_dim_int>(m, "prod.dim_int", fold<Reducer::Product, int64_t>("prod"));
-  define(m, "prod", [](const Tensor& self, std::optional<at::ScalarType> dtype) {
-    return self.flatten().prod(0, false, dtype);
-  });
+  define(m, "prod",
+         [](const Tensor& self, std::optional<at::ScalarType> dtype) {
+           return self.flatten().prod(0, false, dtype);
+         },
+         {.keeps_dtype = false});
   structured<structured_mean_dim>(m, "mean.dim", reduce_with<ops::mean, OptionalDims>);
   structured<structured_linalg_vector_norm>(m, "linalg_vector_norm", vector_norm);
   define(m, "var.correction", variance<false, false>);
@@ -161,7 +163,8 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, m) {
   structured<structured_all_dim>(m, "all.dim", reduce_with<ops::all, int64_t>);
   structured<structured_all_dims>(m, "all.dims", test_dims<ops::all>);
   define(m, "count_nonzero.dim_IntList",
-         [](const Tensor& self, at::IntArrayRef dims) { return self.ne(0).sum(dims); });
+         [](const Tensor& self, at::IntArrayRef dims) { return self.ne(0).sum(dims); },
+         {.keeps_dtype = false});
   m.impl("equal", equal);
 
   structured<structured_cumsum>(m, "cumsum", scan<Reducer::Sum>);

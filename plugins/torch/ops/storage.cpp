@@ -13,8 +13,7 @@ namespace {
 constexpr c10::DispatchKeySet kKeys(c10::DispatchKey::PrivateUse1);
 
 void check_options(std::optional<at::Layout> layout, std::optional<bool> pin_memory) {
-  TORCH_CHECK(layout.value_or(at::kStrided) == at::kStrided, "Pumice has only strided tensors, not ",
-              *layout);
+  TORCH_CHECK(layout.value_or(at::kStrided) == at::kStrided, "Pumice has only strided tensors");
   TORCH_CHECK(!pin_memory.value_or(false), "Only dense CPU tensors can be pinned");
 }
 
@@ -44,10 +43,10 @@ void restride(const Tensor& self, at::IntArrayRef sizes, at::IntArrayRef strides
 
 const Tensor& resize(const Tensor& self, at::IntArrayRef sizes, std::optional<at::MemoryFormat> format) {
   at::detail::check_size_nonnegative(sizes);
-  TORCH_CHECK(format != at::MemoryFormat::Preserve, "Unsupported memory format ", *format);
+  TORCH_CHECK(format != at::MemoryFormat::Preserve, "resize_ has no memory format to preserve");
   if (self.sizes() != sizes) restride(self, sizes, c10::contiguous_strides(sizes), self.storage_offset());
   if (format) self.unsafeGetTensorImpl()->empty_tensor_restride(*format);
-  return self;
+  return self;  // NOLINT(bugprone-return-const-ref-from-parameter): the schema says so
 }
 
 Tensor& set_storage(Tensor& self, at::Storage source, int64_t offset, at::IntArrayRef sizes,

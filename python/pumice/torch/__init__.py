@@ -1,9 +1,10 @@
 """Importing this registers the PyTorch device "pumice", and `torch.pumice`, which mirrors `torch.cuda`."""
 
 import torch
+from torch.utils import backend_registration
 
 from pumice.torch import backend
 
-torch.utils.rename_privateuse1_backend("pumice")
+backend_registration.rename_privateuse1_backend("pumice")
 torch._register_device_module("pumice", backend)
-torch.utils.generate_methods_for_privateuse1_backend(for_storage=True)
+backend_registration.generate_methods_for_privateuse1_backend(for_storage=True)

@@ -4,6 +4,7 @@ from pumice.torch.devices import (
     current_device,
     device,
     device_count,
+    get_amp_supported_dtype,
     get_device_name,
     get_device_properties,
     init,

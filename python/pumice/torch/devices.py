@@ -67,5 +67,10 @@ def get_device_name(device: Device = None) -> str:
     return get_device_properties(device).name
 
 
+def get_amp_supported_dtype() -> list[torch.dtype]:
+    """With none, `torch.autocast` warns and leaves dtypes as they are."""
+    return []
+
+
 def synchronize(device: Device = None) -> None:
     torch.accelerator.current_stream(index_of(device)).synchronize()

@@ -1,4 +1,4 @@
-"""Memory statistics. `allocated` is what living tensors hold; `reserved` is what the driver has handed out."""
+"""Memory statistics. `allocated` is what living tensors hold; `reserved` is what the driver has given."""
 
 import torch
 

@@ -7,7 +7,7 @@ namespace {
 
 /// GLSL for `index / divisor` as a multiply and a shift, exact for indices below 2^31 and divisors from 2.
 std::string fast_quotient(KernelWriter& out, const std::string& name, int64_t divisor) {
-  const auto shift = static_cast<int>(std::bit_width(static_cast<uint64_t>(divisor - 1))) - 1;
+  const int shift = 63 - std::countl_zero(static_cast<uint64_t>(divisor - 1));
   const int64_t multiplier = ceil_div(int64_t{1} << (32 + shift), divisor);
   const std::string multiplier_glsl = out.uint_argument(name + "_multiplier", multiplier);
   return fmt::format("high_product(index, {}) >> {}", multiplier_glsl,

@@ -17,6 +17,17 @@ float copy_sign(float magnitude, float sign) {
   return uintBitsToFloat(floatBitsToUint(magnitude) ^ floatBitsToUint(sign) & 0x80000000u);
 }
 
+// GPUs multiply by a reciprocal, which makes 41 / 41 less than 1. One Newton step mends that.
+float quotient(float a, float b) {
+  precise float rough = a / b;
+  precise float refined = fma(fma(-rough, b, a), 1 / b, rough);
+  return mix(rough, refined, abs(refined) < INFINITY && rough != 0);
+}
+double quotient(double a, double b) {
+  precise double result = a / b;
+  return result;
+}
+
 // For exponents up to twice a float's.
 float times_power_of_two(float x, int exponent) {
   int first = exponent >> 1;

@@ -86,7 +86,7 @@ class FunctionWriter {
   void begin(const std::string& result, std::string_view verb) {
     out_.line("{} {}_{}{}({}_Cursor at{}) {{", result, name_, verb, axis_ ? "4" : "", name_,
               given_ > 0 ? fmt::format(", {}_Given{} given", name_, array()) : "");
-    for (ValueId value = 0; value < std::ssize(port_.code); ++value) compute(value);
+    for (size_t value = 0; value < port_.code.size(); ++value) compute(static_cast<ValueId>(value));
   }
 
   void compute(ValueId value) {

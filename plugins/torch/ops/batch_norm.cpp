@@ -1,7 +1,9 @@
-#include <ATen/OpMathType.h>
+
+
+#include "ops/batch_norm.h"
 
 #include "dispatch/define.h"
-#include "ops/batch_norm.h"
+#include "ops/norm_parameters.h"
 
 namespace pumice::pytorch {
 namespace {
@@ -11,20 +13,10 @@ using Triple = std::tuple<Tensor, Tensor, Tensor>;
 
 bool is_present(const Optional& tensor) { return tensor && tensor->defined(); }
 
-/// A 16-bit input may have float32 parameters. No other mix is allowed.
-void check_dtypes(const Tensor& input, std::initializer_list<Optional> parameters) {
-  for (const Optional& parameter : parameters) {
-    if (!is_present(parameter)) continue;
-    const at::ScalarType type = parameter->scalar_type();
-    TORCH_CHECK(type == input.scalar_type() || type == at::toOpMathType(input.scalar_type()),
-                "batch_norm: expected parameters of dtype ", input.scalar_type(), ", but got ", type);
-  }
-}
-
 Triple batch_norm(const Tensor& input, const Optional& weight, const Optional& bias,
                   const Optional& running_mean, const Optional& running_variance, bool training,
                   double momentum, double epsilon) {
-  check_dtypes(input, {weight, bias, running_mean, running_variance});
+  check_norm_parameters(input, {weight, bias, running_mean, running_variance});
   const ops::BatchNorm norm{view_of(input),        view_of(weight),           view_of(bias),
                             view_of(running_mean), view_of(running_variance), epsilon};
   const Tensor out = at::empty(input.sizes(), input.options().memory_format(input.suggest_memory_format()));
@@ -70,7 +62,7 @@ Triple batch_norm_backward(const Tensor& grad, const Tensor& input, const Option
     TORCH_CHECK(mean && inverse_deviation, "batch_norm_backward: training needs the saved statistics");
     saved = {view_of(*mean), view_of(*inverse_deviation)};
   }
-  const at::TensorOptions parameters = is_present(weight) ? weight->options() : input.options();
+  const at::TensorOptions parameters = weight && weight->defined() ? weight->options() : input.options();
   const Tensor input_grad = wanted[0] ? at::empty_like(input, input.suggest_memory_format()) : Tensor();
   const Tensor weight_grad = wanted[1] ? at::empty({input.size(1)}, parameters) : Tensor();
   const Tensor bias_grad = wanted[2] ? at::empty({input.size(1)}, parameters) : Tensor();
@@ -80,12 +72,22 @@ Triple batch_norm_backward(const Tensor& grad, const Tensor& input, const Option
   return {input_grad, weight_grad, bias_grad};
 }
 
+/// Its schema hides the update too.
+std::tuple<Tensor, Tensor> update_statistics(const Tensor& input, const Optional& running_mean,
+                                             const Optional& running_variance, double momentum) {
+  at::native_batch_norm(input, {}, {}, running_mean, running_variance, true, momentum, 0);
+  const auto [variance, mean] =
+      at::var_mean(input, sizes_of(Dims{0} + Dims::range(2, static_cast<int>(input.dim()))), false);
+  return {mean, variance};
+}
+
 }  // namespace
 
 TORCH_LIBRARY_IMPL(aten, PrivateUse1, m) {
   define(m, "native_batch_norm", undeclared_batch_norm);
   define(m, "_native_batch_norm_legit", batch_norm);
   define(m, "_native_batch_norm_legit.no_stats", batch_norm_without_statistics);
+  define(m, "batch_norm_update_stats", update_statistics);
   define(m, "native_batch_norm_backward", batch_norm_backward);
 }
 

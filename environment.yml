@@ -31,6 +31,5 @@ dependencies:
   - gtest
   - mypy
   - pytest
-  - pytest-xdist
   - ruff
   - scipy

@@ -43,7 +43,7 @@ void $_fetch(uint k) {
 
 void $_publish(uint k, uint slot) {
   if ($_TILE < $_ROW_STEP && $_FIRST_ROW >= $_TILE) return;
-  int inside = int(k + $_K < args.k);
+  int inside = int(WHOLE_STEPS != 0 || k + $_K < args.k);
   UNROLLED(i, $_LOADS) {
     uint place = (slot + $_K) * $_PITCH + $_FIRST_ROW / 4 + i * $_ROW_STEP / 4;
     T values[$_WIDTH];

@@ -55,6 +55,7 @@ Dispatch write_product(const Port& a, const Port& b, const Port& c, const Matmul
 
   if (tile.is_staged()) {
     out.define("STAGED_K", kStagedDepth);
+    out.define("WHOLE_STEPS", problem.k % tile.k == 0);
     write_loader(out, "a", a, tile.m);
     write_loader(out, "b", b, tile.n);
     const int along = Indexing(c).faster_axis(kRow, kColumn);

@@ -2,16 +2,19 @@
 
 import os
 import random
+import re
 import subprocess
 import sys
 import textwrap
 from contextlib import contextmanager
+from pathlib import Path
 
 import torch
 
 import pumice.torch
 from pumice import _core
 
+ROOT = Path(__file__).parents[1]
 PROFILES = ["native", *_core.emulation_profiles()]
 DEVICES = {name: torch.device("pumice", index) for index, name in enumerate(PROFILES)}
 EVERY_DEVICE = list(DEVICES.values())
@@ -121,3 +124,10 @@ def run_process(*arguments, check=True, **settings):
 
 def run_script(source, **options):
     return run_process("-c", "import torch, pumice.torch\n" + textwrap.dedent(source), **options)
+
+
+def final_accuracy(example, *arguments):
+    """Runs a script from `examples/`, and returns the last percentage that it printed."""
+    output = run_process(ROOT / "examples" / example, *map(str, arguments), PUMICE_STRICT=1).stdout
+    assert "Training on pumice:0 (" in output
+    return float(re.findall(r"loss \d+\.\d+, test accuracy ([\d.]+)%", output)[-1])

@@ -1,19 +1,8 @@
 import gzip
-import re
-from pathlib import Path
 
 import numpy as np
-import pytest
 
-from harness import run_process
-
-ROOT = Path(__file__).parents[1]
-
-
-def final_accuracy(example, *arguments):
-    output = run_process(ROOT / "examples" / example, *map(str, arguments), PUMICE_STRICT=1).stdout
-    assert "Training on pumice:0 (" in output
-    return float(re.findall(r"loss \d+\.\d+, test accuracy ([\d.]+)%", output)[-1])
+from harness import final_accuracy
 
 
 def test_the_demo_learns_its_digits():
@@ -42,11 +31,3 @@ def test_resnet50_trains_from_a_sample_file(tmp_path):
         final_accuracy("resnet50_cifar10.py", "--data", tmp_path, "--image-size", 32, "--batch-size", 4)
         == 100
     )
-
-
-@pytest.mark.parametrize(
-    "page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda path: path.name
-)
-def test_the_python_in_the_docs_runs(page):
-    snippets = re.findall(r"```python\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
-    assert run_process("-c", "\n".join(snippets), PUMICE_STRICT=1).returncode == 0

@@ -7,11 +7,10 @@ import torch
 import torch.nn.functional as F
 from torchvision.models import resnet50
 
-from harness import NATIVE
+from harness import NATIVE, final_accuracy
 from image_data import cifar10
 from resnet50_cifar10 import optimizer_for, prepare
 from resnet_checks import assert_step_matches_cpu
-from test_examples import final_accuracy
 
 pytestmark = pytest.mark.conformance
 

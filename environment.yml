@@ -22,6 +22,7 @@ dependencies:
   - scikit-build-core
   - xxhash
   # Python
+  - matplotlib-base
   - platformdirs
   - rich
   - scikit-learn

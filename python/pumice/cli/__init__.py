@@ -4,13 +4,14 @@ import argparse
 import sys
 from collections.abc import Sequence
 
-from pumice.cli import devices
+from pumice.cli import bench, devices
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="pumice", description="Deep learning on any GPU, through Vulkan.")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     devices.configure(commands.add_parser("devices", help="list the devices, and say why any cannot be used"))
+    bench.configure(commands.add_parser("bench", help="time the reference workloads, alone or beside peers"))
 
     options = parser.parse_args(arguments)
     try:

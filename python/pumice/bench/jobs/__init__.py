@@ -1,0 +1,1 @@
+"""The workloads' models and data, as plain PyTorch."""

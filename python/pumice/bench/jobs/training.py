@@ -1,0 +1,92 @@
+"""A classifier's training step."""
+
+import itertools
+import math
+from collections.abc import Callable, Iterable, Sequence
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from pumice.bench.checking import Evidence
+from pumice.bench.jobs.job import Device, Job, Result, Step, bytes_in, tensors_in, to_host
+
+Batch = tuple[Tensor, Tensor]
+
+
+def random_batches(count: int, *shape: int, classes: int = 10) -> list[Batch]:
+    return [(torch.randn(shape), torch.randint(classes, shape[:1])) for _ in range(count)]
+
+
+def spot_values(tensors: Iterable[Tensor], most: int = 1024) -> np.ndarray:
+    """The same few elements of each tensor every time, so that the large ones do not drown the rest."""
+    generator = np.random.default_rng(0)
+    flat = (to_host(tensor).ravel() for tensor in tensors)
+    return np.concatenate([generator.choice(x, min(most, x.size), replace=False) for x in flat])
+
+
+class Training(Job):
+    """Each step uploads a batch, takes a new learning rate, updates the weights and returns the loss."""
+
+    # The second step depends on the first's update, the optimizer's state and the new rate.
+    checked_steps = 2
+
+    def __init__(
+        self, model: nn.Module, optimizer: Callable[..., torch.optim.Optimizer], batches: Sequence[Batch]
+    ) -> None:
+        self.model = model
+        self.make_optimizer = optimizer
+        self.batches = batches
+
+    def place(self, device: Device, half: bool) -> Step:
+        kind = torch.device(device).type
+        model = self.model.to(device)
+        optimizer = self.make_optimizer(model.parameters())
+        # The default scale overflows at first, and a step that overflows skips its update.
+        scaler = torch.amp.GradScaler(kind, init_scale=1024, enabled=half)
+        batches = self.batches
+        if kind == "cuda":  # CUDA overlaps an upload with its work only from pinned memory.
+            batches = [(inputs.pin_memory(), labels.pin_memory()) for inputs, labels in batches]
+        numbered_batches = enumerate(itertools.cycle(batches), start=1)
+
+        def loss_of(inputs: Tensor, labels: Tensor) -> Tensor:
+            return F.cross_entropy(model(inputs), labels)
+
+        def autocast_loss_of(inputs: Tensor, labels: Tensor) -> Tensor:
+            with torch.autocast(kind, torch.float16):
+                if not torch.is_autocast_enabled(kind):
+                    raise RuntimeError(f"{kind} has no float16 autocast")
+                return loss_of(inputs, labels)
+
+        forward = autocast_loss_of if half else loss_of
+
+        def step() -> Tensor:
+            number, batch = next(numbered_batches)
+            optimizer.param_groups[0]["lr"] = optimizer.defaults["lr"] / math.sqrt(number)
+            optimizer.zero_grad()
+            loss = forward(*(tensor.to(device, non_blocking=True) for tensor in batch))
+            scaler.scale(loss).backward()
+            scaler.step(optimizer)
+            scaler.update()
+            return loss.detach()
+
+        return step
+
+    def evidence(self, place: Callable[[Job], Step]) -> Evidence:
+        # Each device has its own random numbers.
+        for module in self.model.modules():
+            if isinstance(module, nn.Dropout):
+                module.eval()
+        before = spot_values(self.model.parameters())
+        step = place(self)
+        losses = [loss for _ in range(self.checked_steps) for loss in tensors_in(step())]
+        parameters = list(self.model.parameters())
+        return {
+            "loss": spot_values(losses),
+            "gradient": spot_values(x.grad for x in parameters if x.grad is not None),
+            "update": spot_values(parameters) - before,
+        }
+
+    def least_bytes(self, result: Result) -> int:
+        return bytes_in(self.batches[0]) + 2 * bytes_in(self.model.parameters())

@@ -1,0 +1,17 @@
+import pumice
+from pumice.bench.runners.pytorch import TorchDevice
+from pumice.torch.devices import get_device_name
+
+
+class Pumice(TorchDevice):
+    kind = "pumice"
+    drops_unread_work = True
+
+    def open(self) -> str:
+        # Asking every device for its name would open them all.
+        return get_device_name()
+
+    def take_counters(self) -> dict[str, int]:
+        counters = pumice.stats()
+        pumice.reset_stats()
+        return counters

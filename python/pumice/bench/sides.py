@@ -1,0 +1,57 @@
+"""Pumice, and the peers that it can be compared with."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from importlib.util import find_spec
+from pathlib import Path
+
+from pumice.bench.workloads import Workload
+
+# Where Pumice, torchvulkan, and Mesa's, NVIDIA's and AMD's drivers keep compiled shaders.
+CACHE_VARIABLES = (
+    "PUMICE_CACHE_DIR",
+    "TORCHVULKAN_CACHE_DIR",
+    "MESA_SHADER_CACHE_DIR",
+    "__GL_SHADER_DISK_CACHE_PATH",
+    "AMD_VK_PIPELINE_CACHE_PATH",
+)
+
+
+@dataclass(frozen=True)
+class Side:
+    name: str
+    runner: str
+    """Its class in `pumice.bench.runners`."""
+    packages: tuple[str, ...] = ()
+    settings: Mapping[str, str] = field(default_factory=dict)
+    only_inference: bool = False
+    is_ours: bool = False
+    """Its failure fails the command."""
+
+    def runs(self, workload: Workload) -> bool:
+        return workload.is_inference or not self.only_inference
+
+    def environment(self, caches: Path) -> dict[str, str]:
+        return dict.fromkeys(CACHE_VARIABLES, str(caches)) | dict(self.settings)
+
+
+def require_packages(purpose: str, *packages: str) -> None:
+    if missing := [package for package in packages if find_spec(package) is None]:
+        raise RuntimeError(f"{purpose} needs {' and '.join(missing)}: pip install {' '.join(missing)}")
+
+
+# A fallback would time the CPU in Pumice's name. As an error, it names its operation.
+_STRICT = {"PUMICE_STRICT": "1"}
+
+PUMICE = Side("pumice", "pumice:Pumice", settings=_STRICT, is_ours=True)
+CPU = Side("cpu", "pytorch:Cpu")
+PEERS = {
+    side.name: side
+    for side in [
+        CPU,
+        Side("cuda", "pytorch:Cuda"),
+        Side("ncnn", "ncnn:Ncnn", packages=("ncnn", "pnnx"), only_inference=True),
+        Side("torchvulkan", "torchvulkan:TorchVulkan", packages=("torchvulkan",)),
+        Side("unfused", "pumice:Pumice", settings=_STRICT | {"PUMICE_FUSION": "0"}, is_ours=True),
+    ]
+}

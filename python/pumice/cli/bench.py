@@ -1,0 +1,122 @@
+"""`pumice bench`."""
+
+import argparse
+import dataclasses
+import json
+import os
+import sys
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import TypeVar
+
+from rich.console import Console
+
+from pumice import _core
+from pumice.bench.peaks import with_peaks
+from pumice.bench.sides import PEERS, PUMICE, require_packages
+from pumice.bench.table import render
+from pumice.bench.workloads import SIZES, WORKLOADS, size_for
+from pumice.devices import in_use
+
+T = TypeVar("T")
+
+# The software driver's threads can share one core for seconds before the scheduler spreads them.
+SECONDS = {"full": 1, "small": 3, "tiny": 0.05}
+
+
+def named(table: Mapping[str, T], noun: str) -> Callable[[str], list[T]]:
+    """Parses names that are separated by commas."""
+
+    def parse(text: str) -> list[T]:
+        for name in text.split(","):
+            if name not in table:
+                raise argparse.ArgumentTypeError(
+                    f"there is no {noun} '{name}'; choose from {', '.join(table)}"
+                )
+        return [table[name] for name in text.split(",")]
+
+    return parse
+
+
+def duration(text: str) -> float:
+    if not 0 < float(text) <= 24 * 60 * 60:
+        raise argparse.ArgumentTypeError(f"expected seconds, above 0 and at most a day, but got {text}")
+    return float(text)
+
+
+def writable(text: str) -> Path:
+    path = Path(text)
+    existed = os.path.lexists(path)
+    try:
+        path.open("a").close()
+    except OSError as error:
+        raise argparse.ArgumentTypeError(f"cannot write {text}: {error.strerror}") from error
+    if not existed:
+        path.unlink()
+    return path
+
+
+def picture(text: str) -> Path:
+    if Path(text).suffix.lower() not in (".png", ".svg"):
+        raise argparse.ArgumentTypeError(f"expected a name that ends in .png or .svg, but got {text}")
+    return writable(text)
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "workloads",
+        nargs="*",
+        type=named(WORKLOADS, "workload"),
+        metavar="WORKLOAD",
+        help=f"any of {', '.join(WORKLOADS)} (default: all)",
+    )
+    add(
+        "--against",
+        action="extend",
+        default=[],
+        type=named(PEERS, "peer"),
+        metavar="PEERS",
+        help=f"any of {', '.join(PEERS)}, separated by commas",
+    )
+    add("--size", choices=SIZES, help="default: full on a GPU, and small on the software device")
+    add("--seconds", type=duration, help="how long to warm up, and then to time, each workload on each side")
+    add("--timeout", type=duration, default=300, help="seconds after which one of those fails (default: 300)")
+    add("--no-peaks", action="store_true", help="do not add matmul and bandwidth to the workloads named")
+    add("--json", type=writable, metavar="FILE", help="save every figure")
+    add("--chart", type=picture, metavar="FILE", help="save a chart, as PNG or SVG")
+    parser.set_defaults(run=run)
+
+
+def run(options: argparse.Namespace) -> int:
+    sides = {side.name: side for side in [PUMICE, *options.against]}
+    require_packages("the benchmark", "numpy", "torch", "torchvision")
+    for side in sides.values():
+        require_packages(f"--against {side.name}", *side.packages)
+    if options.chart:
+        require_packages("--chart", "matplotlib")
+    if not (devices := in_use()):
+        raise RuntimeError(_core.explain_absence())
+
+    # This needs the packages above, which the other commands do without.
+    from pumice.bench.suite import Suite
+
+    workloads = list(
+        dict.fromkeys(each for group in options.workloads for each in group) or WORKLOADS.values()
+    )
+    size = options.size or size_for(devices[0])
+    suite = Suite(list(sides.values()), devices[0], size, options.seconds or SECONDS[size], options.timeout)
+    report = suite.run(
+        workloads if options.no_peaks else with_peaks(workloads), lambda line: print(line, file=sys.stderr)
+    )
+
+    # Narrower than this, rich would cut digits off the figures.
+    Console(width=max(Console().width, 100)).print(render(report))
+    if options.json:
+        options.json.write_text(json.dumps(dataclasses.asdict(report), indent=2) + "\n")
+    if options.chart:
+        from pumice.bench.chart import save_chart
+
+        save_chart(report, options.chart)
+    outcomes = [outcome for comparison in report.comparisons for outcome in comparison.outcomes]
+    return int(any(outcome.status != "ok" and sides[outcome.side].is_ours for outcome in outcomes))

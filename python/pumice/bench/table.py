@@ -89,7 +89,7 @@ def _counters(report: Report) -> Table | Text:
 def _counter_cells(counters: Counters) -> list[str]:
     tallies = [counters.per_step.get(name) for name in ("dispatches", "split_sums", "submits", "barriers")]
     return [
-        *("" if tally is None else digits(round(tally, 3)) for tally in tallies),
+        *("" if tally is None else digits(tally) for tally in tallies),
         quantity(counters.per_step["bytes_moved"], "B"),
         str(counters.compiles_after_third_step),
         quantity(counters.third_step["peak_device_bytes"], "B"),

@@ -43,12 +43,15 @@ class Loop(Generic[T]):
     def warm_up(self, seconds: float, most_steps: int) -> int:
         """Runs for at least `seconds`, and returns how many steps should make a sample."""
         long_enough = min(LONGEST_SAMPLE_SECONDS, seconds / FEWEST_SAMPLES)
-        steps, end = 1, time.perf_counter() + seconds
+        steps, is_settled, end = 1, True, time.perf_counter() + seconds
         while True:
             if 2 * self.sample(steps).seconds < long_enough and 2 * steps <= most_steps:
-                steps *= 2
-            elif time.perf_counter() >= end:
+                # A new length may compile new kernels, so one slow sample of it proves nothing.
+                steps, is_settled = 2 * steps, False
+            elif is_settled and time.perf_counter() >= end:
                 return steps
+            else:
+                is_settled = True
 
     def samples(self, seconds: float, steps: int) -> list[Sample]:
         samples: list[Sample] = []

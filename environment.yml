@@ -19,6 +19,7 @@ dependencies:
   - fmt
   - nanobind
   - ninja
+  - nlohmann_json
   - scikit-build-core
   - xxhash
   # Python

@@ -14,6 +14,8 @@
 #include "device/emulation.h"
 #include "kernels/tiles.h"
 #include "runtime/devices.h"
+#include "runtime/profiler.h"
+#include "runtime/tuning_file.h"
 
 namespace {
 
@@ -35,6 +37,12 @@ nb::dict describe(const device::Adapter& adapter) {
   info["storage_8bit"] = capabilities.storage_8bit;
   info["storage_16bit"] = capabilities.storage_16bit;
   info["float64"] = capabilities.float64;
+  const auto sides = [](const std::optional<device::MatrixShape>& shape) {
+    return shape ? nb::object(nb::make_tuple(shape->m, shape->n, shape->k)) : nb::none();
+  };
+  info["float16_matrix"] = sides(capabilities.float16_matrix);
+  info["bfloat16_matrix"] = sides(capabilities.bfloat16_matrix);
+  info["fast_matrix_units"] = capabilities.fast_matrix_units;
   info["problem"] = adapter.problem.empty() ? std::nullopt : std::optional(adapter.problem);
   return info;
 }
@@ -51,33 +59,77 @@ std::vector<std::string_view> tile_names() {
   return names;
 }
 
-void pin_tile(int device, std::optional<std::string_view> name) {
-  const auto tiles = kernels::matmul_tiles();
-  const auto found = std::ranges::find(tiles, name, &kernels::MatmulTile::name);
-  if (name && found == tiles.end()) throw InvalidArgument("there is no tile called " + std::string(*name));
-  runtime::stream(device).pin_tile(name ? &*found : nullptr);
+void retune(int device, const std::function<void(kernels::Tuning&)>& change) {
+  kernels::Tuning tuning = runtime::stream(device).tuning();
+  change(tuning);
+  runtime::stream(device).set_tuning(std::move(tuning));
+}
+
+void pin_tile(int device, const std::optional<std::string>& name) {
+  if (name && std::ranges::count(tile_names(), *name) == 0)
+    throw InvalidArgument("there is no tile called " + *name);
+  retune(device, [&](kernels::Tuning& tuning) { tuning.pinned_tile = name.value_or(""); });
+}
+
+/// Calls `work`, and gives the candidates for each choice of kernel that it led to.
+std::map<std::string, std::vector<std::string>> survey(int device, const nb::callable& work) {
+  const auto choices = std::make_shared<std::vector<kernels::Choice>>();
+  retune(device, [&](kernels::Tuning& tuning) { tuning.survey = choices; });
+  // Work whose result is dropped would never be planned.
+  const nb::object result = work();
+  retune(device, [](kernels::Tuning& tuning) { tuning.survey = nullptr; });
+  std::map<std::string, std::vector<std::string>> candidates;
+  for (kernels::Choice& choice : *choices) candidates[choice.problem] = std::move(choice.candidates);
+  return candidates;
+}
+
+void define_tuning(nb::module_& module) {
+  module.def("tile_names", tile_names);
+  module.def("pin_tile", pin_tile, nb::arg("device"), nb::arg("name").none());
+  module.def("survey", survey);
+  module.def("set_winners", [](int device, const kernels::Winners& winners) {
+    retune(device, [&](kernels::Tuning& tuning) { tuning.winners = winners; });
+  });
+  module.def("tuning_file", [] { return settings().tuning_file; });
+  module.def("save_winners", [](int device, const kernels::Winners& winners) {
+    runtime::stream(device);
+    runtime::save_winners(settings().tuning_file, runtime::devices()[device], winners);
+  });
+}
+
+std::vector<nb::tuple> stop_profile(int device) {
+  std::vector<nb::tuple> rows;
+  for (const auto& [summary, start, milliseconds] : runtime::stream(device).stop_profile()) {
+    rows.push_back(nb::make_tuple(summary.kernel, summary.operations, summary.extent, summary.bytes,
+                                  summary.flops, start, milliseconds));
+  }
+  return rows;
 }
 
 }  // namespace
 
 NB_MODULE(_core, module) {
   const auto without_gil = nb::call_guard<nb::gil_scoped_release>();
-  module.def("set_default_cache_dir",
-             [](std::filesystem::path folder) { set_default_settings({.cache_dir = std::move(folder)}); });
+  module.def("set_default_paths", [](std::filesystem::path cache_dir, std::filesystem::path tuning_file) {
+    set_default_settings({.cache_dir = std::move(cache_dir), .tuning_file = std::move(tuning_file)});
+  });
 
   module.def("adapters", [] { return describe_all(device::discover().adapters); });
   module.def("devices", [] { return describe_all(runtime::devices()); });
   module.def("explain_absence", [] { return device::explain_absence(device::discover()); });
   module.def("open_device", [](int index) { runtime::stream(index); });
   module.def("is_any_device_open", runtime::is_any_open);
+  module.def("is_built_with_matrix_units", device::is_built_with_matrix_units);
   module.def("emulation_profiles", device::emulation_profiles);
 
   module.def("stats", [] { return counters().snapshot(); });
   module.def("reset_stats", [] { counters().reset(); });
-  module.def("tile_names", tile_names);
-  module.def("pin_tile", pin_tile, nb::arg("device"), nb::arg("name").none(), without_gil);
+  module.def("start_profile", [](int device) { runtime::stream(device).start_profile(); }, without_gil);
+  module.def("stop_profile", stop_profile);
+  define_tuning(module);
 
   module.def("note_fork", runtime::note_fork);
   module.def("is_in_bad_fork", runtime::is_in_bad_fork);
+  module.def("submit", runtime::submit_all, without_gil);
   module.def("drain", runtime::drain_all, without_gil);
 }

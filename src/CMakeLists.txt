@@ -3,6 +3,7 @@ include(${PROJECT_SOURCE_DIR}/cmake/layer.cmake)
 find_package(Threads REQUIRED)
 find_package(fmt REQUIRED)
 find_package(glslang REQUIRED)
+find_package(nlohmann_json REQUIRED)
 find_path(VULKAN_INCLUDE_DIR vulkan/vulkan_raii.hpp REQUIRED)
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 
@@ -14,16 +15,16 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   add_compile_options(-fno-semantic-interposition)
 endif()
 
-pumice_layer(base SOURCES counters.cpp digest.cpp dims.cpp disk_cache.cpp settings.cpp text.cpp)
+pumice_layer(base SOURCES counters.cpp digest.cpp dims.cpp disk_cache.cpp files.cpp free_list.cpp settings.cpp text.cpp)
 target_include_directories(pumice_base SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 
 pumice_layer(graph USES base
-  SOURCES batching.cpp dead_work.cpp expression.cpp faults.cpp fusion.cpp hazards.cpp node.cpp port.cpp
+  SOURCES arena.cpp dead_work.cpp expression.cpp faults.cpp fusion.cpp hazards.cpp node.cpp ordering.cpp port.cpp
           splice.cpp view.cpp window.cpp)
 
 pumice_layer(device USES base
-  SOURCES allocator.cpp choice.cpp compiler.cpp device.cpp discovery.cpp emulation.cpp free_list.cpp
-          glsl.cpp instance.cpp queue.cpp
+  SOURCES allocator.cpp choice.cpp compiler.cpp device.cpp discovery.cpp emulation.cpp glsl.cpp
+          instance.cpp matrix_units.cpp queue.cpp
   LIBRARIES glslang::glslang glslang::SPIRV glslang::glslang-default-resource-limits Threads::Threads
             ${CMAKE_DL_LIBS})
 target_include_directories(pumice_device SYSTEM PRIVATE ${VULKAN_INCLUDE_DIR})
@@ -41,15 +42,19 @@ add_custom_command(
 add_custom_target(embedded_glsl DEPENDS ${embedded})
 
 pumice_layer(kernels USES base graph device
-  SOURCES common/indexing.cpp common/kernel_writer.cpp common/port_code.cpp depthwise/depthwise.cpp link.cpp
-          map/map.cpp matmul/choice.cpp matmul/matmul.cpp reduce/reduce.cpp reduce/reducers.cpp scan/scan.cpp
-          tiles.cpp)
+  SOURCES attention/attention.cpp common/indexing.cpp common/kernel_writer.cpp common/port_code.cpp
+          direct_convolution/direct_convolution.cpp link.cpp map/map.cpp matmul/choice.cpp matmul/matmul.cpp
+          matmul/product.cpp reduce/reduce.cpp reduce/reducers.cpp scan/scan.cpp scatter/scatter.cpp
+          tiles.cpp tuning.cpp)
 add_dependencies(pumice_kernels embedded_glsl)
 target_include_directories(pumice_kernels SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/embedded)
 
 pumice_layer(runtime USES base graph device kernels
-  SOURCES devices.cpp executor.cpp plan.cpp stream.cpp vetting.cpp)
+  SOURCES devices.cpp executor.cpp plan_writer.cpp planner.cpp profiler.cpp replay.cpp stream.cpp tuning_file.cpp
+          vetting.cpp
+  LIBRARIES nlohmann_json::nlohmann_json)
 
 pumice_layer(ops USES base graph runtime
-  SOURCES batch_norm.cpp convolution.cpp correlation.cpp indexing.cpp layer_norm.cpp loss.cpp map.cpp
-          matmul.cpp pooling.cpp random.cpp reduction.cpp scan.cpp softmax.cpp windows.cpp)
+  SOURCES attention.cpp batch_norm.cpp convolution.cpp correlation.cpp indexing.cpp layer_norm.cpp
+          loss.cpp loss_scaling.cpp map.cpp matmul.cpp pooling.cpp random.cpp reduction.cpp scan.cpp
+          softmax.cpp windows.cpp winograd.cpp)

@@ -12,6 +12,7 @@ os.environ.update(
     PUMICE_STRICT="1",
     PUMICE_POISON="1",
     PUMICE_VALIDATE="1",
+    PUMICE_TUNING_FILE=str(Path(__file__).with_name("no-such-tuning.json")),
     PUMICE_EMULATE=",".join(["native", *_core.emulation_profiles()]),
 )
 

@@ -23,6 +23,15 @@ NATIVE = DEVICES["native"]
 DISTINCT_DEVICES = [NATIVE, DEVICES["gtx1060"], DEVICES["wsl2"]]
 
 
+MATRIX_TILES = [name for name in _core.tile_names() if name.startswith("matrix")]
+PLAIN_TILES = [name for name in _core.tile_names() if name not in MATRIX_TILES]
+
+
+def small_integers(*shape, dtype):
+    """Their products and sums are exact in float32, so a 16-bit result has only its own rounding."""
+    return torch.randint(-4, 5, shape).to(dtype)
+
+
 def random_shape(rng, rank, sizes=(1, 2, 3, 4, 5, 8, 12, 17)):
     return [rng.choice(sizes) for _ in range(rank)]
 
@@ -108,9 +117,30 @@ def pinned_tile(device, name):
         _core.pin_tile(device.index, None)
 
 
+@contextmanager
+def preferring(device, method, work):
+    """Makes `method` win every choice that `work` leads to and that offers it."""
+    winners = {
+        problem: method for problem, offered in _core.survey(device.index, work).items() if method in offered
+    }
+    assert winners, f"{method} was never a candidate"
+    _core.set_winners(device.index, winners)
+    try:
+        yield
+    finally:
+        _core.set_winners(device.index, {})
+
+
+def kernels_of(work, device=NATIVE):
+    """The family of each kernel that `work` runs."""
+    with pumice.profile(device.index) as taken:
+        _kept = work()
+    return [run.kernel for run in taken.runs]
+
+
 def run_process(*arguments, check=True, **settings):
     """Runs Python with only the given settings, and the user's choice of device."""
-    kept = {"PUMICE_DEVICE", "PUMICE_CACHE_DIR"}
+    kept = {"PUMICE_DEVICE", "PUMICE_CACHE_DIR", "PUMICE_TUNING_FILE"}
     environment = {
         name: value for name, value in os.environ.items() if name in kept or not name.startswith("PUMICE_")
     }

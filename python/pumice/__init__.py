@@ -9,8 +9,9 @@ import os
 import platformdirs
 
 from pumice import _core
+from pumice.profiling import profile
 
-__all__ = ["reset_stats", "stats"]
+__all__ = ["profile", "reset_stats", "stats"]
 
 
 def stats() -> dict[str, int]:
@@ -23,7 +24,8 @@ def reset_stats() -> None:
     _core.reset_stats()
 
 
-_core.set_default_cache_dir(platformdirs.user_cache_path("pumice", appauthor=False))
+_folders = platformdirs.PlatformDirs("pumice", appauthor=False)
+_core.set_default_paths(_folders.user_cache_path, _folders.user_data_path / "tuning.json")
 atexit.register(_core.drain)
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_core.note_fork)

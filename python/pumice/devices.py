@@ -20,6 +20,11 @@ class DeviceInfo:
     storage_8bit: bool
     storage_16bit: bool
     float64: bool
+    float16_matrix: tuple[int, int, int] | None
+    """The m, n and k of the cooperative matrix that kernels would use."""
+    bfloat16_matrix: tuple[int, int, int] | None
+    fast_matrix_units: bool
+    """Whether those are used without tuning."""
     problem: str | None
     """Why it cannot be used."""
 

@@ -8,6 +8,7 @@ namespace {
 constexpr std::pair<const char*, Counters::Counter Counters::*> kTallies[] = {
     {"nodes", &Counters::nodes},
     {"dispatches", &Counters::dispatches},
+    {"split_sums", &Counters::split_sums},
     {"submits", &Counters::submits},
     {"barriers", &Counters::barriers},
     {"plans", &Counters::plans},

@@ -13,6 +13,7 @@ struct Counters {
 
   Counter nodes;
   Counter dispatches;
+  Counter split_sums;
   Counter submits;
   Counter barriers;
   Counter plans;

@@ -73,6 +73,8 @@ Dims contiguous_strides(const Dims& shape);
 Dims inverse_permutation(const Dims& order);
 
 constexpr int64_t ceil_div(int64_t value, int64_t divisor) { return (value + divisor - 1) / divisor; }
+/// `multiple` is a power of two, and `value` may be negative.
+constexpr int64_t round_down(int64_t value, int64_t multiple) { return value & -multiple; }
 constexpr int64_t round_up(int64_t value, int64_t multiple) { return ceil_div(value, multiple) * multiple; }
 
 }  // namespace pumice

@@ -1,12 +1,11 @@
 #include "base/disk_cache.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <fstream>
-#include <random>
 #include <sstream>
 #include <vector>
+
+#include "base/files.h"
 
 namespace pumice {
 namespace fs = std::filesystem;
@@ -36,14 +35,7 @@ std::optional<std::string> DiskCache::load(const Digest& key) const {
 }
 
 void DiskCache::store(const Digest& key, std::string_view blob) const {
-  if (folder_.empty()) return;
-  std::error_code ignored;
-  fs::create_directories(folder_, ignored);
-  // Renaming is atomic, so no reader sees half an entry.
-  const fs::path draft = folder_ / fmt::format("{}-{:x}{}", key.hex(), std::random_device()(), kExtension);
-  std::ofstream(draft, std::ios::binary) << Digest::of(blob).hex() << blob;
-  fs::rename(draft, path_of(key), ignored);
-  fs::remove(draft, ignored);
+  if (!folder_.empty()) replace_file(path_of(key), Digest::of(blob).hex().append(blob));
 }
 
 void DiskCache::trim(uintmax_t byte_limit) const {

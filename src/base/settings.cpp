@@ -44,8 +44,8 @@ bool read(const std::string& text, std::vector<std::string>& items) {
   return !items.empty();
 }
 
-bool read(const std::string& text, std::filesystem::path& folder) {
-  folder = text;
+bool read(const std::string& text, std::filesystem::path& path) {
+  path = text;
   return true;
 }
 
@@ -73,6 +73,7 @@ constexpr Entry kRegistry[] = {
     {"PUMICE_DEBUG", into<&Settings::debug>, "a level from 0 to 4"},
     {"PUMICE_DUMP", into<&Settings::dump_dir>, "a folder"},
     {"PUMICE_CACHE_DIR", into<&Settings::cache_dir>, "a folder"},
+    {"PUMICE_TUNING_FILE", into<&Settings::tuning_file>, "a file"},
 };
 
 Settings& default_settings() {

@@ -24,6 +24,7 @@ struct Settings {
   DebugLevel debug = DebugLevel::Off;
   std::filesystem::path dump_dir;
   std::filesystem::path cache_dir;
+  std::filesystem::path tuning_file;
 
   using Lookup = std::function<const char*(const char* variable)>;
 

@@ -35,6 +35,9 @@ const Discovery& discover();
 /// Throws InvalidArgument for a name that matches no usable adapter.
 std::vector<Adapter> choose(std::span<const Adapter> adapters, std::span<const std::string> wanted);
 
+/// False if Vulkan's headers were too old for cooperative matrices.
+bool is_built_with_matrix_units();
+
 /// Why there is no device, and what to install.
 std::string explain_absence(const Discovery& discovery);
 

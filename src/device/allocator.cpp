@@ -29,6 +29,7 @@ vk::raii::Buffer create_buffer(const vk::raii::Device& device, int64_t size) {
 std::vector<Flags> wishes(Purpose purpose, bool unified) {
   const Flags visible = eHostVisible | eHostCoherent;
   if (purpose == Purpose::Readback) return {visible | eHostCached, visible};
+  if (purpose == Purpose::Arguments) return {eDeviceLocal | visible, visible};
   if (!unified) return {purpose == Purpose::Upload ? visible : eDeviceLocal};
   return {eDeviceLocal | visible | eHostCached,
           purpose == Purpose::Upload ? eDeviceLocal | visible : eDeviceLocal};

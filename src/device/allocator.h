@@ -5,8 +5,8 @@
 #include <memory>
 #include <mutex>
 
+#include "base/free_list.h"
 #include "device/device.h"
-#include "device/free_list.h"
 #include "device/queue.h"
 
 namespace pumice::device {
@@ -49,6 +49,8 @@ enum class Purpose : uint8_t {
   Upload,
   /// Read by the host.
   Readback,
+  /// Like Upload, but every workgroup reads it, so it is on the card if the host can reach that.
+  Arguments,
 };
 
 /// Carves allocations out of large blocks, and keeps the blocks when they empty. Thread-safe.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -11,6 +12,13 @@ enum class Kind : uint8_t { Discrete, Integrated, Other, Software };
 
 /// Which rows of the tile table suit a device.
 enum class Tiling : uint8_t { Software, ModestGpu, LargeGpu };
+
+/// The product that a subgroup can do as one operation: (m, k) times (k, n), summed in float32.
+struct MatrixShape {
+  int64_t m;
+  int64_t n;
+  int64_t k;
+};
 
 /// All that the layers above know of a device.
 struct Capabilities {
@@ -29,6 +37,11 @@ struct Capabilities {
   bool float64 = false;
   /// Whether a shader can ask that NaN, infinity and signed zero be kept.
   bool keeps_nan = false;
+  int64_t subgroup_size = 1;
+  /// Cooperative matrices. Some drivers only emulate them, so they are used by default only if `fast`.
+  std::optional<MatrixShape> float16_matrix;
+  std::optional<MatrixShape> bfloat16_matrix;
+  bool fast_matrix_units = false;
 };
 
 constexpr std::string_view name_of(Kind kind) {

@@ -91,8 +91,9 @@ std::shared_ptr<const Pipeline> Compiler::build(const Shader& shader) const {
     const Handles& handles = device_.handles();
     const vk::raii::PipelineCache cache(handles.device, {{}, stored.size(), stored.data()});
     const vk::raii::ShaderModule module(handles.device, {{}, spirv});
-    const vk::ComputePipelineCreateInfo info({}, {{}, vk::ShaderStageFlagBits::eCompute, *module, "main"},
-                                             *handles.layout);
+    vk::PipelineShaderStageCreateInfo stage({}, vk::ShaderStageFlagBits::eCompute, *module, "main");
+    if (shader.full_subgroups) stage.flags = vk::PipelineShaderStageCreateFlagBits::eRequireFullSubgroups;
+    const vk::ComputePipelineCreateInfo info({}, stage, *handles.layout);
     auto pipeline = std::make_shared<Pipeline>(Pipeline{{handles.device, cache, info}});
     if (stored.empty()) disk_.store(key, as_bytes(cache.getData()));
     return pipeline;

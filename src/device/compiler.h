@@ -17,6 +17,8 @@ struct Shader {
   /// Names the files that PUMICE_DUMP writes.
   std::string name;
   std::string source;
+  /// Whether every subgroup must be whole, and of the size that the device reports.
+  bool full_subgroups = false;
 };
 
 /// Turns GLSL into pipelines, remembering them in memory and both steps of the way on disk.

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "device/handles.h"
+#include "device/matrix_units.h"
 
 namespace pumice::device {
 namespace {
@@ -40,6 +41,9 @@ std::unique_ptr<Handles> open(const Adapter& adapter) {
   if (has_extension(physical.enumerateDeviceExtensionProperties(), kPortability)) {
     extensions.push_back(kPortability);
   }
+
+  const auto matrix_features =
+      enable_matrix_units(capabilities, extensions, chain.get<vk::PhysicalDeviceVulkan12Features>());
 
   const uint32_t family = choose_queue_family(physical);
   const float priority = 1;

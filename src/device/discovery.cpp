@@ -4,18 +4,10 @@
 #include <thread>
 
 #include "device/adapter.h"
-#include "device/vendors.h"
-#include "device/vulkan.h"
+#include "device/matrix_units.h"
 
 namespace pumice::device {
 namespace {
-
-using Extensions = std::vector<vk::ExtensionProperties>;
-
-template <class Properties>
-Properties query(const vk::raii::PhysicalDevice& physical) {
-  return physical.getProperties2<vk::PhysicalDeviceProperties2, Properties>().template get<Properties>();
-}
 
 Kind kind_of(vk::PhysicalDeviceType type) {
   switch (type) {
@@ -29,10 +21,10 @@ Kind kind_of(vk::PhysicalDeviceType type) {
 int64_t count_compute_units(const vk::raii::PhysicalDevice& physical, const Extensions& extensions,
                             const Vendor& vendor) {
   if (has_extension(extensions, VK_NV_SHADER_SM_BUILTINS_EXTENSION_NAME)) {
-    return query<vk::PhysicalDeviceShaderSMBuiltinsPropertiesNV>(physical).shaderSMCount;
+    return properties_of<vk::PhysicalDeviceShaderSMBuiltinsPropertiesNV>(physical).shaderSMCount;
   }
   if (has_extension(extensions, VK_AMD_SHADER_CORE_PROPERTIES_2_EXTENSION_NAME)) {
-    return query<vk::PhysicalDeviceShaderCoreProperties2AMD>(physical).activeComputeUnitCount;
+    return properties_of<vk::PhysicalDeviceShaderCoreProperties2AMD>(physical).activeComputeUnitCount;
   }
   return vendor.usual_compute_units;
 }
@@ -55,19 +47,18 @@ void describe_memory(const vk::raii::PhysicalDevice& physical, Capabilities& cap
 
 /// Fills in what only Vulkan 1.2 can tell, and lists the required features that are missing.
 std::vector<std::string_view> describe_features(const vk::raii::PhysicalDevice& physical, Adapter& adapter) {
-  const auto features = physical.getFeatures2<vk::PhysicalDeviceFeatures2, vk::PhysicalDeviceVulkan11Features,
-                                              vk::PhysicalDeviceVulkan12Features>();
-  const auto& v10 = features.get<vk::PhysicalDeviceFeatures2>().features;
-  const auto& v11 = features.get<vk::PhysicalDeviceVulkan11Features>();
-  const auto& v12 = features.get<vk::PhysicalDeviceVulkan12Features>();
-  const auto properties = query<vk::PhysicalDeviceVulkan12Properties>(physical);
-  const uint64_t max_allocation =
-      query<vk::PhysicalDeviceVulkan11Properties>(physical).maxMemoryAllocationSize;
+  const vk::PhysicalDeviceFeatures v10 = physical.getFeatures();
+  const auto v11 = features_of<vk::PhysicalDeviceVulkan11Features>(physical);
+  const auto v12 = features_of<vk::PhysicalDeviceVulkan12Features>(physical);
+  const auto properties = properties_of<vk::PhysicalDeviceVulkan12Properties>(physical);
+  const auto limits = properties_of<vk::PhysicalDeviceVulkan11Properties>(physical);
 
   Capabilities& capabilities = adapter.capabilities;
   adapter.driver = fmt::format("{} {}", properties.driverName.data(), properties.driverInfo.data());
   // Kernels hold byte offsets in 32 bits.
-  capabilities.max_allocation_bytes = static_cast<int64_t>(std::min<uint64_t>(max_allocation, 1ULL << 32));
+  capabilities.max_allocation_bytes =
+      static_cast<int64_t>(std::min<uint64_t>(limits.maxMemoryAllocationSize, 1ULL << 32));
+  capabilities.subgroup_size = limits.subgroupSize;
   capabilities.storage_8bit = v12.storageBuffer8BitAccess != 0;
   capabilities.storage_16bit = v11.storageBuffer16BitAccess != 0;
   capabilities.float64 = v10.shaderFloat64 != 0;
@@ -110,13 +101,13 @@ Adapter describe(const vk::raii::PhysicalDevice& physical, size_t index) {
   const std::vector<std::string_view> missing = describe_features(physical, adapter);
   if (!missing.empty()) adapter.problem = fmt::format("it lacks {}", fmt::join(missing, ", "));
 
+  const Extensions extensions = physical.enumerateDeviceExtensionProperties();
+  describe_matrix_units(physical, extensions, vendor, capabilities);
   if (capabilities.kind == Kind::Software) {
     capabilities.tiling = Tiling::Software;
     capabilities.compute_units = std::max(std::thread::hardware_concurrency(), 1U);
   } else {
-    const Extensions extensions = physical.enumerateDeviceExtensionProperties();
-    const bool has_matrix_units = has_extension(extensions, "VK_KHR_cooperative_matrix");
-    capabilities.tiling = has_matrix_units ? vendor.tiling_with_matrix_units : vendor.tiling;
+    capabilities.tiling = capabilities.fast_matrix_units ? vendor.tiling_with_matrix_units : vendor.tiling;
     capabilities.compute_units = count_compute_units(physical, extensions, vendor);
   }
   return adapter;

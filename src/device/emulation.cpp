@@ -21,6 +21,7 @@ struct Profile {
   bool unified_memory;
   bool narrow_storage;
   bool float64;
+  bool matrix_units;
 };
 
 using enum Tiling;
@@ -28,15 +29,15 @@ using enum Tiling;
 // Each row takes the least that the card's drivers offer.
 // clang-format off
 constexpr Profile kProfiles[] = {
-  // name     tiling     units  memory  allocation  shared  threads  unified  narrow  float64
-  {"gtx1060", LargeGpu,  10,    6,      4,          48,     1024,    false,   true,   true},
-  {"rx580",   ModestGpu, 36,    8,      2,          32,     1024,    false,   true,   true},
-  {"5700g",   ModestGpu, 8,     4,      2,          32,     1024,    true,    true,   true},
-  {"5500m",   ModestGpu, 24,    4,      2,          64,     1024,    false,   true,   false},
-  {"uhd620",  ModestGpu, 3,     4,      2,          32,     256,     true,    true,   true},
-  {"wsl2",    ModestGpu, 16,    8,      2,          32,     1024,    false,   false,  false},
-  {"rx7900",  LargeGpu,  96,    24,     4,          64,     1024,    false,   true,   true},
-  {"rtx4090", LargeGpu,  128,   24,     4,          48,     1024,    false,   true,   true},
+  // name     tiling     units  memory  allocation  shared  threads  unified  narrow  float64  matrix
+  {"gtx1060", LargeGpu,  10,    6,      4,          48,     1024,    false,   true,   true,    false},
+  {"rx580",   ModestGpu, 36,    8,      2,          32,     1024,    false,   true,   true,    false},
+  {"5700g",   ModestGpu, 8,     4,      2,          32,     1024,    true,    true,   true,    false},
+  {"5500m",   ModestGpu, 24,    4,      2,          64,     1024,    false,   true,   false,   false},
+  {"uhd620",  ModestGpu, 3,     4,      2,          32,     256,     true,    true,   true,    false},
+  {"wsl2",    ModestGpu, 16,    8,      2,          32,     1024,    false,   false,  false,   false},
+  {"rx7900",  LargeGpu,  96,    24,     4,          64,     1024,    false,   true,   true,    true},
+  {"rtx4090", LargeGpu,  128,   24,     4,          48,     1024,    false,   true,   true,    true},
 };
 // clang-format on
 
@@ -67,6 +68,8 @@ Capabilities emulate(std::string_view name, Capabilities real) {
   real.storage_8bit &= profile->narrow_storage;
   real.storage_16bit &= profile->narrow_storage;
   real.float64 &= profile->float64;
+  real.fast_matrix_units = profile->matrix_units;
+  if (!profile->matrix_units) real.float16_matrix = real.bfloat16_matrix = std::nullopt;
   return real;
 }
 

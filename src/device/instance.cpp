@@ -61,7 +61,7 @@ class Instance {
 
 }  // namespace
 
-bool has_extension(const std::vector<vk::ExtensionProperties>& extensions, std::string_view name) {
+bool has_extension(const Extensions& extensions, std::string_view name) {
   return std::ranges::any_of(extensions,
                              [&](const auto& found) { return found.extensionName.data() == name; });
 }

@@ -24,7 +24,19 @@ auto guarded(std::string_view device, std::string_view doing, Call call) {
   }
 }
 
-bool has_extension(const std::vector<vk::ExtensionProperties>& extensions, std::string_view name);
+using Extensions = std::vector<vk::ExtensionProperties>;
+
+bool has_extension(const Extensions& extensions, std::string_view name);
+
+template <class Properties>
+Properties properties_of(const vk::raii::PhysicalDevice& physical) {
+  return physical.getProperties2<vk::PhysicalDeviceProperties2, Properties>().template get<Properties>();
+}
+
+template <class Features>
+Features features_of(const vk::raii::PhysicalDevice& physical) {
+  return physical.getFeatures2<vk::PhysicalDeviceFeatures2, Features>().template get<Features>();
+}
 
 /// The physical devices, in the order of `Adapter::index`. Throws if Vulkan will not start.
 const std::vector<vk::raii::PhysicalDevice>& physical_devices();

@@ -36,6 +36,8 @@ class Value {
 struct Reach {
   std::optional<Value> guard;
   std::optional<Value> shift;  ///< In elements.
+  /// The bytes that the guard and the shift stay within, if not just anywhere in the storage.
+  std::optional<ByteRange> bounds;
 };
 
 /// Writes a port's code. Views are broadcast to the port's shape. Operands of different types are

@@ -10,15 +10,12 @@ namespace pumice::graph {
 namespace {
 
 bool conflict(std::span<const Port> first, std::span<const Port> second) {
-  for (const Port& a : first) {
-    for (const Port& b : second) {
-      for (const Access& access : a.accesses) {
-        const auto clashes = [&](const Access& other) { return access.conflicts_with(other); };
-        if (std::ranges::any_of(b.accesses, clashes)) return true;
-      }
-    }
-  }
-  return false;
+  return std::ranges::find_first_of(first, second, &Port::conflicts_with) != first.end();
+}
+
+void record_fusion(Node& host, Node& guest, Side side) {
+  host.name = side == Side::Before ? guest.name + "+" + host.name : host.name + "+" + guest.name;
+  guest.ports.clear();
 }
 
 /// Moves the Map `guest` into the store of `host`, if that is safe.
@@ -29,8 +26,17 @@ bool absorb(Node& host, Node& guest, Side side) {
   std::optional<Port> merged = splice(host.store(), guest.store(), side);
   if (!merged) return false;
   host.store() = std::move(*merged);
-  host.name = side == Side::Before ? guest.name + "+" + host.name : host.name + "+" + guest.name;
-  guest.ports.clear();
+  record_fusion(host, guest, side);
+  return true;
+}
+
+/// Moves the Map `guest` into the load of a reduction, which visits each element once. A product's loads
+/// visit each many times, so they take no guests.
+bool absorb_into_load(Node& host, Node& guest) {
+  if (!host.is<Reduce>() || host.ports[1].conflicts_with(guest.store())) return false;
+  Port* const revisit = host.ports.size() == 3 ? &host.store() : nullptr;
+  if (!splice_into_load(host.ports[0], revisit, guest.store())) return false;
+  record_fusion(host, guest, Side::Before);
   return true;
 }
 
@@ -75,9 +81,9 @@ class Fuser {
       if (!placed_[producer].is<Map>()) continue;
       const Positions blockers = conflicting(placed_[producer]);
       const auto nearest = blockers.upper_bound(host);
-      if (nearest == blockers.end() || *nearest <= producer) {
-        absorb(placed_[host], placed_[producer], Side::Before);
-      }
+      if (nearest != blockers.end() && *nearest > producer) continue;
+      if (!absorb(placed_[host], placed_[producer], Side::Before))
+        absorb_into_load(placed_[host], placed_[producer]);
     }
     placed_[host].for_each_access([&](const Access& access) {
       Users& users = users_[access.view.storage.get()];

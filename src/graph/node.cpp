@@ -4,12 +4,29 @@
 
 namespace pumice::graph {
 
+int64_t Node::multiply_adds() const {
+  if (is<Matmul>()) return store().shape.product() * ports[0].axis_size(2);
+  if (is<DirectConvolution>()) return ports[1].shape.product() * store().axis_size(2) * store().axis_size(3);
+  const auto* attention = std::get_if<Attention>(&family);
+  if (attention == nullptr) return 0;
+  int64_t depth = store().axis_size(2);
+  for (int score = 0; score < attention->scores; ++score) depth += ports[2 * score].axis_size(2);
+  const int64_t pairs = ports[2 * attention->scores].shape.product();
+  return depth * (attention->zeros == Attention::Zeros::Nowhere ? pairs : pairs / 2);
+}
+
+int64_t Node::flops() const {
+  const auto computes = [](const Instruction& step) { return step.op < Op::Cast && is_float(step.type); };
+  int64_t total = 2 * multiply_adds() + (is<Reduce>() || is<Scan>() ? ports[0].shape.product() : 0);
+  for (const Port& port : ports) total += port.shape.product() * std::ranges::count_if(port.code, computes);
+  return total;
+}
+
 int64_t Node::work() const {
   // A GPU does some tens of multiply-adds in the time that it takes to move one element.
   constexpr int64_t kWorkPerElement = 32;
-  int64_t work = 0;
+  int64_t work = multiply_adds();
   for (const Port& port : ports) work = std::max(work, port.shape.product() * kWorkPerElement);
-  if (is<Matmul>()) return std::max(work, store().shape.product() * ports[0].axis_size(2));
   return work;
 }
 

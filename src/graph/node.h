@@ -44,21 +44,47 @@ struct Scan {
   Reducer reducer = Reducer::Sum;
 };
 
+/// Updates that may collide. Ports: key (source), which yields an int32; store (source, column). In each
+/// column, the sources that have one key run in order on one thread, and see each other's writes.
+struct Scatter {};
+
 /// Ports: a (batch, m, k), b (batch, n, k), store (batch, m, n). Convolutions are this family too,
 /// with a sliding-window view as `b`.
 struct Matmul {};
 
-/// A 2-D filter for each plane. Ports: image (plane, y, x), already padded; filter (plane, y, x);
-/// store (plane, y, x).
-struct Depthwise {
+/// A 2-D convolution with so few filters that one thread computes them all. Ports: image (plane,
+/// channel, y, x), already padded; filter (plane, filter, channel, y, x); store (plane, filter, y, x).
+struct DirectConvolution {
   std::array<int32_t, 2> stride{};
   std::array<int32_t, 2> dilation{};
 };
 
-using Family = std::variant<Map, Transfer, Reduce, Scan, Matmul, Depthwise>;
+/// Two products in a chain, whose middle matrix is never stored: the result is the sum over columns of
+/// `weight[row, column] * value[feature, column]`, and the weights come from scores, which are products.
+/// Each pass of attention, forward or backward, has this form.
+///
+/// Ports: for each of one or two scores, left (batch, row, k) and right (batch, column, k); weight (batch,
+/// row, column), which is given the scores; value (batch, feature, column); with `softmax`, a store
+/// (batch, row) for each row's log-sum-exp; and the store (batch, row, feature). If the stores have fewer
+/// batches than the rest, runs of neighbouring batches are summed.
+struct Attention {
+  /// Where the weights are known to be zero, so that whole tiles may be skipped.
+  enum class Zeros : uint8_t { Nowhere, AboveDiagonal, BelowDiagonal };
+
+  /// What its kernel needs of a device.
+  static constexpr int64_t kThreads = 256;
+  static constexpr int64_t kSharedBytes = 26 << 10;
+
+  uint8_t scores = 1;
+  /// The weight port yields a logit and a factor, and the weight is the logit's softmax times the factor.
+  bool softmax = false;
+  Zeros zeros = Zeros::Nowhere;
+};
+
+using Family = std::variant<Map, Transfer, Reduce, Scan, Scatter, Matmul, DirectConvolution, Attention>;
 
 /// One unit of deferred work. What its ports write never overlaps what it reads, unless the two
-/// accesses are in step within one port.
+/// accesses are in step and run on one thread: within one port, or in a Reduce's first and third.
 struct Node {
   std::string name;
   Family family;
@@ -73,7 +99,11 @@ struct Node {
   const Port& store() const { return ports.back(); }
 
   /// A heavy node gains nothing from fusion with earlier ones, so a window may end just before it.
-  bool is_heavy() const { return is<Matmul>() || is<Depthwise>(); }
+  bool is_heavy() const { return is<Matmul>() || is<DirectConvolution>() || is<Attention>(); }
+  /// Those of its products. Zero unless it is heavy.
+  int64_t multiply_adds() const;
+  /// Its floating-point operations, counting each step of an expression as one.
+  int64_t flops() const;
   /// Roughly the multiply-adds that take as long as this node.
   int64_t work() const;
 

@@ -16,6 +16,10 @@ int64_t Port::axis_size(int axis) const {
 
 bool Port::has_effect() const { return std::ranges::any_of(code, &Instruction::has_effect); }
 
+bool Port::conflicts_with(const Port& other) const {
+  return std::ranges::find_first_of(accesses, other.accesses, &Access::conflicts_with) != accesses.end();
+}
+
 ValueId Port::append(const Instruction& instruction) {
   require<Unsupported>(code.size() < std::numeric_limits<ValueId>::max(), "its expression is too long");
   code.push_back(instruction);
@@ -29,6 +33,15 @@ void Port::permute(const Dims& order) {
     access.view.shape = shape;
     access.view.strides = access.view.strides.pick(order);
   }
+}
+
+void Port::split(int dim, int64_t outer) {
+  int axis = 0;
+  while (first_dim(axis + 1) <= dim) ++axis;
+  ++axis_ranks[axis];
+  shape[dim] /= outer;
+  shape.insert(dim, outer);
+  for (Access& access : accesses) access.view = access.view.split(dim, outer);
 }
 
 void Port::prune(const std::function<bool(const Access&)>& keep) {

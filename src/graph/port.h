@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <functional>
 #include <vector>
 
 #include "graph/operations.h"
@@ -41,15 +42,24 @@ struct Instruction {
 
 /// A view that one instruction reads or writes. Its shape is the port's.
 struct Access {
+  /// No load or store needs more alignment than this.
+  static constexpr int64_t kAlignment = 32;
+
   View view;
+  /// The bytes that it may touch.
+  ByteRange range;
   bool writes = false;
-  /// Guarded or shifted: the view may hang over its storage, and says little of what is touched.
+  /// Guarded or shifted: the view may hang over `range`, which then starts at a multiple of kAlignment.
   bool roams = false;
 
-  ByteRange range() const { return roams ? ByteRange{0, view.storage->bytes} : view.span(); }
+  /// Counts bytes from `origin` instead of from the start of the storage.
+  void measure_from(int64_t origin) {
+    view.offset -= origin / size_of(view.dtype);
+    range = {range.begin - origin, range.end - origin};
+  }
   bool conflicts_with(const Access& other) const {
     return (writes || other.writes) && view.storage && view.storage == other.view.storage &&
-           range().overlaps(other.range());
+           range.overlaps(other.range);
   }
   /// Whether both touch one and the same element at every coordinate.
   bool in_step_with(const Access& other) const {
@@ -71,10 +81,13 @@ struct Port {
   int first_dim(int axis) const;
   int64_t axis_size(int axis) const;
   bool has_effect() const;
+  bool conflicts_with(const Port& other) const;
 
   ValueId append(const Instruction& instruction);
   /// Reorders the dimensions of a port that has one axis.
   void permute(const Dims& order);
+  /// Makes `dim` two dimensions of the same axis, of which the first has size `outer`.
+  void split(int dim, int64_t outer);
   /// Drops the writes that `keep` rejects, then whatever no write, fault or yield depends on.
   void prune(const std::function<bool(const Access&)>& keep);
 };

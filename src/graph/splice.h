@@ -12,7 +12,12 @@ enum class Side : uint8_t { Before, After };
 /// two writes reaches the second without going through memory.
 ///
 /// Gives nothing unless the two share memory, and do so only element for element. Their shapes may
-/// differ by any reshape or permutation that the guest's views can follow.
+/// differ by a reshape or permutation, for which the host's dimensions are split as needed.
 std::optional<Port> splice(const Port& host, const Port& guest, Side side);
+
+/// Splices `guest` before `load`, or changes nothing and returns false. `revisit` is null, or a port
+/// that the same thread runs later on the same element. It computes the guest's values again if that
+/// is cheaper than reading them back.
+bool splice_into_load(Port& load, Port* revisit, const Port& guest);
 
 }  // namespace pumice::graph

@@ -18,6 +18,9 @@ struct Storage {
   virtual ~Storage() = default;
 
   const int64_t bytes;
+  /// Its place in the window that last held it. Cheaper than a hash map, on a path that every operation
+  /// takes.
+  size_t slot_hint = 0;
 };
 
 using StorageRef = std::shared_ptr<Storage>;

@@ -1,5 +1,6 @@
 #include "graph/window.h"
 
+#include <cstring>
 #include <type_traits>
 #include <utility>
 
@@ -12,17 +13,27 @@ class KeyWriter {
   void add(const T& value) {
     if constexpr (!std::is_empty_v<T>) {
       static_assert(std::has_unique_object_representations_v<T>, "padding would make keys differ");
-      bytes_.append(reinterpret_cast<const char*>(&value), sizeof value);
+      std::memcpy(extend(sizeof value), &value, sizeof value);
     }
   }
   void add(const Dims& dims) {
     add(static_cast<uint8_t>(dims.size()));
-    bytes_.append(reinterpret_cast<const char*>(dims.begin()), dims.size() * sizeof(int64_t));
+    for (const int64_t value : dims) add(value);
   }
-  Digest digest() const { return Digest::of(bytes_); }
+  Digest digest() const { return Digest::of({bytes_.data(), size_}); }
 
  private:
-  std::string bytes_;
+  /// Folds a full buffer into its digest, so that the key of a long window stays in the processor's cache.
+  char* extend(size_t count) {
+    if (size_ + count > bytes_.size()) {
+      const Digest so_far = digest();
+      std::memcpy(bytes_.data(), &so_far, size_ = sizeof so_far);
+    }
+    return &bytes_[std::exchange(size_, size_ + count)];
+  }
+
+  std::array<char, 4096> bytes_;
+  size_t size_ = 0;
 };
 
 }  // namespace
@@ -31,19 +42,21 @@ Window::Window(std::vector<Node> stretch) : nodes(std::move(stretch)) {
   KeyWriter writer;
   std::vector<long> references;
 
-  const auto add_access = [&](const Access& access) {
-    const View& view = access.view;
-    writer.add(view.offset);
-    writer.add(view.strides);
-    if (!view.storage) return;
-    const auto [entry, is_new] = slot_of.try_emplace(view.storage.get(), slots.size());
-    if (is_new) {
-      slots.push_back(view.storage);
-      references.push_back(1);
+  const auto add_access = [&](Access& access) {
+    if (const StorageRef& storage = access.view.storage) {
+      size_t& slot = storage->slot_hint;
+      if (slot >= slots.size() || slots[slot].storage != storage) {
+        slot = slots.size();
+        slots.push_back({storage, round_down(access.range.begin, Access::kAlignment)});
+        references.push_back(1);
+      }
+      ++references[slot];
+      access.measure_from(slots[slot].origin);
+      writer.add(slot);
+      if (access.roams) writer.add(access.range);
     }
-    ++references[entry->second];
-    writer.add(entry->second);
-    if (access.roams) writer.add(view.storage->bytes);
+    writer.add(access.view.offset);
+    writer.add(access.view.strides);
   };
 
   for (Node& node : nodes) {
@@ -58,21 +71,17 @@ Window::Window(std::vector<Node> stretch) : nodes(std::move(stretch)) {
         if (instruction.op == Op::Argument) {
           scalars.push_back(std::exchange(instruction.immediate, scalars.size()));
         }
-        writer.add(instruction.op);
-        writer.add(instruction.type);
-        writer.add(instruction.operands);
-        writer.add(instruction.immediate);
+        writer.add(instruction);
       }
-      for (const Access& access : port.accesses) add_access(access);
+      for (Access& access : port.accesses) add_access(access);
       writer.add(port.yields.size());
       for (const ValueId value : port.yields) writer.add(value);
     }
   }
 
   for (size_t slot = 0; slot < slots.size(); ++slot) {
-    const bool held_elsewhere = slots[slot].use_count() > references[slot];
-    outliving.push_back(held_elsewhere);
-    writer.add(held_elsewhere);
+    slots[slot].outlives = slots[slot].storage.use_count() > references[slot];
+    writer.add(slots[slot].outlives);
   }
   key = writer.digest();
 }

@@ -35,6 +35,9 @@ struct Use {
   bool writes;
 };
 
+/// The family of the dispatch that adds up a product whose K was split.
+inline constexpr std::string_view kSplitSum = "split_sum";
+
 /// One run of a kernel. Two with equal bodies have the same arguments, apart from their values.
 struct Dispatch {
   std::string_view family;
@@ -43,6 +46,7 @@ struct Dispatch {
   int64_t groups = 0;
   std::vector<Argument> arguments;
   std::vector<Use> uses;
+  bool full_subgroups = false;
 };
 
 }  // namespace pumice::kernels

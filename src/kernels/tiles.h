@@ -3,6 +3,7 @@
 #include <span>
 #include <string_view>
 
+#include "base/dtype.h"
 #include "kernels/target.h"
 
 namespace pumice::kernels {
@@ -12,21 +13,30 @@ inline constexpr int64_t kStagedDepth = 16;
 
 /// How one workgroup of the matmul family covers an `m` × `n` block of the result.
 struct MatmulTile {
+  enum class Form : uint8_t {
+    Direct,       ///< From memory straight to registers.
+    Staged,       ///< Through shared memory to each thread's registers.
+    Cooperative,  ///< Through shared memory to each subgroup's matrix unit. For 16-bit floats.
+  };
+
   std::string_view name;
-  /// The least capable GPUs that take this row, or Software.
+  Form form;
+  /// The least capable GPUs that take this row by default, or Software.
   device::Tiling tiling;
   int64_t m;
   int64_t n;
   /// How much of K is loaded at a time.
   int64_t k;
-  int64_t thread_m;
-  int64_t thread_n;
+  /// The part of the block that one thread takes, or in the cooperative form one subgroup.
+  int64_t part_m;
+  int64_t part_n;
   /// Speed on full tiles, relative to the other rows for the same devices.
   double speed;
 
-  int64_t threads() const { return (m / thread_m) * (n / thread_n); }
-  bool is_staged() const { return tiling != device::Tiling::Software; }
-  int64_t shared_elements() const { return is_staged() ? kStagedDepth * (m + n + 8) : 0; }
+  int64_t parts() const { return (m / part_m) * (n / part_n); }
+  int64_t threads(const device::Capabilities& device) const {
+    return parts() * (form == Form::Cooperative ? device.subgroup_size : 1);
+  }
 };
 
 /// How the families that are bound by memory divide their work.
@@ -39,7 +49,11 @@ struct GroupShape {
 };
 
 std::span<const MatmulTile> matmul_tiles();
+/// Whether `tile` is among the default choices for the device.
 bool suits(const MatmulTile& tile, const device::Capabilities& device);
+/// Whether the device can run `tile` on operands of this type.
+bool fits(const MatmulTile& tile, DType operands, const device::Capabilities& device);
+std::optional<device::MatrixShape> matrix_shape(DType operands, const device::Capabilities& device);
 GroupShape group_shape(const device::Capabilities& device);
 
 }  // namespace pumice::kernels

@@ -1,7 +1,10 @@
 #include "ops/correlation.h"
 
+#include <fmt/ranges.h>
+
 #include "ops/matmul.h"
 #include "ops/reduction.h"
+#include "ops/winograd.h"
 
 namespace pumice::ops {
 namespace {
@@ -17,10 +20,12 @@ Windows windows_of(const Correlation& correlation) {
           correlation.filter.shape.from(kFirstSpatial)};
 }
 
+bool is_channels_last(const View& image) { return image.memory_order().back() == kChannel; }
+
 /// The dimensions that make up one window, in the order in which the image holds them.
 Dims window_dims(const View& image, int first_tap) {
   const Dims taps = Dims::range(first_tap, first_tap + image.rank() - kFirstSpatial);
-  return image.memory_order().back() == kChannel ? taps + Dims{kChannel} : Dims{kChannel} + taps;
+  return is_channels_last(image) ? taps + Dims{kChannel} : Dims{kChannel} + taps;
 }
 
 Dims pixel_dims(const View& image) { return Dims{kBatch} + Dims::range(kFirstSpatial, image.rank()); }
@@ -38,20 +43,26 @@ bool is_depthwise(const Correlation& correlation) {
          correlation.image.numel() > 0;
 }
 
-/// The direct kernel is 2-D, and keeps a stretch of an image row in registers.
+/// The direct kernel is 2-D. It keeps a stretch of an image row in registers, and sums for every filter.
 bool has_direct_kernel(const Correlation& correlation) {
-  const Sliding& sliding = correlation.sliding;
-  const int64_t span =
-      3 * sliding.stride.back() + (correlation.filter.shape.back() - 1) * sliding.dilation.back();
-  return is_depthwise(correlation) && sliding.rank() <= 2 && span < 64 && sliding.stride[0] <= INT32_MAX &&
-         sliding.dilation[0] <= INT32_MAX;
+  const auto& [name, sliding, image, filter, output] = correlation;
+  const int64_t span = 3 * sliding.stride.back() + (filter.shape.back() - 1) * sliding.dilation.back();
+  return sliding.rank() <= 2 && span < 64 && sliding.stride[0] <= INT32_MAX &&
+         sliding.dilation[0] <= INT32_MAX && filter.shape[1] <= 16 &&
+         filter.shape[1] * filter.shape.back() <= 128 && is_float(image.dtype) && image.numel() > 0;
 }
 
-void correlate_depthwise(Stream& stream, const Correlation& correlation,
-                         const std::function<void(Expression&, Value)>& store) {
+/// The direct kernel has a thread for every four pixels and cannot split its sum, so it needs many pixels.
+bool prefers_direct_kernel(const Correlation& correlation) {
+  const int64_t pixels = correlation.output.numel() / std::max<int64_t>(correlation.filter.shape[1], 1);
+  return is_depthwise(correlation) || pixels >= 64 * correlation.filter.shape.from(kChannel).product();
+}
+
+void correlate_directly(Stream& stream, const Correlation& correlation,
+                        const std::function<void(Expression&, Value)>& store) {
   const auto& [name, sliding, image, filter, output] = correlation;
   const int rank = sliding.rank();
-  graph::Depthwise family{{1, 1}, {1, 1}};
+  graph::DirectConvolution family{{1, 1}, {1, 1}};
   Dims padded;
   for (int axis = 0; axis < rank; ++axis) {
     family.stride[2 - rank + axis] = static_cast<int32_t>(sliding.stride[axis]);
@@ -59,21 +70,38 @@ void correlate_depthwise(Stream& stream, const Correlation& correlation,
     padded.push_back((output.shape[kFirstSpatial + axis] - 1) * sliding.stride[axis] +
                      (filter.shape[kFirstSpatial + axis] - 1) * sliding.dilation[axis] + 1);
   }
-  const Dims planes = output.shape.slice(0, kFirstSpatial);
   const Dims ones = Dims::filled(rank, 1);
   // Windows of one tap are just the padded image.
-  const Windows pixels(image.expand(planes + image.shape.from(kFirstSpatial)), {ones, sliding.padding, ones},
-                       padded, ones);
+  const Windows pixels(image, {ones, sliding.padding, ones}, padded, ones);
 
-  const auto port = [&](const Dims& shape, const std::function<void(Expression&)>& body) {
-    const Dims axis_ranks{kFirstSpatial, rank - 1, shape.size() - kFirstSpatial - rank + 1};
-    return Expression::build(shape, Dims::range(0, shape.size()), axis_ranks, body);
+  Expression load_image(pixels.shape(), {2, 1, rank - 1, rank + 1});
+  load_image.yield(pixels.read(load_image));
+  Expression load_filter(Dims{image.shape[kBatch]} + filter.shape, {2, 1, 1, rank - 1, 1});
+  load_filter.yield(load_filter.read(filter));
+  Expression result(output.shape, {2, 1, rank - 1, 1});
+  store(result, result.given(0, image.dtype));
+  stream.enqueue(make_node(name, family, load_image.finish(), load_filter.finish(), result.finish()));
+}
+
+constexpr std::string_view kProduct = "product";
+constexpr std::string_view kDirect = "direct";
+constexpr std::string_view kWinograd = "winograd";
+
+std::string choose_method(Stream& stream, const Correlation& correlation) {
+  kernels::Choice choice{.candidates = {std::string(kProduct)}};
+  const auto offer = [&](std::string_view method, bool preferred) {
+    choice.candidates.emplace(preferred ? choice.candidates.begin() : choice.candidates.end(), method);
   };
-  stream.enqueue(make_node(
-      name, family, port(pixels.shape(), [&](Expression& at) { at.yield(pixels.read(at)); }),
-      port(planes + filter.shape.from(kFirstSpatial),
-           [&](Expression& at) { at.yield(at.read(correlation.filter.select(kChannel, 0))); }),
-      port(output.shape, [&](Expression& at) { store(at, at.given(0, correlation.image.dtype)); })));
+  if (has_winograd_form(correlation)) offer(kWinograd, prefers_winograd(correlation, stream.capabilities()));
+  if (has_direct_kernel(correlation)) offer(kDirect, prefers_direct_kernel(correlation));
+  if (choice.candidates.size() == 1) return choice.candidates.front();
+
+  const auto& [name, sliding, image, filter, output] = correlation;
+  choice.problem =
+      fmt::format("{} convolution {} filter {} stride {}{}", name_of(image.dtype),
+                  fmt::join(output.shape, "x"), fmt::join(filter.shape.from(kChannel), "x"),
+                  fmt::join(sliding.stride, "x"), is_channels_last(image) ? " channels-last" : "");
+  return choice.candidates[stream.choose(choice)];
 }
 
 void correlate_depthwise_into_filter(Stream& stream, const Correlation& correlation) {
@@ -99,8 +127,9 @@ void correlate(Stream& stream, const Correlation& correlation, const std::option
   const auto store = [&](Expression& at, Value sum) {
     at.write(correlation.output, bias ? sum + at.read(*bias) : sum);
   };
-  if (has_direct_kernel(correlation)) {
-    correlate_depthwise(stream, correlation, store);
+  const std::string method = choose_method(stream, correlation);
+  if (method != kProduct) {
+    (method == kDirect ? correlate_directly : correlate_by_winograd)(stream, correlation, store);
     return;
   }
   const View& image = correlation.image;

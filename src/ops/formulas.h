@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <numbers>
 
 #include "graph/expression.h"
@@ -10,6 +11,7 @@ namespace pumice::ops {
 using graph::Value;
 
 inline Value is_nan(Value x) { return x != x; }  // NOLINT(misc-redundant-expression)
+inline Value is_finite(Value x) { return abs(x) < INFINITY; }
 inline Value sign(Value x) { return (x > 0) - (x < 0); }
 inline Value clamp(Value x, Value low, Value high) { return min(max(x, low), high); }
 

@@ -24,6 +24,29 @@ void gather(Stream& stream, std::string_view name, const View& out, const View& 
   });
 }
 
+void sum_by_index(Stream& stream, std::string_view name, const View& table, const View& rows,
+                  const View& indices, int64_t skipped) {
+  require(!is_float(indices.dtype), "{}: expected indices to be integers, but got {}", name,
+          name_of(indices.dtype));
+  require_shape(name, "the rows", rows, indices.shape + Dims{table.shape[1]});
+  const DType type = arithmetic_type(table.dtype);
+  const View sums = table.dtype == type ? table : empty(stream, type, table.shape);
+
+  Expression key(indices.shape);
+  key.yield(key.read(indices).to(DType::I32));
+  Expression update(rows.shape, {indices.rank(), 1});
+  const Value index = update.read(indices.repeat(indices.rank(), 1)).to(DType::I64);
+  const Value wanted = index != update.argument(skipped, DType::I64);
+  const Value counts = wanted & update.check_index(where(wanted, index, 0), table.shape[0], name);
+  const graph::Reach row{counts, index.to(DType::I32) * update.argument(sums.strides[0], DType::I32)};
+  const Value sum = update.read(sums.select(0, 0), row);
+  update.write(sums.select(0, 0), sum + update.read(rows), row);
+
+  fill(stream, sums, 0);
+  stream.enqueue(make_node(name, graph::Scatter{}, key.finish(), update.finish()));
+  if (table.dtype != type) copy(stream, table, sums);
+}
+
 Selection::Selection(Stream& stream, View mask)
     : stream_(stream), mask_(std::move(mask)), ranks_(empty(stream, DType::I32, mask_.shape)) {
   const Dims flat{mask_.numel()};

@@ -20,6 +20,12 @@ struct Subscript {
 void gather(Stream& stream, std::string_view name, const View& out, const View& source,
             std::span<const Subscript> subscripts);
 
+/// Sets each row of `table` to the sum of the `rows` whose index names it, added in their order. `rows` has
+/// the shape of `indices` and then a dimension of columns. Rows with the index `skipped` are left out.
+/// `table` must be contiguous, and overlap nothing else.
+void sum_by_index(Stream& stream, std::string_view name, const View& table, const View& rows,
+                  const View& indices, int64_t skipped);
+
 /// The elements where a mask is not zero, in row-major order.
 class Selection {
  public:

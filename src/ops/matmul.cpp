@@ -1,6 +1,7 @@
 #include "ops/matmul.h"
 
 #include "base/check.h"
+#include "ops/reduction.h"
 
 namespace pumice::ops {
 namespace {
@@ -14,6 +15,24 @@ Value scaled(Expression& at, Value value, Scalar factor) {
   return factor.as<double>() == 1 ? value : value * at.argument(factor, value.type());
 }
 
+/// With one row or one column, a tile would be nearly empty. The matrix is read once, as in a reduction.
+void multiply_by_vector(Stream& stream, std::string_view name, const View& out, const View& a, const View& b,
+                        const std::function<void(Expression&, Value)>& store) {
+  // As (..., m, n, k).
+  const int depth = out.rank();
+  const Dims shape = out.shape + Dims{a.shape.back()};
+  const View rows = a.repeat(a.rank() - 1, 1).expand(shape);
+  const View columns = b.transpose(b.rank() - 2, b.rank() - 1).repeat(b.rank() - 2, 1).expand(shape);
+  const auto load = [&](Expression& at) {
+    const Value first = at.read(rows);
+    at.yield(first * at.read(columns));
+  };
+  reduce(stream,
+         {name, b.shape.back() == 1 ? rows : columns, {depth}, {Reducer::Sum}, load, [&](Expression& at) {
+            store(at, at.given(0, a.dtype));
+          }});
+}
+
 }  // namespace
 
 void contract(Stream& stream, const Contraction& contraction) {
@@ -25,8 +44,10 @@ void contract(Stream& stream, const Contraction& contraction) {
   }
   stream.enqueue(make_node(
       contraction.name, graph::Matmul{},
-      build_port(contraction.a, [&](Expression& at) { at.yield(contraction.load_a(at).to(type)); }),
-      build_port(contraction.b, [&](Expression& at) { at.yield(contraction.load_b(at).to(type)); }),
+      build_port(contraction.a,
+                 [&](Expression& at) { at.yield(contraction.load_a(at).to(contraction.type)); }),
+      build_port(contraction.b,
+                 [&](Expression& at) { at.yield(contraction.load_b(at).to(contraction.type)); }),
       build_port(contraction.c, [&](Expression& at) { contraction.store(at, at.given(0, type)); })));
 }
 
@@ -45,6 +66,20 @@ void matmul(Stream& stream, std::string_view name, const View& out, const View& 
   const Dims batches = out.shape.slice(0, row);
   require_shape(name, "the output", out, batches + Dims{m, n});
 
+  const bool has_vector = m == 1 || n == 1;
+  // A reduction's store keeps the dimension that it sums.
+  const auto fitted = [&](const View& view) { return has_vector ? view.repeat(view.rank(), 1) : view; };
+  const auto store = [&](Expression& at, Value sum) {
+    if (accumulate) sum = scaled(at, sum, accumulate->scale);
+    if (accumulate && accumulate->weight.as<double>() != 0) {
+      sum = sum + scaled(at, at.read(fitted(accumulate->addend)), accumulate->weight);
+    }
+    at.write(fitted(out), sum);
+  };
+  if (has_vector) {
+    multiply_by_vector(stream, name, out, a, b, store);
+    return;
+  }
   const Dims batch = Dims::range(0, row);
   contract(stream, {name,
                     a.dtype,
@@ -53,13 +88,7 @@ void matmul(Stream& stream, std::string_view name, const View& out, const View& 
                     {batches + Dims{k, n}, batch, {row + 1}, {row}},
                     [&](Expression& at) { return at.read(b); },
                     {out.shape, batch, {row}, {row + 1}},
-                    [&](Expression& at, Value sum) {
-                      if (accumulate) sum = scaled(at, sum, accumulate->scale);
-                      if (accumulate && accumulate->weight.as<double>() != 0) {
-                        sum = sum + scaled(at, at.read(accumulate->addend), accumulate->weight);
-                      }
-                      at.write(out, sum);
-                    }});
+                    store});
 }
 
 }  // namespace pumice::ops

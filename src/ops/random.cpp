@@ -29,6 +29,11 @@ Value random_unit(Expression& at, const Dims& shape, Draw draw, DType type) {
   return (bits32(at, shape, draw) & ((1 << 24) - 1)).to(type) * 0x1p-24;
 }
 
+Value is_kept(Expression& at, const Dims& shape, double probability, Draw draw) {
+  const Value unit = random_unit(at, shape, draw);
+  return unit >= at.argument(probability, DType::F32);
+}
+
 void uniform(Stream& stream, const View& out, double low, double high, Draw draw) {
   require_floats("uniform", out);
   require(low <= high, "uniform: expected from <= to, but got from={} and to={}", low, high);
@@ -72,10 +77,9 @@ void dropout(Stream& stream, const View& out, const View& kept, const View& inpu
   require(probability >= 0 && probability <= 1, "dropout: expected a probability from 0 to 1, but got {}",
           probability);
   for_each(stream, "dropout", out, [&](Expression& at) {
-    const Value keep = random_unit(at, out.shape, draw) >= at.argument(probability, DType::F32);
+    const Value keep = is_kept(at, out.shape, probability, draw);
     at.write(kept, keep);
-    at.write(out,
-             at.read(input) * keep * at.argument(probability < 1 ? 1 / (1 - probability) : 0, input.dtype));
+    at.write(out, at.read(input) * keep * at.argument(dropout_scale(probability), input.dtype));
   });
 }
 

@@ -17,6 +17,10 @@ struct Draw {
 /// In [0, 1), for each element of `shape`. `type` is float32 or float64.
 Value random_unit(Expression& at, const Dims& shape, Draw draw, DType type = DType::F32);
 
+/// Whether dropout keeps the current element of `shape`, and what it multiplies the kept ones by.
+Value is_kept(Expression& at, const Dims& shape, double probability, Draw draw);
+inline double dropout_scale(double probability) { return probability < 1 ? 1 / (1 - probability) : 0; }
+
 /// In [low, high).
 void uniform(Stream& stream, const View& out, double low, double high, Draw draw);
 void normal(Stream& stream, const View& out, double mean, double deviation, Draw draw);

@@ -27,7 +27,7 @@ View slide(View source, const Sliding& sliding, const Dims& positions, const Dim
 }
 
 Windows::Windows(const View& source, const Sliding& sliding, const Dims& positions, const Dims& taps)
-    : elements_(slide(source, sliding, positions, taps)) {
+    : elements_(slide(source, sliding, positions, taps)), span_(source.span()) {
   for (int axis = 0; axis < sliding.rank(); ++axis) {
     const int dim = source.rank() - sliding.rank() + axis;
     const int64_t lowest = -sliding.padding[axis];

@@ -28,7 +28,7 @@ class Windows {
   /// Whether the current tap is in the tensor. Nothing if every tap is.
   std::optional<Value> inside(Expression& at) const;
   /// Zero in the padding.
-  Value read(Expression& at) const { return at.read(elements_, {inside(at)}); }
+  Value read(Expression& at) const { return at.read(elements_, {.guard = inside(at), .bounds = span_}); }
 
  private:
   struct Bound {
@@ -37,6 +37,7 @@ class Windows {
   };
 
   View elements_;
+  graph::ByteRange span_;
   std::vector<Bound> bounds_;
 };
 

@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "device/emulation.h"
+#include "runtime/tuning_file.h"
 
 namespace pumice::runtime {
 namespace {
@@ -45,6 +46,15 @@ void announce(int index, const device::Adapter& adapter) {
   }
 }
 
+kernels::Winners stored_winners(const device::Adapter& adapter) {
+  try {
+    return load_winners(settings().tuning_file, adapter);
+  } catch (const InvalidArgument& error) {
+    notify("{}. The default kernels are used", error.what());
+    return {};
+  }
+}
+
 Stream& open(int index) {
   const std::span<const device::Adapter> adapters = devices();
   if (adapters.empty()) throw DeviceError(device::explain_absence(device::discover()));
@@ -58,9 +68,15 @@ Stream& open(int index) {
   const std::scoped_lock lock(opening);
   if (streams[index] == nullptr) {
     announce(index, adapters[index]);
-    streams[index] = new Stream(adapters[index]);
+    streams[index] = new Stream(adapters[index], {stored_winners(adapters[index])});
   }
   return *streams[index];
+}
+
+void for_each_open(void (*visit)(Stream&)) {
+  for (int index = 0; index < kMostDevices; ++index) {
+    if (Stream* const opened = open_stream(index)) visit(*opened);
+  }
 }
 
 }  // namespace
@@ -90,10 +106,12 @@ void note_fork() { forked = started.load(); }
 
 bool is_in_bad_fork() { return forked; }
 
+void submit_all() {
+  for_each_open([](Stream& open) { open.record_event(); });
+}
+
 void drain_all() {
-  for (int index = 0; index < kMostDevices; ++index) {
-    if (Stream* const running = open_stream(index)) running->drain();
-  }
+  for_each_open([](Stream& open) { open.drain(); });
 }
 
 }  // namespace pumice::runtime

@@ -24,6 +24,9 @@ bool is_any_open();
 void note_fork();
 bool is_in_bad_fork();
 
+/// Ends the window on every open device, without waiting.
+void submit_all();
+
 /// Waits for running work, which must not outlive the driver. Call before the process exits.
 void drain_all();
 

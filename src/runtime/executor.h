@@ -2,7 +2,8 @@
 
 #include "device/allocator.h"
 #include "graph/hazards.h"
-#include "runtime/plan.h"
+#include "graph/window.h"
+#include "runtime/profiler.h"
 
 namespace pumice::runtime {
 
@@ -26,21 +27,26 @@ class Executor {
   void copy(device::Allocation& source, int64_t source_offset, device::Allocation& destination,
             int64_t destination_offset, int64_t bytes);
 
+  /// From here on, steps run one at a time and are timed. Throws InvalidArgument if they already are.
+  void start_profile();
+  std::vector<KernelRun> stop_profile();
+
   /// The code that a finished kernel left to report a bad index, or zero. Reading clears it.
   uint32_t take_fault();
 
  private:
-  class Replay;
+  friend class Replay;
 
-  /// Adds a barrier if this access could race with an earlier command.
-  bool separate(const device::Allocation& memory, graph::ByteRange range, bool writes);
-  void touch(device::Allocation& memory, graph::ByteRange range, bool writes);
+  /// Adds a barrier if an access to these addresses could race with an earlier command.
+  bool separate(graph::ByteRange addresses, bool writes);
+  void touch(device::Allocation& memory, graph::ByteRange addresses, bool writes);
   void barrier();
 
   device::Queue queue_;
-  std::array<device::Allocator, 3> allocators_;
+  std::array<device::Allocator, 4> allocators_;
   std::unique_ptr<device::Allocation> fault_flag_;
   graph::HazardTracker hazards_;
+  std::optional<Profiler> profiler_;
   /// Memory that is free, but that would need a barrier before it could be used again.
   std::vector<std::unique_ptr<device::Allocation>> cooling_;
 };

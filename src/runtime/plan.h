@@ -2,12 +2,15 @@
 
 #include <array>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
-#include "device/compiler.h"
-#include "graph/window.h"
-#include "kernels/target.h"
+#include "graph/view.h"
+
+namespace pumice::device {
+struct Pipeline;
+}
 
 namespace pumice::runtime {
 
@@ -29,8 +32,18 @@ struct Plan {
     int64_t offset;
   };
 
+  /// What a profile says of a step.
+  struct Summary {
+    /// The kernel family, and the operations that were fused into it.
+    std::string_view kernel;
+    std::string operations;
+    std::string extent;
+    int64_t bytes = 0;
+    int64_t flops = 0;
+  };
+
   struct Step {
-    std::string label;
+    Summary summary;
     /// Null for a copy from the first use to the second.
     std::shared_ptr<const device::Pipeline> pipeline;
     std::array<uint32_t, 2> grid{};
@@ -43,13 +56,19 @@ struct Plan {
     std::vector<size_t> retired;
   };
 
-  std::vector<Step> steps;
-  /// The sizes of the plan's own storages, whose slots follow the window's.
-  std::vector<int64_t> scratch_bytes;
-  int64_t argument_buffer_bytes = 0;
-};
+  struct Slot {
+    /// From the lowest byte that any step touches to the highest, widened to whole vectors.
+    graph::ByteRange extent;
+    /// Where a small temporary's extent lies in the arena.
+    std::optional<int64_t> arena_offset;
+  };
 
-/// Fuses, lowers, batches and compiles the nodes of `window`, which it consumes.
-Plan make_plan(graph::Window& window, const kernels::Target& target, device::Compiler& compiler);
+  std::vector<Step> steps;
+  /// The window's slots, then the plan's own scratch storages.
+  std::vector<Slot> slots;
+  int64_t arena_bytes = 0;
+  int64_t argument_buffer_bytes = 0;
+  int64_t split_sums = 0;
+};
 
 }  // namespace pumice::runtime

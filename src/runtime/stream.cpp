@@ -9,6 +9,8 @@
 #include "base/text.h"
 #include "graph/faults.h"
 #include "runtime/buffer.h"
+#include "runtime/executor.h"
+#include "runtime/planner.h"
 #include "runtime/vetting.h"
 
 namespace pumice::runtime {
@@ -16,8 +18,6 @@ namespace {
 
 using device::Purpose;
 using graph::StorageRef;
-
-constexpr size_t kPlansKept = 512;
 
 // A window ends before a heavy node once it holds this much: enough to hide the cost of a submit, and
 // little enough that the device starts early.
@@ -32,13 +32,13 @@ constexpr size_t kStagingPiece = 32 << 20;
 
 }  // namespace
 
-Stream::Stream(const device::Adapter& adapter)
+Stream::Stream(const device::Adapter& adapter, kernels::Tuning tuning)
     : device_(adapter),
       budget_(std::min(capabilities().memory_bytes, settings().memory_limit.value_or(INT64_MAX))),
-      target_{capabilities()},
-      compiler_(device_),
-      executor_(device_),
-      plans_(kPlansKept) {}
+      planner_(std::make_unique<Planner>(device_, std::move(tuning))),
+      executor_(std::make_unique<Executor>(device_)) {}
+
+Stream::~Stream() = default;
 
 StorageRef Stream::allocate(int64_t bytes) {
   if (bytes > capabilities().max_allocation_bytes) {
@@ -105,7 +105,8 @@ void Stream::flush(size_t count) {
   flushed_ += count;
   graph::Window window(std::move(nodes));
   try {
-    run(window);
+    executor_->record(planner_->plan_for(window), window);
+    executor_->queue().submit();
   } catch (const std::exception& error) {
     const auto poison = std::make_exception_ptr(DeviceError(
         fmt::format("this tensor was never computed, because earlier work failed: {}", error.what())));
@@ -121,20 +122,9 @@ void Stream::flush(size_t count) {
   }
 }
 
-void Stream::run(graph::Window& window) {
-  std::shared_ptr<const Plan> plan = plans_.find(window.key);
-  if (!plan) {
-    plan = std::make_shared<Plan>(make_plan(window, target_, compiler_));
-    plans_.insert(window.key, plan);
-    ++counters().plans;
-  }
-  executor_.record(plan, window);
-  executor_.queue().submit();
-}
-
 StorageRef Stream::stage(std::span<const std::byte> source) {
   auto staged = std::make_shared<Buffer>(std::ssize(source), staging_);
-  staged->memory = executor_.allocate(Purpose::Upload, staged->bytes);
+  staged->memory = executor_->allocate(Purpose::Upload, staged->bytes);
   std::memcpy(staged->memory->mapped(), source.data(), source.size());
   counters().staged_bytes += staged->bytes;
   return staged;
@@ -145,7 +135,7 @@ void Stream::upload(std::span<const std::byte> source, const StorageRef& destina
   const std::scoped_lock lock(mutex_);
   Buffer& buffer = Buffer::of(destination);
   if (capabilities().unified_memory && !buffer.ever_queued && !buffer.memory) {
-    buffer.memory = executor_.allocate(Purpose::Upload, buffer.bytes);
+    buffer.memory = executor_->allocate(Purpose::Upload, buffer.bytes);
     std::memcpy(buffer.memory->mapped() + offset, source.data(), source.size());
     return;
   }
@@ -175,9 +165,9 @@ void Stream::download(const StorageRef& source, int64_t offset, std::span<std::b
   }
   for (size_t done = 0; done < destination.size(); done += kStagingPiece) {
     const auto piece = destination.subspan(done, std::min(kStagingPiece, destination.size() - done));
-    const auto staged = executor_.allocate(Purpose::Readback, std::ssize(piece));
-    executor_.copy(*buffer.memory, offset + static_cast<int64_t>(done), *staged, 0, std::ssize(piece));
-    const Event copied{executor_.queue().submit()};
+    const auto staged = executor_->allocate(Purpose::Readback, std::ssize(piece));
+    executor_->copy(*buffer.memory, offset + static_cast<int64_t>(done), *staged, 0, std::ssize(piece));
+    const Event copied{executor_->queue().submit()};
     lock.unlock();
     wait(copied);
     std::memcpy(piece.data(), staged->mapped(), piece.size());
@@ -189,15 +179,17 @@ void Stream::download(const StorageRef& source, int64_t offset, std::span<std::b
 Event Stream::record_event(bool timed) {
   const std::scoped_lock lock(mutex_);
   flush();
-  auto timestamp = timed ? executor_.queue().timestamp() : nullptr;
-  return {executor_.queue().submit(), std::move(timestamp)};
+  auto timestamp = timed ? executor_->queue().timestamp() : nullptr;
+  return {executor_->queue().submit(), std::move(timestamp)};
 }
 
-bool Stream::has_completed(const Event& event) const { return executor_.queue().completed() >= event.ticket; }
+bool Stream::has_completed(const Event& event) const {
+  return executor_->queue().completed() >= event.ticket;
+}
 
 void Stream::wait(const Event& event) {
-  executor_.queue().wait(event.ticket);
-  if (const uint32_t code = executor_.take_fault(); code != 0) {
+  executor_->queue().wait(event.ticket);
+  if (const uint32_t code = executor_->take_fault(); code != 0) {
     fail<BadIndex>("{}, on {}. Results that depend on it are not valid", graph::fault_message(code),
                    device_.name());
   }
@@ -205,25 +197,48 @@ void Stream::wait(const Event& event) {
 
 double Stream::milliseconds_between(const Event& start, const Event& end) const {
   require(start.timestamp && end.timestamp, "both events must be recorded with timing enabled");
-  return executor_.queue().milliseconds_between(*start.timestamp, *end.timestamp);
+  return executor_->queue().milliseconds_between(*start.timestamp, *end.timestamp);
 }
 
 void Stream::drain() {
   const std::scoped_lock lock(mutex_);
-  executor_.queue().wait(executor_.queue().submit());
+  executor_->queue().wait(executor_->queue().submit());
 }
 
 void Stream::release_cached_memory() {
   const std::scoped_lock lock(mutex_);
   flush();
-  executor_.release_unused();
+  executor_->release_unused();
 }
 
-void Stream::pin_tile(const kernels::MatmulTile* tile) {
+int64_t Stream::reserved_bytes() const { return executor_->reserved_bytes(); }
+
+kernels::Tuning Stream::tuning() {
+  const std::scoped_lock lock(mutex_);
+  return planner_->tuning();
+}
+
+void Stream::set_tuning(kernels::Tuning tuning) {
   const std::scoped_lock lock(mutex_);
   flush();
-  target_.pinned_tile = tile;
-  plans_.clear();
+  planner_->set_tuning(std::move(tuning));
+}
+
+size_t Stream::choose(const kernels::Choice& choice) {
+  const std::scoped_lock lock(mutex_);
+  return planner_->tuning().choose(choice);
+}
+
+void Stream::start_profile() {
+  const std::scoped_lock lock(mutex_);
+  flush();
+  executor_->start_profile();
+}
+
+std::vector<KernelRun> Stream::stop_profile() {
+  const std::scoped_lock lock(mutex_);
+  flush();
+  return executor_->stop_profile();
 }
 
 }  // namespace pumice::runtime

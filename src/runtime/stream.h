@@ -5,10 +5,15 @@
 #include <span>
 #include <vector>
 
-#include "base/lru_cache.h"
-#include "runtime/executor.h"
+#include "device/queue.h"
+#include "graph/node.h"
+#include "kernels/tuning.h"
 
 namespace pumice::runtime {
+
+class Executor;
+class Planner;
+struct KernelRun;
 
 /// A point in a stream.
 struct Event {
@@ -22,7 +27,10 @@ struct Event {
 /// Every call that waits for the device throws BadIndex if a kernel met one; the stream stays usable.
 class Stream {
  public:
-  explicit Stream(const device::Adapter& adapter);
+  Stream(const device::Adapter& adapter, kernels::Tuning tuning);
+  Stream(const Stream&) = delete;
+  Stream& operator=(const Stream&) = delete;
+  ~Stream();
 
   const device::Capabilities& capabilities() const { return device_.capabilities(); }
 
@@ -50,18 +58,24 @@ class Stream {
   int64_t budget_bytes() const { return budget_; }
   /// What living storages hold or have been promised.
   int64_t promised_bytes() const { return promised_; }
-  int64_t reserved_bytes() const { return executor_.reserved_bytes(); }
+  int64_t reserved_bytes() const;
   void release_cached_memory();
 
-  /// Makes every matmul and convolution from here on use `tile`, or with null choose again.
-  void pin_tile(const kernels::MatmulTile* tile);
+  kernels::Tuning tuning();
+  /// Applies to the work that is queued from here on.
+  void set_tuning(kernels::Tuning tuning);
+  /// Tuning::choose, for an operation that can be built from nodes in more than one way.
+  size_t choose(const kernels::Choice& choice);
+
+  /// Times each kernel that is queued between the two calls.
+  void start_profile();
+  std::vector<KernelRun> stop_profile();
 
  private:
   void append(graph::Node node);
   /// Submits the first `count` queued nodes as one window.
   void flush(size_t count);
   void flush() { flush(queued_.size()); }
-  void run(graph::Window& window);
   graph::StorageRef stage(std::span<const std::byte> source);
 
   device::Device device_;
@@ -70,10 +84,8 @@ class Stream {
   std::atomic<int64_t> staging_ = 0;
 
   std::mutex mutex_;
-  kernels::Target target_;
-  device::Compiler compiler_;
-  Executor executor_;
-  LruCache<Plan> plans_;
+  std::unique_ptr<Planner> planner_;
+  std::unique_ptr<Executor> executor_;
   std::vector<graph::Node> queued_;
   int64_t queued_work_ = 0;
   /// How many nodes have left the queue.

@@ -12,10 +12,13 @@ using graph::Port;
 constexpr int64_t kIndexLimit = int64_t{1} << 31;
 
 bool is_disturbed(const graph::Node& node, const Port& port, const Access& read) {
+  // A Scatter orders the updates of an element itself.
+  const auto keeps_step = [&](const Access& write) {
+    return node.is<graph::Scatter>() ? write.view.same_elements(read.view) : write.in_step_with(read);
+  };
   for (const Port& other : node.ports) {
     for (const Access& write : other.accesses) {
-      if (write.writes && write.conflicts_with(read) && !(&other == &port && write.in_step_with(read)))
-        return true;
+      if (write.writes && write.conflicts_with(read) && !(&other == &port && keeps_step(write))) return true;
     }
   }
   return false;
@@ -25,7 +28,7 @@ bool is_disturbed(const graph::Node& node, const Port& port, const Access& read)
 
 void check_limits(const graph::Node& node, const device::Capabilities& device) {
   node.for_each_access([&](const Access& access) {
-    const graph::ByteRange range = access.range();
+    const graph::ByteRange range = access.range;
     require(range.begin >= 0 && range.end <= access.view.storage->bytes,
             "{}: a tensor reaches byte {} of a storage that has {}", node.name,
             range.begin < 0 ? range.begin : range.end, access.view.storage->bytes);
@@ -54,11 +57,11 @@ std::vector<graph::Node> separate_reads_from_writes(
   for (Port& port : node.ports) {
     for (Access& read : port.accesses) {
       if (read.writes || !is_disturbed(node, port, read)) continue;
-      const graph::ByteRange range = read.range();
+      const graph::ByteRange range = read.range;
       graph::StorageRef copy = allocate(range.size());
       copies.push_back(graph::make_transfer(read.view.storage, range, copy, 0));
       read.view.storage = std::move(copy);
-      read.view.offset -= range.begin / size_of(read.view.dtype);
+      read.measure_from(range.begin);
     }
   }
   return copies;

@@ -1,6 +1,6 @@
+#include "base/free_list.h"
 #include "device/adapter.h"
 #include "device/emulation.h"
-#include "device/free_list.h"
 #include "helpers.h"
 
 namespace pumice::tests {
@@ -16,16 +16,14 @@ TEST(FreeList, TakesTheTightestGapAndMergesWhatComesBack) {
   // The model has a character for each byte, and a wall on each side of a block.
   const std::string block = std::string(kSize, '.') + "|";
   std::string model = "|" + block + block;
-  const auto place = [&](const device::FreeList::Stretch& at) {
-    return 1 + at.block * (kSize + 1) + at.offset;
-  };
+  const auto place = [&](const FreeList::Stretch& at) { return 1 + at.block * (kSize + 1) + at.offset; };
   const auto gap_at = [&](size_t start) { return model.find_first_not_of('.', start) - start; };
 
-  device::FreeList list;
+  FreeList list;
   list.give({0, 0, kSize});
   list.give({1, 0, kSize});
   Random random(1);
-  std::vector<device::FreeList::Stretch> held;
+  std::vector<FreeList::Stretch> held;
   for (int step = 0; step < 3000; ++step) {
     if (!held.empty() && random.below(5) < 2) {
       std::swap(held.back(), held[random.below(std::ssize(held))]);

@@ -55,16 +55,19 @@ uint32_t run(const graph::Port& port, int64_t position, uint32_t given, Memory& 
   return port.yields.empty() ? 0 : values[port.yields[0]];
 }
 
-/// Runs a Map, a Transfer or a sum. Like a GPU, it takes the elements in no particular order.
+/// Runs a Map, a Transfer or a sum. Like a GPU, it takes the rows in no particular order.
 void run(const Node& node, Memory& from, Memory& to, Random& random) {
-  std::vector<int64_t> rows(node.store().shape.product());
+  const graph::Port& finish = node.ports[node.is<graph::Map>() ? 0 : 1];
+  std::vector<int64_t> rows(finish.shape.product());
   std::iota(rows.begin(), rows.end(), 0);
   const int64_t columns = node.is<graph::Map>() ? 0 : node.ports[0].shape.product() / std::ssize(rows);
   for (const int64_t row : random.shuffled(rows)) {
     uint32_t total = 0;
     for (int64_t column = 0; column < columns; ++column)
       total += run(node.ports[0], row * columns + column, 0, from, to);
-    run(node.store(), row, total, from, to);
+    total = run(finish, row, total, from, to);
+    for (int64_t column = 0; node.ports.size() == 3 && column < columns; ++column)
+      run(node.store(), row * columns + column, total, from, to);
   }
 }
 
@@ -134,6 +137,11 @@ struct Generator {
       const View out = output(shape, live[0]);
       return sum(out, output(shape + Dims{2}, random.pick(live)));
     }
+    if (shape.size() > 1 && random.one_in(3)) {
+      const View operand = output(shape, random.pick(live));
+      if (random.one_in(3)) return sum(output(shape.slice(0, shape.size() - 1), live[0]), operand);
+      return add_row_sums(output(shape, live[0]), operand);
+    }
     Expression at(shape);
     for (int written = random.one_in(4) ? 2 : 1; written-- > 0;) {
       Value value = operand(at, shape) * 3;
@@ -151,7 +159,7 @@ struct Generator {
 };
 
 TEST(Equivalence, RandomProgramsLeaveTheSameBytesOnceOptimised) {
-  constexpr int kPrograms = 400;
+  constexpr int kPrograms = 2000;
   int64_t fused = 0;
   for (int seed = 0; seed < kPrograms && !HasFailure(); ++seed) {
     SCOPED_TRACE(::testing::Message() << "seed " << seed);

@@ -20,6 +20,12 @@ std::vector<Node> needed_for(const View& result, std::vector<Node> nodes) {
   return nodes;
 }
 
+std::vector<StorageRef> touched_by(const Node& node) {
+  std::vector<StorageRef> touched;
+  node.for_each_access([&](const graph::Access& access) { touched.push_back(access.view.storage); });
+  return touched;
+}
+
 class Fusion : public ::testing::Test {
  protected:
   const View a = tensor({4, 4});
@@ -33,9 +39,7 @@ using DeadWork = Fusion;
 TEST_F(Fusion, AChainBecomesOneNodeThatTouchesOnlyItsEnds) {
   const std::vector<Node> nodes = needed_for(d, graph::fuse({scale(b, a), add(c, b, a), scale(d, c)}));
   ASSERT_THAT(names(nodes), ElementsAre("scale+add+scale"));
-  std::vector<StorageRef> touched;
-  nodes[0].for_each_access([&](const graph::Access& access) { touched.push_back(access.view.storage); });
-  EXPECT_THAT(touched, ElementsAre(a.storage, d.storage));
+  EXPECT_THAT(touched_by(nodes[0]), ElementsAre(a.storage, d.storage));
 }
 
 TEST_F(Fusion, JoinsTwoProducersInTheirConsumer) {
@@ -67,6 +71,30 @@ TEST_F(Fusion, FollowsReshapesAndPermutations) {
   EXPECT_THAT(fused({matmul(c, a, b), scale(tensor(shuffled.shape), shuffled)}), ElementsAre("matmul+scale"));
 }
 
+TEST_F(Fusion, SplitsItsHostsDimensionsForABroadcast) {
+  const View stacked = c.split(0, 2);
+  EXPECT_THAT(fused({matmul(c, a, b), add(stacked, stacked, tensor({2, 4}))}), ElementsAre("matmul+add"));
+}
+
+TEST_F(Fusion, PutsAProducerInTheLoadOfAReductionButNotOfAMatmul) {
+  const std::vector<Node> nodes = needed_for(row, graph::fuse({add(c, a, b), sum(row, c)}));
+  ASSERT_THAT(names(nodes), ElementsAre("add+sum"));
+  EXPECT_THAT(touched_by(nodes[0]), ElementsAre(a.storage, b.storage, row.storage));
+  EXPECT_THAT(fused({scale(c, a), matmul(d, c, b)}), ElementsAre("scale", "matmul"));
+}
+
+TEST_F(Fusion, ARowWiseNodeComputesACheapProducerTwiceAndReadsBackACostlyOne) {
+  const auto writes_c = [&](std::vector<Node> producers) {
+    producers.push_back(add_row_sums(d, c));
+    const std::vector<Node> nodes = needed_for(d, graph::fuse(std::move(producers)));
+    EXPECT_EQ(nodes.size(), 1U);
+    return std::ranges::count(touched_by(nodes[0]), c.storage) > 0;
+  };
+  EXPECT_FALSE(writes_c({add(c, a, b)}));
+  EXPECT_TRUE(writes_c({add(c, a, b), add(c, c, tensor({4, 4}))}));
+  EXPECT_TRUE(writes_c({scale(c, c)}));
+}
+
 TEST_F(Fusion, StopsAtAShiftedOverlap) {
   const View out = tensor({3, 4});
   EXPECT_THAT(fused({scale(b.slice(0, 0, 3), out), add(out, out, b.slice(0, 1, 3))}),
@@ -86,8 +114,8 @@ TEST_F(Fusion, StopsAtAWriteToWhatTheHostLoads) {
 }
 
 TEST_F(Fusion, MovesNothingPastANodeThatDependsOnIt) {
-  // The sum needs b after it is scaled, and before it is added to.
-  EXPECT_THAT(fused({scale(b, a), sum(row, b), add(b, b, c)}), ElementsAre("scale", "sum", "add"));
+  // The product needs b after it is scaled, and before it is added to.
+  EXPECT_THAT(fused({scale(b, a), matmul(d, b, a), add(b, b, c)}), ElementsAre("scale", "matmul", "add"));
 }
 
 TEST_F(DeadWork, DropsWhateverTheResultDoesNotNeed) {

@@ -118,4 +118,15 @@ inline Node sum(const View& out, const View& input) {
                    store(out, {out.rank()}));
 }
 
+/// A row-wise operation: each element plus the sum of its last dimension.
+inline Node add_row_sums(const View& out, const View& input) {
+  const Dims axes{input.rank() - 1, 1};
+  Expression row(input.shape.slice(0, input.rank() - 1));
+  row.yield(row.given(0, out.dtype));
+  Expression element(input.shape, axes);
+  element.write(out, element.read(input) + element.given(0, out.dtype));
+  return make_node("add_row_sums", graph::Reduce{{graph::Reducer::Sum}}, load(input, axes), row.finish(),
+                   element.finish());
+}
+
 }  // namespace pumice::tests

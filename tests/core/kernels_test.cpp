@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include "device/emulation.h"
+#include "device/glsl.h"
 #include "graph/window.h"
 #include "helpers.h"
 #include "kernels/families.h"
@@ -43,8 +44,8 @@ TEST(MatmulChoice, CoversKWithATileThatSuitsAndFitsTheDevice) {
       ASSERT_EQ(length % std::max<int64_t>(tile->k, 1), 0);
       ASSERT_TRUE(kernels::suits(*tile, device));
       ASSERT_EQ(tile->tiling == device::Tiling::Software, device.tiling == device::Tiling::Software);
-      ASSERT_LE(tile->threads(), device.max_group_threads);
-      ASSERT_LE(tile->shared_elements() * size_of(problem.type), device.shared_memory_bytes);
+      ASSERT_LE(tile->threads(device), device.max_group_threads);
+      ASSERT_TRUE(kernels::fits(*tile, problem.type, device));
     }
   }
 }
@@ -110,6 +111,28 @@ void expect_one_shader(const Node& first, const Node& second) {
 }
 
 View floats(int64_t rows, int64_t columns) { return tensor({rows, columns}, DType::F32); }
+
+TEST(Lowering, MatrixUnitsOfEveryUsualShapeGetAShaderThatCompiles) {
+  struct Units {
+    int64_t subgroup_size;
+    device::MatrixShape shape;
+    DType type;
+  };
+  for (const auto& [subgroup_size, shape, type] :
+       {Units{32, {16, 16, 16}, DType::BF16}, Units{64, {16, 16, 16}, DType::F16},
+        Units{16, {8, 16, 16}, DType::BF16}, Units{32, {16, 8, 8}, DType::F16}}) {
+    device::Capabilities device = large_gpu();
+    device.subgroup_size = subgroup_size;
+    device.float16_matrix = device.bfloat16_matrix = shape;
+    device.fast_matrix_units = true;
+    const View square = tensor({1024, 1024}, type);
+    const Dispatch dispatch =
+        kernels::lower(graph::Matmul{}, matmul(square, square, square).ports, {device}).at(0);
+    EXPECT_TRUE(dispatch.full_subgroups);
+    EXPECT_THAT(dispatch.body, ::testing::HasSubstr(fmt::format("MATRIX_N {}\n", shape.n)));
+    EXPECT_NO_THROW(device::compile_glsl(link(dispatch).source));
+  }
+}
 
 TEST(Lowering, SizesStridesAndScalarsAreArguments) {
   expect_one_shader<graph::Map>(scale(floats(8, 12), floats(1, 12), 0.1),

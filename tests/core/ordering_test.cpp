@@ -1,4 +1,6 @@
-#include "graph/batching.h"
+#include "graph/ordering.h"
+
+#include "graph/arena.h"
 #include "graph/hazards.h"
 #include "helpers.h"
 
@@ -31,9 +33,9 @@ TEST(Batching, MergesIndependentTasksOfOneKind) {
   EXPECT_EQ(graph::batch(tasks), groups);
 }
 
-TEST(Batching, RunsEachTaskOnceAndConflictingTasksInOrder) {
+TEST(Ordering, BatchesAndStagesRunEachTaskOnceAndConflictingTasksInOrder) {
   const graph::Storage storages[]{graph::Storage(kBytes), graph::Storage(kBytes)};
-  for (int seed = 0; seed < 200; ++seed) {
+  for (int seed = 0; seed < 400; ++seed) {
     SCOPED_TRACE(::testing::Message() << "seed " << seed);
     Random random(seed);
     std::vector<Task> tasks(20);
@@ -43,10 +45,12 @@ TEST(Batching, RunsEachTaskOnceAndConflictingTasksInOrder) {
     }
 
     std::map<size_t, size_t> group_of;
-    const auto groups = graph::batch(tasks);
+    const bool batching = seed % 2 == 0;
+    const auto groups = batching ? graph::batch(tasks) : graph::stage(tasks, random.below(8));
     for (size_t group = 0; group < groups.size(); ++group) {
       for (const size_t task : groups[group]) {
         ASSERT_TRUE(group_of.emplace(task, group).second);
+        if (!batching) continue;
         ASSERT_EQ(tasks[task].kind, tasks[groups[group][0]].kind);
         ASSERT_TRUE(tasks[task].kind || groups[group].size() == 1);
       }
@@ -60,6 +64,37 @@ TEST(Batching, RunsEachTaskOnceAndConflictingTasksInOrder) {
       }
     }
   }
+}
+
+TEST(Staging, RunsTasksEarlyOnlyWhileTheirNewMemoryIsAffordable) {
+  const graph::Storage chain(kBytes);
+  const graph::Storage fresh[]{graph::Storage(kBytes), graph::Storage(kBytes)};
+  const Task link{{}, {{&chain, {0, 4}, true}}};
+  const auto fill = [&](int index) { return Task{{}, {{&fresh[index], {0, kBytes}, true}}}; };
+  const std::vector<std::vector<size_t>> stages{{0, 3}, {1}, {2, 4}};
+  EXPECT_EQ(graph::stage(std::vector{link, link, link, fill(0), fill(1)}, kBytes), stages);
+}
+
+TEST(Arena, LifetimesShareBytesOnlyIfTheyShareNoStage) {
+  Random random(1);
+  std::vector<graph::Lifetime> lifetimes;
+  int64_t total = 0;
+  for (size_t stage = 0; stage < 100; stage += random.below(2)) {
+    total +=
+        lifetimes.emplace_back(graph::Lifetime{1 + random.below(100), stage, stage + random.below(4)}).bytes;
+  }
+  const graph::Arena arena = graph::plan_arena(lifetimes);
+  const auto bytes_of = [&](size_t index) {
+    return graph::ByteRange{arena.offsets[index], arena.offsets[index] + lifetimes[index].bytes};
+  };
+  for (size_t later = 0; later < lifetimes.size(); ++later) {
+    ASSERT_LE(bytes_of(later).end, arena.bytes);
+    for (size_t earlier = 0; earlier < later; ++earlier) {
+      if (lifetimes[earlier].last_stage < lifetimes[later].first_stage) continue;
+      ASSERT_FALSE(bytes_of(earlier).overlaps(bytes_of(later)));
+    }
+  }
+  EXPECT_LT(arena.bytes, total / 5);
 }
 
 TEST(HazardTracker, AsksForABarrierExactlyWhenReorderingWouldShow) {

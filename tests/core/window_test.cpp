@@ -24,8 +24,15 @@ TEST_F(WindowKey, IgnoresWhichStoragesAndScalarsAreBound) {
   EXPECT_EQ(other.key, usual.key);
   EXPECT_THAT(usual.scalars, ElementsAre(2));
   EXPECT_THAT(other.scalars, ElementsAre(7));
-  EXPECT_EQ(usual.slots[0], a.storage);
-  EXPECT_EQ(other.slots[0], b.storage);
+  EXPECT_EQ(usual.slots[0].storage, a.storage);
+  EXPECT_EQ(other.slots[0].storage, b.storage);
+}
+
+TEST_F(WindowKey, IgnoresAnOffsetThatKeepsAlignment) {
+  const View rows = tensor({8, 4});
+  const graph::Window shifted = scale_and_add(square(), rows.slice(0, 2, 4), b);
+  EXPECT_EQ(shifted.key, usual.key);
+  EXPECT_EQ(shifted.slots[0].origin, 32);
 }
 
 TEST_F(WindowKey, DependsOnAliasing) {
@@ -49,8 +56,8 @@ TEST_F(WindowKey, DependsOnWhatOutlivesTheWindow) {
     if (freed) out = {};
     return graph::Window(std::move(nodes));
   };
-  EXPECT_THAT(with_result(false).outliving, ElementsAre(true, true));
-  EXPECT_THAT(with_result(true).outliving, ElementsAre(true, false));
+  EXPECT_TRUE(with_result(false).slots[1].outlives);
+  EXPECT_FALSE(with_result(true).slots[1].outlives);
   EXPECT_NE(with_result(true).key, with_result(false).key);
 }
 

@@ -6,8 +6,18 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from harness import DISTINCT_DEVICES, NATIVE, assert_matches_cpu, pinned_tile
-from pumice import _core
+from harness import (
+    DEVICES,
+    DISTINCT_DEVICES,
+    MATRIX_TILES,
+    NATIVE,
+    PLAIN_TILES,
+    assert_matches_cpu,
+    kernels_of,
+    pinned_tile,
+    preferring,
+    small_integers,
+)
 
 FORMATS = [torch.contiguous_format, torch.channels_last]
 
@@ -64,7 +74,7 @@ def test_depthwise(seed):
     )
 
 
-@pytest.mark.parametrize("tile", _core.tile_names())
+@pytest.mark.parametrize("tile", PLAIN_TILES)
 @pytest.mark.parametrize("memory_format", FORMATS, ids=str)
 def test_every_tile(tile, memory_format):
     with pinned_tile(NATIVE, tile):
@@ -75,6 +85,61 @@ def test_every_tile(tile, memory_format):
             memory_format=memory_format,
             devices=[NATIVE],
         )
+
+
+@pytest.mark.parametrize(("tile", "stride"), [(MATRIX_TILES[0], 1), (MATRIX_TILES[-1], 2)])
+@pytest.mark.parametrize("memory_format", FORMATS, ids=str)
+def test_all_passes_on_matrix_units(tile, stride, memory_format):
+    image, weight = (
+        small_integers(*shape, dtype=torch.float16).contiguous(memory_format=memory_format)
+        for shape in ([3, 20, 8, 8], [36, 20, 3, 3])
+    )
+    with pinned_tile(NATIVE, tile):
+        assert_matches_cpu(
+            partial(F.conv2d, padding=1, stride=stride), image, weight, gradients=True, devices=[NATIVE]
+        )
+
+
+def check_method(method, function, input_shape, weight_shape, device, **options):
+    def all_passes():
+        tensors = [
+            torch.empty(shape, device=device, requires_grad=True, memory_format=options.get("memory_format"))
+            for shape in (input_shape, weight_shape)
+        ]
+        output = function(*tensors)
+        return output, torch.autograd.grad(output, tensors, output)
+
+    with preferring(device, method, all_passes):
+        check(function, input_shape, weight_shape, bias=weight_shape[0], devices=[device], **options)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_direct_kernel(seed):
+    rng = random.Random(seed)
+    sizes, taps, options = random_geometry(rng, 2)
+    groups, channels, filters = rng.choice([1, 2]), rng.choice([2, 3]), rng.choice([1, 5, 8])
+    function = partial(F.conv2d, groups=groups, **options)
+    shapes = [2, groups * channels, *sizes], [groups * filters, channels, *taps]
+    check_method("direct", function, *shapes, DISTINCT_DEVICES[seed % 3], memory_format=FORMATS[seed % 2])
+
+
+def test_few_channels_take_the_direct_kernel_by_default():
+    image, weight = torch.empty(2, 3, 64, 64, device=NATIVE), torch.empty(8, 3, 3, 3, device=NATIVE)
+    assert kernels_of(lambda: F.conv2d(image, weight, padding=1).relu()) == ["direct_convolution"]
+
+
+@pytest.mark.parametrize(
+    ("sizes", "padding", "groups", "memory_format", "device"),
+    [
+        ([8, 8], 1, 1, FORMATS[0], "native"),
+        ([7, 6], (0, 2), 2, FORMATS[1], "native"),
+        ([5, 9], 1, 1, FORMATS[0], "rx580"),
+    ],
+)
+def test_winograd(sizes, padding, groups, memory_format, device):
+    function = partial(F.conv2d, padding=padding, groups=groups)
+    shapes = [3, 16 * groups, *sizes], [20 * groups, 16, 3, 3]
+    check_method("winograd", function, *shapes, DEVICES[device], memory_format=memory_format)
 
 
 @pytest.mark.parametrize("memory_format", FORMATS, ids=str)

@@ -42,3 +42,15 @@ def test_a_wild_index_that_all_threads_share_reads_nothing():
     with pytest.raises(IndexError):
         picked.cpu()
     assert picked.tolist() == [0]
+
+
+@pytest.mark.parametrize("options", [{}, {"padding_idx": 2, "scale_grad_by_freq": True}], ids=str)
+def test_an_embedding_sums_the_gradients_of_repeated_rows(options):
+    def embed(table, indices):
+        return torch.nn.functional.embedding(indices, table, **options)
+
+    indices = torch.randint(7, (3, 50))
+    assert_matches_cpu(embed, torch.randn(9, 13), indices, layout=1, gradients=True)
+    assert_matches_cpu(
+        embed, torch.randn(9, 4).half(), indices.int(), gradients=True, devices=DISTINCT_DEVICES
+    )

@@ -3,8 +3,21 @@ import random
 import pytest
 import torch
 
-from harness import DEVICES, DISTINCT_DEVICES, NATIVE, assert_matches_cpu, counting, pinned_tile, scattered
+from harness import (
+    DEVICES,
+    DISTINCT_DEVICES,
+    MATRIX_TILES,
+    NATIVE,
+    PLAIN_TILES,
+    assert_matches_cpu,
+    counting,
+    kernels_of,
+    pinned_tile,
+    scattered,
+    small_integers,
+)
 from pumice import _core
+from pumice.devices import in_use
 
 SIZES = (1, 2, 7, 16, 33, 64, 100, 132)
 
@@ -18,7 +31,7 @@ def test_random_shapes_and_layouts(seed):
     )
 
 
-@pytest.mark.parametrize("tile", _core.tile_names())
+@pytest.mark.parametrize("tile", PLAIN_TILES)
 @pytest.mark.parametrize(("m", "k", "n"), [(132, 36, 260), (131, 19, 135)])
 def test_every_tile_with_every_transpose(tile, m, k, n):
     with pinned_tile(NATIVE, tile):
@@ -28,13 +41,35 @@ def test_every_tile_with_every_transpose(tile, m, k, n):
         )
 
 
+@pytest.mark.parametrize("tile", MATRIX_TILES)
+@pytest.mark.parametrize(("m", "k", "n"), [(132, 64, 140), (131, 43, 135)])
+def test_every_matrix_tile_with_every_transpose(tile, m, k, n):
+    a, b = small_integers(m, k, dtype=torch.float16), small_integers(k, n, dtype=torch.float16)
+    with pinned_tile(NATIVE, tile):
+        assert_matches_cpu(torch.mm, a, b, devices=[NATIVE], gradients=True)
+
+
+def test_matrix_units_are_the_default_where_they_are_fast_and_sum_in_float32():
+    # In float16, a sum of ones would stop at 2,048.
+    ones = torch.ones(3, 40, 5000, dtype=torch.float16)
+    assert_matches_cpu(
+        lambda a, c: torch.baddbmm(c, a, a.mT), ones, ones[0, 0, :40] * 4, devices=[DEVICES["rtx4090"]]
+    )
+
+    for name in "rtx4090", "gtx1060":
+        index, a = DEVICES[name].index, ones.to(DEVICES[name])
+        (candidates,) = _core.survey(index, lambda a=a: a @ a.mT).values()
+        has_units = name == "rtx4090" and in_use()[index].float16_matrix is not None
+        assert candidates[0].startswith("matrix") == has_units
+
+
 def test_a_long_sum_is_split():
     a, b = torch.randn(2, 5, 20_001), torch.randn(2, 20_001, 6)
     assert_matches_cpu(lambda a, b, c: torch.baddbmm(c, a, b).relu(), a, b, torch.randn(6), terms=20_001)
     a, b = a.to(NATIVE), b.to(NATIVE)
     with counting() as moved:
         product = a @ b
-    assert moved["dispatches"] == 2
+    assert (moved["dispatches"], moved["split_sums"]) == (2, 1)
     assert product.shape == (2, 5, 6)
 
 
@@ -56,6 +91,17 @@ def test_vectors():
         return torch.addmv(c, matrix, vector, alpha=2), matrix @ vector, vector @ vector
 
     assert_matches_cpu(products, torch.randn(7), torch.randn(7, 33), torch.randn(33), layout=1, terms=132)
+
+
+@pytest.mark.parametrize(
+    ("a", "b"), [([1, 300], [300, 20]), ([3, 20, 7], [3, 7, 1]), ([2, 1, 5000], [5000, 1])]
+)
+@pytest.mark.parametrize("layout", [None, 2])
+def test_a_matrix_times_a_vector_is_a_reduction(a, b, layout):
+    a, b = torch.randn(a), torch.randn(b)
+    assert_matches_cpu(torch.matmul, a, b, layout=layout, devices=DISTINCT_DEVICES, terms=a.size(-1))
+    a, b = a.to(NATIVE), b.to(NATIVE)
+    assert set(kernels_of(lambda: (a @ b).relu())) == {"reduce"}
 
 
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16, torch.int64, torch.float64])

@@ -1,13 +1,10 @@
-"""What the deferred stream saves, by its counters, and that it never changes a result."""
+"""What the deferred stream saves, by its counters."""
 
-import random
-
-import pytest
 import torch
 import torch.nn.functional as F
 
 import pumice
-from harness import DEVICES, NATIVE, counting
+from harness import NATIVE, counting, run_script
 
 
 def ready(*shape):
@@ -76,40 +73,50 @@ def test_a_long_loop_with_no_reads_is_cut_into_windows():
     assert x.eq(1001).all()
 
 
-def random_view(rng, tensor):
-    rows, columns = rng.choice([0, 0, 1, 4]), rng.choice([0, 0, 2, 4])
-    view = tensor[rows : rows + 4, columns : columns + 4]
-    return view.T if rng.random() < 0.3 else view
+def test_producers_and_consumers_join_a_softmax_and_nothing_between_is_written():
+    x, mask = ready(6, 40), ready(40)
+    with counting() as moved:
+        y = (x * 0.5 + mask).softmax(-1).half()
+    assert moved["dispatches"] == 1
+    assert moved["bytes_moved"] == 2 * (x.nbytes + mask.nbytes) + y.nbytes
+    torch.testing.assert_close(y.cpu(), (x.cpu() * 0.5 + mask.cpu()).softmax(-1).half())
 
 
-def run_random_program(seed, device):
-    """Updates overlapping views of small integers, frees some and reads some. Returns all that it read."""
-    rng = random.Random(seed)
-    pool = [torch.arange(64.0).view(8, 8).add(start).remainder(7).to(device) for start in range(3)]
-    read = []
-    for _ in range(40):
-        out, a, b = (random_view(rng, rng.choice(pool)) for _ in range(3))
-        match rng.randrange(7):
-            case 0:
-                out.copy_(a + b)
-            case 1:
-                out.sub_(a.clone())
-            case 2:
-                out.copy_((a @ b).clamp(-9, 9))
-            case 3:
-                out.add_(a.amax(0))
-            case 4:
-                pool[rng.randrange(3)] = rng.choice(pool).neg()
-            case 5:
-                out.clamp_(-9, 9)
-            case 6:
-                read.append(rng.choice(pool).to("cpu", copy=True))
-    return read + [tensor.cpu() for tensor in pool]
+def test_a_linear_layer_takes_its_whole_epilogue_across_a_reshape():
+    x, weight, bias, positions = ready(3, 5, 8), ready(8, 8), ready(8), ready(5, 8)
+    with counting() as moved:
+        y = x + F.dropout(F.gelu(F.linear(x, weight, bias)) + positions)
+    assert moved["dispatches"] == 1
+    assert y.shape == x.shape
 
 
-@pytest.mark.parametrize("seed", range(8))
-def test_random_programs_match_the_cpu(seed):
-    device = [NATIVE, DEVICES["gtx1060"]][seed % 2]
-    torch.testing.assert_close(
-        run_random_program(seed, device), run_random_program(seed, "cpu"), rtol=0, atol=0
-    )
+def test_an_input_gradient_takes_the_accumulation_and_the_backward_of_relu():
+    x, weight = ready(2, 32, 6, 6).requires_grad_(), ready(32, 32, 1, 1)
+    hidden = x.relu()
+    y = F.conv2d(hidden, weight) + hidden
+    with counting() as moved:
+        y.backward(y)
+    assert moved["dispatches"] == 1
+
+
+def test_independent_chains_share_their_barriers():
+    # Poison, which the other tests run with, adds barriers of its own.
+    script = """
+        matrices = [torch.randn(8, 8).to("pumice") for _ in range(5)]
+        torch.pumice.synchronize()
+        pumice.reset_stats()
+        cubes = [matrix @ matrix @ matrix for matrix in matrices]
+        torch.pumice.synchronize()
+        print(pumice.stats()["dispatches"], pumice.stats()["barriers"])
+    """
+    dispatches, barriers = map(int, run_script(script).stdout.split())
+    assert dispatches == 10
+    assert barriers <= 2
+
+
+def test_the_next_slice_of_a_data_set_needs_no_new_plan():
+    images, weight = ready(12, 2, 4, 4), ready(2, 2, 3, 3)
+    with counting() as moved:
+        results = [F.conv2d(batch, weight, padding=1).cpu() for batch in images.split(2)]
+    assert moved["plans"] <= 1
+    torch.testing.assert_close(torch.cat(results), F.conv2d(images.cpu(), weight.cpu(), padding=1))

@@ -98,14 +98,6 @@ def test_a_number_wraps_to_a_narrow_integer():
     assert_same_as_cpu(program)
 
 
-@pytest.mark.filterwarnings("ignore:In pumice autocast")
-@pytest.mark.parametrize("enabled", [False, True])
-def test_autocast_changes_nothing(enabled):
-    x = ramp(2, 2, device=NATIVE)
-    with torch.autocast("pumice", enabled=enabled):
-        assert (x @ x).dtype == torch.float32
-
-
 @pytest.mark.parametrize("device", DISTINCT_DEVICES)
 @pytest.mark.parametrize(
     "dtype", [torch.uint8, torch.float64, torch.complex128, torch.uint16, torch.float8_e4m3fn]

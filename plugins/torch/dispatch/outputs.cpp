@@ -7,12 +7,13 @@
 
 namespace pumice::pytorch {
 
-Outputs::Outputs(Form form, c10::ArrayRef<c10::IValue> given) : form_(form) {
-  for (size_t index = 0; index < given.size(); ++index) tensors_.at(index) = given[index].toTensor();
+Outputs::Outputs(Form form, c10::ArrayRef<c10::IValue> given, size_t count)
+    : form_(form), results_(given.begin(), given.end()) {
+  while (results_.size() < std::max<size_t>(count, 1)) results_.emplace_back(Tensor());
 }
 
 void Outputs::check_dtype(size_t index, at::ScalarType type) const {
-  const Tensor& tensor = tensors_.at(index);
+  const Tensor& tensor = results_[index].toTensor();
   if (form_ == Form::Functional || tensor.scalar_type() == type) return;
   throw InvalidArgument(c10::str("Expected out tensor to have dtype ", c10::scalarTypeToTypeMeta(type),
                                  ", but got ", tensor.dtype(), " instead"));
@@ -20,7 +21,7 @@ void Outputs::check_dtype(size_t index, at::ScalarType type) const {
 
 void Outputs::shape(size_t index, at::IntArrayRef sizes, at::IntArrayRef strides,
                     const at::TensorOptions& options) {
-  Tensor& tensor = tensors_.at(index);
+  Tensor& tensor = results_[index].toTensor();
   const at::ScalarType type = c10::typeMetaToScalarType(options.dtype());
   if (form_ == Form::Functional) {
     constexpr c10::DispatchKeySet kKeys(c10::DispatchKey::PrivateUse1);
@@ -49,10 +50,10 @@ void Outputs::shape(size_t index, at::IntArrayRef sizes, at::IntArrayRef strides
 
 void Outputs::deliver(size_t index, Tensor result) {
   if (form_ == Form::Functional) {
-    tensors_.at(index) = std::move(result);
+    results_[index] = std::move(result);
   } else if (result.defined()) {
     shape(index, result.sizes(), result.strides(), result.options());
-    ops::copy(stream(), view_of(tensors_.at(index)), view_of(result));
+    ops::copy(stream(), view_of(results_[index].toTensor()), view_of(result));
   }
 }
 

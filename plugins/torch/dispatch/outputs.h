@@ -11,7 +11,7 @@ enum class Form : uint8_t { Functional, InPlace, Out };
 class Outputs {
  public:
   /// `given` holds the tensors that the caller wants written.
-  Outputs(Form form, c10::ArrayRef<c10::IValue> given);
+  Outputs(Form form, c10::ArrayRef<c10::IValue> given, size_t count);
 
   /// Makes result `index` so, or checks that the caller's is. Empty `strides` mean the options' own.
   void shape(size_t index, at::IntArrayRef sizes, at::IntArrayRef strides, const at::TensorOptions& options);
@@ -21,11 +21,15 @@ class Outputs {
   /// then fuses with the kernel.
   void deliver(size_t index, Tensor result);
 
-  const Tensor& operator[](size_t index) const { return tensors_.at(index); }
+  /// For the few operators that also return numbers. They have no other forms.
+  void deliver(size_t index, int64_t number) { results_[index] = number; }
+
+  const Tensor& operator[](size_t index) const { return results_[index].toTensor(); }
+  c10::IValue take(size_t index) { return std::move(results_[index]); }
 
  private:
   Form form_;
-  std::array<Tensor, 3> tensors_;
+  c10::SmallVector<c10::IValue, 3> results_;
 };
 
 }  // namespace pumice::pytorch

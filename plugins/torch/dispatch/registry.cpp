@@ -34,7 +34,8 @@ class BoxedKernel final : public c10::OperatorKernel {
     const c10::FunctionSchema& schema = op.schema();
     const Arguments all = torch::jit::last(*stack, schema.arguments().size());
     const c10::DeviceGuard guard(common_device(schema, all));
-    Outputs outputs(form_, form_ == Form::InPlace ? all.slice(0, 1) : all.slice(inputs_));
+    Outputs outputs(form_, form_ == Form::InPlace ? all.slice(0, 1) : all.slice(inputs_),
+                    schema.returns().size());
     try {
       with_torch_errors([&] { kernel_(all.slice(0, inputs_), outputs); });
     } catch (const Unsupported& reason) {
@@ -44,7 +45,7 @@ class BoxedKernel final : public c10::OperatorKernel {
       TORCH_CHECK(false, mistake.what(), " (in ", schema.name(), ")");
     }
     torch::jit::drop(*stack, all.size());
-    for (size_t index = 0; index < schema.returns().size(); ++index) stack->emplace_back(outputs[index]);
+    for (size_t index = 0; index < schema.returns().size(); ++index) stack->push_back(outputs.take(index));
   }
 
  private:

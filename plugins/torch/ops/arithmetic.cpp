@@ -118,6 +118,8 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, m) {
   comparison<structured_gt_Tensor, structured_gt_Scalar>(m, "gt.Tensor", "gt.Scalar", graph::operator>);
   comparison<structured_ge_Tensor, structured_ge_Scalar>(m, "ge.Tensor", "ge.Scalar", graph::operator>=);
   pointwise<Testing>(m, "isnan", ops::is_nan);
+  pointwise<Testing>(m, "isposinf", [](Value x) { return x == INFINITY; });
+  pointwise<Testing>(m, "isneginf", [](Value x) { return x == -INFINITY; });
 
   pointwise<structured_bitwise_and_Tensor>(m, "bitwise_and.Tensor", binary<Op::And>);
   pointwise<structured_bitwise_or_Tensor>(m, "bitwise_or.Tensor", binary<Op::Or>);

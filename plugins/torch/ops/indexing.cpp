@@ -120,6 +120,20 @@ Tensor index(const Tensor& self, const std::vector<std::optional<Tensor>>& given
   return out;
 }
 
+Tensor embedding_backward(const Tensor& grad, const Tensor& indices, int64_t rows, int64_t padding_index,
+                          bool scale_by_frequency) {
+  const auto sum_by_index = [&](const Tensor& values) {
+    const Tensor table = at::empty({rows, values.size(-1)}, values.options());
+    ops::sum_by_index(stream(), "embedding_backward", view_of(table), view_of(values), view_of(indices),
+                      padding_index);
+    return table;
+  };
+  const Tensor sums = sum_by_index(grad);
+  if (scale_by_frequency)
+    sums.div_(sum_by_index(at::ones_like(indices, at::kInt).unsqueeze(-1)).clamp_min_(1));
+  return sums;
+}
+
 Tensor masked_select(const Tensor& self, const Tensor& mask) {
   TORCH_CHECK(mask.scalar_type() == at::kBool, "masked_select: expected BoolTensor for mask");
   const View source = view_of(self);
@@ -147,6 +161,7 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, m) {
   define(m, "flip", flip);
   define(m, "index_select", index_select);
   define(m, "index.Tensor", index);
+  define(m, "embedding_dense_backward", embedding_backward);
   define(m, "masked_select", masked_select);
   define(m, "nonzero", nonzero, {.keeps_dtype = false});
 }

@@ -4,7 +4,7 @@ import argparse
 import sys
 from collections.abc import Sequence
 
-from pumice.cli import bench, devices
+from pumice.cli import bench, devices, profile, tune
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -12,10 +12,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     devices.configure(commands.add_parser("devices", help="list the devices, and say why any cannot be used"))
     bench.configure(commands.add_parser("bench", help="time the reference workloads, alone or beside peers"))
+    profile.configure(commands.add_parser("profile", help="time each kernel of a script or a workload"))
+    tune.configure(commands.add_parser("tune", help="find and keep the fastest kernels for this device"))
 
     options = parser.parse_args(arguments)
     try:
         return int(options.run(options))
-    except RuntimeError as error:
+    except (RuntimeError, OSError) as error:
         print(f"pumice: {error}", file=sys.stderr)
         return 1

@@ -32,6 +32,8 @@ def run(options: argparse.Namespace) -> int:
         print(json.dumps(rows, indent=2))
     elif devices:
         Console().print(tabulate(devices, names))
+        if not _core.is_built_with_matrix_units():
+            print("This build cannot use matrix units, because its Vulkan headers were too old.")
     if any(names.values()):
         return 0
     print(_core.explain_absence(), file=sys.stderr)

@@ -68,8 +68,7 @@ def get_device_name(device: Device = None) -> str:
 
 
 def get_amp_supported_dtype() -> list[torch.dtype]:
-    """With none, `torch.autocast` warns and leaves dtypes as they are."""
-    return []
+    return [torch.float16, torch.bfloat16]
 
 
 def synchronize(device: Device = None) -> None:

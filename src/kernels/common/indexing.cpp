@@ -40,7 +40,7 @@ Indexing::Indexing(const graph::Port& port) : port_(port), axes_(port.axis_ranks
 
 int64_t Indexing::start(size_t access) const {
   const graph::Access& found = port_.accesses[access];
-  return found.view.offset - (found.view.storage ? found.range().begin / size_of(found.view.dtype) : 0);
+  return found.view.offset - found.range.begin / size_of(found.view.dtype);
 }
 
 bool Indexing::move_together(size_t first, size_t second) const {

@@ -52,6 +52,7 @@ class FunctionWriter {
   void write_load() {
     const std::string result = fmt::format("{}_Yields", name_);
     begin(result + array(), "load");
+    if (given_ == 0) write_results();
     std::vector<std::string> lanes;
     for (int lane = 0; lane < lanes_; ++lane) {
       std::vector<std::string> values;
@@ -63,13 +64,17 @@ class FunctionWriter {
 
   void write_store() {
     begin("void", "store");
-    for (const Instruction& instruction : port_.code) {
-      if (instruction.op == Op::Write) write_to_memory(instruction);
-    }
+    write_results();
     out_.line("}}");
   }
 
  private:
+  void write_results() {
+    for (const Instruction& instruction : port_.code) {
+      if (instruction.op == Op::Write) write_to_memory(instruction);
+    }
+  }
+
   bool varies(ValueId value) const { return value != kNoValue && varies_[value]; }
   std::string array() const { return axis_ ? "[4]" : ""; }
   std::string variable(ValueId value, int lane) const {
@@ -181,7 +186,7 @@ class FunctionWriter {
     const graph::Access& access = port_.accesses[instruction.immediate];
     std::string element = offset(instruction, lane);
     if (instruction.op == Op::Read && instruction.guard() != kNoValue) {
-      const int64_t count = std::max<int64_t>(access.view.storage->bytes / size_of(instruction.type), 1);
+      const int64_t count = std::max<int64_t>(access.range.size() / size_of(instruction.type), 1);
       // Memory is padded, so a vector that starts at the last multiple of four is still inside it.
       element =
           fmt::format("held_below({}, {}){}", element,
@@ -189,7 +194,7 @@ class FunctionWriter {
                       is_vector(instruction) ? " & ~3u" : "");
     }
     const std::string base = out_.address_argument(fmt::format("{}_view{}", name_, instruction.immediate),
-                                                   {access.view.storage, access.range(), access.writes});
+                                                   {access.view.storage, access.range, access.writes});
     return fmt::format("{} + ({}) * {}u", base, element, size_of(instruction.type));
   }
 

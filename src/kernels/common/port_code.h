@@ -22,7 +22,8 @@ struct PortForm {
 ///   x_Yields x_load(x_Cursor at, x_Given given);   // if it yields
 ///   void x_store(x_Cursor at, x_Given given);
 ///
-/// `given` is left out if nothing is given. `x_Given` and `x_Yields` are a scalar type for one value,
+/// `given` is left out if nothing is given; then there is only one of the two, and it does the writes.
+/// `x_Given` and `x_Yields` are a scalar type for one value,
 /// and a struct for several. `x_WIDTH` is 4 if `x_load4` and `x_store4`, which take and return arrays,
 /// exist for the vector axis, and otherwise 1. Returns that width.
 int write_port(KernelWriter& out, std::string_view name, const graph::Port& port, const PortForm& form = {});

@@ -1,7 +1,5 @@
 #include "kernels/matmul/choice.h"
 
-#include <limits>
-
 #include "base/check.h"
 #include "base/dims.h"
 
@@ -18,31 +16,29 @@ constexpr int64_t kMostScratchBytes = 128 << 20;
 /// What saving and summing one partial result costs, in multiply-adds.
 constexpr double kPartialCost = 64;
 
-bool fits(const MatmulTile& tile, DType type, const device::Capabilities& device) {
-  // Eight-byte sums take two registers each.
-  const bool spills = tile.is_staged() && size_of(type) * tile.thread_m * tile.thread_n > 256;
-  return !spills && tile.threads() <= device.max_group_threads &&
-         tile.shared_elements() * size_of(type) <= device.shared_memory_bytes;
-}
-
 int64_t count_tiles(const MatmulProblem& problem, const MatmulTile& tile) {
   return problem.batches * ceil_div(problem.m, tile.m) * ceil_div(problem.n, tile.n);
 }
 
 /// The workgroups that fill the device: two large ones for a GPU's compute unit, or more small ones.
 int64_t groups_to_fill(const MatmulTile& tile, const device::Capabilities& device) {
-  return device.compute_units * (tile.is_staged() ? std::max<int64_t>(512 / tile.threads(), 1) : 1);
+  const bool is_software = tile.form == MatmulTile::Form::Direct;
+  return device.compute_units * (is_software ? 1 : std::max<int64_t>(512 / tile.threads(device), 1));
 }
 
-MatmulChoice split(const MatmulProblem& problem, const MatmulTile& tile, const device::Capabilities& device) {
-  const int64_t to_fill = groups_to_fill(tile, device) / count_tiles(problem, tile);
-  const int64_t wanted =
-      std::max(std::min(to_fill, problem.k / kShortestSlice), ceil_div(problem.k, kLongestSlice));
-  const int64_t affordable =
-      kMostScratchBytes / (problem.batches * problem.m * problem.n * size_of(problem.type));
-  const int64_t length =
-      round_up(ceil_div(problem.k, std::max<int64_t>(std::min(wanted, affordable), 1)), kSliceGranule);
+/// `tile`, with K cut into about `wanted` slices, or as near to that as accuracy and memory allow.
+MatmulChoice split(const MatmulProblem& problem, const MatmulTile& tile, int64_t wanted) {
+  const int64_t sum_bytes = problem.batches * problem.m * problem.n * size_of(arithmetic_type(problem.type));
+  const int64_t accurate =
+      std::max(std::min(wanted, problem.k / kShortestSlice), ceil_div(problem.k, kLongestSlice));
+  const int64_t slices = std::max<int64_t>(std::min(accurate, kMostScratchBytes / sum_bytes), 1);
+  const int64_t length = round_up(ceil_div(problem.k, slices), kSliceGranule);
   return {&tile, ceil_div(problem.k, length), length};
+}
+
+MatmulChoice split_to_fill(const MatmulProblem& problem, const MatmulTile& tile,
+                           const device::Capabilities& device) {
+  return split(problem, tile, groups_to_fill(tile, device) / count_tiles(problem, tile));
 }
 
 double cost(const MatmulProblem& problem, const MatmulChoice& choice, const device::Capabilities& device) {
@@ -53,25 +49,52 @@ double cost(const MatmulProblem& problem, const MatmulChoice& choice, const devi
   return static_cast<double>(groups * tile.m * tile.n) * depth;
 }
 
+MatmulChoice estimate_best(const MatmulProblem& problem, const device::Capabilities& device) {
+  std::optional<MatmulChoice> best;
+  for (const MatmulTile& tile : matmul_tiles()) {
+    if (!suits(tile, device) || !fits(tile, problem.type, device)) continue;
+    const MatmulChoice choice = split_to_fill(problem, tile, device);
+    if (!best || cost(problem, choice, device) < cost(problem, *best, device)) best = choice;
+  }
+  if (!best) fail<InternalError>("Pumice has a bug: no matmul tile fits {}", device.name);
+  return *best;
+}
+
+/// Every row for this kind of device, each with fewer and more slices than it takes to fill the device.
+std::vector<MatmulChoice> alternatives(const MatmulProblem& problem, const device::Capabilities& device) {
+  std::vector<MatmulChoice> choices;
+  for (const MatmulTile& tile : matmul_tiles()) {
+    const bool same_kind =
+        (tile.tiling == device::Tiling::Software) == (device.tiling == device::Tiling::Software);
+    if (!same_kind || !fits(tile, problem.type, device)) continue;
+    const int64_t filling = split_to_fill(problem, tile, device).slices;
+    for (const int64_t slices : {filling, filling / 2, filling * 2})
+      choices.push_back(split(problem, tile, slices));
+  }
+  return choices;
+}
+
 }  // namespace
 
 MatmulChoice choose_matmul(const MatmulProblem& problem, const Target& target) {
   const device::Capabilities& device = target.device;
-  if (target.pinned_tile != nullptr && fits(*target.pinned_tile, problem.type, device)) {
-    return split(problem, *target.pinned_tile, device);
-  }
-  MatmulChoice best{};
-  double lowest = std::numeric_limits<double>::infinity();
   for (const MatmulTile& tile : matmul_tiles()) {
-    if (!suits(tile, device) || !fits(tile, problem.type, device)) continue;
-    const MatmulChoice choice = split(problem, tile, device);
-    if (const double estimate = cost(problem, choice, device); estimate < lowest) {
-      best = choice;
-      lowest = estimate;
-    }
+    if (tile.name == target.tuning.pinned_tile && fits(tile, problem.type, device))
+      return split_to_fill(problem, tile, device);
   }
-  invariant(best.tile != nullptr, "the smallest tile fits every device");
-  return best;
+
+  Choice named{fmt::format("{} product {}x{}x{}x{} {}", name_of(problem.type), problem.batches, problem.m,
+                           problem.n, problem.k, problem.layout)};
+  std::vector<MatmulChoice> candidates;
+  const auto offer = [&](const MatmulChoice& choice) {
+    std::string name = fmt::format("{}/{}", choice.tile->name, choice.slices);
+    if (std::ranges::count(named.candidates, name) > 0) return;
+    named.candidates.push_back(std::move(name));
+    candidates.push_back(choice);
+  };
+  offer(estimate_best(problem, device));
+  std::ranges::for_each(alternatives(problem, device), offer);
+  return candidates[target.tuning.choose(named)];
 }
 
 }  // namespace pumice::kernels

@@ -10,7 +10,10 @@ struct MatmulProblem {
   int64_t m;
   int64_t n;
   int64_t k;
+  /// Of the operands. Sums have its arithmetic type.
   DType type;
+  /// How the operands lie in memory. It changes no default, but may change what tuning finds.
+  std::string layout;
 };
 
 struct MatmulChoice {
@@ -20,7 +23,7 @@ struct MatmulChoice {
   int64_t slice_length;
 };
 
-/// The row of the tile table, and the split of K, that should finish soonest.
+/// The row of the tile table, and the split of K, that tuning found or that should finish soonest.
 MatmulChoice choose_matmul(const MatmulProblem& problem, const Target& target);
 
 }  // namespace pumice::kernels

@@ -6,21 +6,21 @@
 
 #define BAND 4
 
-a_Cursor rows[THREAD_M];
-b_Cursor columns[THREAD_N];
-T sums[THREAD_M][THREAD_N];
+a_Cursor rows[PART_M];
+b_Cursor columns[PART_N];
+T sums[PART_M][PART_N];
 
 uint column_of(Tile tile, uint j) { return tile.n + j * THREADS + gl_LocalInvocationID.x; }
 
 void take_steps(Tile tile, uint k) {
   a_Cursor a_steps[TILE_K];
-  T b[TILE_K][THREAD_N];
+  T b[TILE_K][PART_N];
   UNROLLED(step, TILE_K) {
     a_steps[step] = a_axis2(k + step);
     b_Cursor b_step = b_axis2(k + step);
-    UNROLLED(j, THREAD_N) b[step][j] = b_load(plus(columns[j], b_step));
+    UNROLLED(j, PART_N) b[step][j] = b_load(plus(columns[j], b_step));
   }
-  UNROLLED(band, THREAD_M / BAND) {
+  UNROLLED(band, PART_M / BAND) {
     if (tile.m + band * BAND >= args.m) continue;
     UNROLLED(quad, TILE_K / 4) {
       T a[BAND][4];
@@ -34,7 +34,7 @@ void take_steps(Tile tile, uint k) {
         UNROLLED(i, BAND) a[i][line] = column[i];
 #endif
       }
-      UNROLLED(step, 4) UNROLLED(i, BAND) UNROLLED(j, THREAD_N) {
+      UNROLLED(step, 4) UNROLLED(i, BAND) UNROLLED(j, PART_N) {
         sums[band * BAND + i][j] = MULTIPLY_ADD(a[i][step], b[quad * 4 + step][j], sums[band * BAND + i][j]);
       }
     }
@@ -43,17 +43,17 @@ void take_steps(Tile tile, uint k) {
 
 void take_one_step(uint k) {
   a_Cursor a_step = a_axis2(k);
-  UNROLLED(j, THREAD_N) {
+  UNROLLED(j, PART_N) {
     T b = b_load(plus(columns[j], b_axis2(k)));
-    UNROLLED(i, THREAD_M) sums[i][j] = MULTIPLY_ADD(a_load(plus(rows[i], a_step)), b, sums[i][j]);
+    UNROLLED(i, PART_M) sums[i][j] = MULTIPLY_ADD(a_load(plus(rows[i], a_step)), b, sums[i][j]);
   }
 }
 
 void run(uint group) {
   Tile tile = tile_of(group);
-  UNROLLED(i, THREAD_M) rows[i] = plus(a_axis0(tile.batch), a_axis1(min(tile.m + i, args.m - 1)));
-  UNROLLED(j, THREAD_N) columns[j] = plus(b_axis0(tile.batch), b_axis1(min(column_of(tile, j), args.n - 1)));
-  UNROLLED(i, THREAD_M) UNROLLED(j, THREAD_N) sums[i][j] = T(0);
+  UNROLLED(i, PART_M) rows[i] = plus(a_axis0(tile.batch), a_axis1(min(tile.m + i, args.m - 1)));
+  UNROLLED(j, PART_N) columns[j] = plus(b_axis0(tile.batch), b_axis1(min(column_of(tile, j), args.n - 1)));
+  UNROLLED(i, PART_M) UNROLLED(j, PART_N) sums[i][j] = T(0);
 
   uint whole_end = tile.k_end / TILE_K * TILE_K;
   if (whole_end > 0) {
@@ -62,10 +62,10 @@ void run(uint group) {
   for (uint k = whole_end; k < tile.k_end; ++k) take_one_step(held_below(k, args.k));
 
   // Unrolled, the stores would take seconds to compile. The copy keeps `sums` free of dynamic indices.
-  T results[THREAD_M * THREAD_N];
-  UNROLLED(i, THREAD_M) UNROLLED(j, THREAD_N) results[i * THREAD_N + j] = sums[i][j];
-  [[dont_unroll]] for (uint place = 0; place < min(THREAD_M, args.m - tile.m) * THREAD_N; ++place) {
-    uint m = held_below(tile.m + place / THREAD_N, args.m), n = column_of(tile, place % THREAD_N);
+  T results[PART_M * PART_N];
+  UNROLLED(i, PART_M) UNROLLED(j, PART_N) results[i * PART_N + j] = sums[i][j];
+  [[dont_unroll]] for (uint place = 0; place < min(PART_M, args.m - tile.m) * PART_N; ++place) {
+    uint m = held_below(tile.m + place / PART_N, args.m), n = column_of(tile, place % PART_N);
     if (n < args.n) c_store(plus(plus(c_axis0(tile.stored_batch), c_axis1(m)), c_axis2(n)), results[place]);
   }
 }

@@ -18,7 +18,10 @@
 // In vectors. The padding spreads transposing writes over the banks.
 #define $_PITCH ($_TILE / 4 + 1)
 
+// Operands that take turns may share a block.
+#ifndef $_block
 shared T4 $_block[STAGED_K * $_PITCH];
+#endif
 $_Cursor $_rows[$_LOADS];
 T $_fetched[$_LOADS][$_WIDTH];
 
@@ -31,7 +34,7 @@ void $_start(uint batch, uint first_row, uint rows) {
 
 // Past the end of K, this reads the last column again, and `publish` zeroes it.
 void $_fetch(uint k) {
-  $_Cursor column = $_axis2(min(k + $_K, args.k - ($_ALONG_K != 0 ? $_WIDTH : 1)));
+  $_Cursor column = $_axis2(min(k + $_K, args.$_depth - ($_ALONG_K != 0 ? $_WIDTH : 1)));
   UNROLLED(i, $_LOADS) {
 #if $_WIDTH == 4
     $_fetched[i] = $_load4(plus($_rows[i], column));
@@ -43,7 +46,7 @@ void $_fetch(uint k) {
 
 void $_publish(uint k, uint slot) {
   if ($_TILE < $_ROW_STEP && $_FIRST_ROW >= $_TILE) return;
-  int inside = int(WHOLE_STEPS != 0 || k + $_K < args.k);
+  int inside = int($_WHOLE_STEPS != 0 || k + $_K < args.$_depth);
   UNROLLED(i, $_LOADS) {
     uint place = (slot + $_K) * $_PITCH + $_FIRST_ROW / 4 + i * $_ROW_STEP / 4;
     T values[$_WIDTH];

@@ -1,9 +1,9 @@
-// The product for GPUs: blocks of both operands in shared memory, and THREAD_M × THREAD_N sums in each
+// The product for GPUs: blocks of both operands in shared memory, and PART_M × PART_N sums in each
 // thread's registers. A thread's sums are 4 × 4 patches spread across the tile, so that neighbouring
 // threads read neighbouring vectors.
 
-#define THREADS_M (TILE_M / THREAD_M)
-#define THREADS_N (TILE_N / THREAD_N)
+#define THREADS_M (TILE_M / PART_M)
+#define THREADS_N (TILE_N / PART_N)
 
 // Neighbouring threads follow the output's faster axis.
 #define FIRST_M (c_ALONG_M ? gl_LocalInvocationID.x % THREADS_M : gl_LocalInvocationID.x / THREADS_N)
@@ -12,14 +12,14 @@
 uint row_of(uint i) { return (FIRST_M + i / 4 * THREADS_M) * 4 + i % 4; }
 uint column_of(uint j) { return (FIRST_N + j / 4 * THREADS_N) * 4 + j % 4; }
 
-T sums[THREAD_M][THREAD_N];
+T sums[PART_M][PART_N];
 
 void multiply_blocks(uint slot) {
   UNROLLED(k, TILE_K) {
-    T4 a[THREAD_M / 4], b[THREAD_N / 4];
-    UNROLLED(i, THREAD_M / 4) a[i] = a_block[slot * a_PITCH + FIRST_M + (k * a_PITCH + i * THREADS_M)];
-    UNROLLED(j, THREAD_N / 4) b[j] = b_block[slot * b_PITCH + FIRST_N + (k * b_PITCH + j * THREADS_N)];
-    UNROLLED(i, THREAD_M) UNROLLED(j, THREAD_N) {
+    T4 a[PART_M / 4], b[PART_N / 4];
+    UNROLLED(i, PART_M / 4) a[i] = a_block[slot * a_PITCH + FIRST_M + (k * a_PITCH + i * THREADS_M)];
+    UNROLLED(j, PART_N / 4) b[j] = b_block[slot * b_PITCH + FIRST_N + (k * b_PITCH + j * THREADS_N)];
+    UNROLLED(i, PART_M) UNROLLED(j, PART_N) {
       sums[i][j] = MULTIPLY_ADD(a[i / 4][i % 4], b[j / 4][j % 4], sums[i][j]);
     }
   }
@@ -28,7 +28,7 @@ void multiply_blocks(uint slot) {
 void store_sums(Tile tile) {
   const uint step_m = c_ALONG_M ? c_WIDTH : 1;
   const uint step_n = c_ALONG_M ? 1 : c_WIDTH;
-  UNROLLED(row, THREAD_M / step_m) UNROLLED(column, THREAD_N / step_n) {
+  UNROLLED(row, PART_M / step_m) UNROLLED(column, PART_N / step_n) {
     uint i = row * step_m, j = column * step_n;
     uint m = tile.m + row_of(i), n = tile.n + column_of(j);
     c_Cursor at = plus(plus(c_axis0(tile.stored_batch), c_axis1(m)), c_axis2(n));
@@ -46,7 +46,7 @@ void store_sums(Tile tile) {
 
 void run(uint group) {
   Tile tile = tile_of(group);
-  UNROLLED(i, THREAD_M) UNROLLED(j, THREAD_N) sums[i][j] = T(0);
+  UNROLLED(i, PART_M) UNROLLED(j, PART_N) sums[i][j] = T(0);
   a_start(tile.batch, tile.m, args.m);
   b_start(tile.batch, tile.n, args.n);
   a_fetch(tile.k_begin);

@@ -1,7 +1,5 @@
-// What both forms of the product share. Ports: `a` (batch, m, k), `b` (batch, n, k), `c` (batch, m, n).
+// What all forms of the product share. Ports: `a` (batch, m, k), `b` (batch, n, k), `c` (batch, m, n).
 // Rows and columns past the edge repeat the last one, so loads need no check; they are never stored.
-
-#define T a_Yields
 
 struct Tile {
   uint batch;

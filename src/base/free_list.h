@@ -6,7 +6,7 @@
 #include <set>
 #include <tuple>
 
-namespace pumice::device {
+namespace pumice {
 
 /// The free stretches of a set of numbered blocks: best fit, with neighbours merged.
 class FreeList {
@@ -33,4 +33,4 @@ class FreeList {
   std::set<std::tuple<int64_t, int64_t, int64_t>> by_size_;
 };
 
-}  // namespace pumice::device
+}  // namespace pumice

@@ -1,6 +1,6 @@
-#include "device/free_list.h"
+#include "base/free_list.h"
 
-namespace pumice::device {
+namespace pumice {
 
 void FreeList::insert(const Stretch& stretch) {
   size_by_place_[{stretch.block, stretch.offset}] = stretch.size;
@@ -45,4 +45,4 @@ bool FreeList::remove_if_whole(int64_t block, int64_t size) {
   return true;
 }
 
-}  // namespace pumice::device
+}  // namespace pumice

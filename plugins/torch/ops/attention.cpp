@@ -1,0 +1,110 @@
+// `scaled_dot_product_attention`. What the fused kernel cannot take, PyTorch composes from other operators.
+
+#include "ops/attention.h"
+
+#include <ATen/SDPBackend.h>
+#include <ATen/native/transformers/attention.h>
+
+#include <cmath>
+
+#include "device/generator.h"
+#include "dispatch/define.h"
+#include "runtime/devices.h"
+
+namespace pumice::pytorch {
+namespace {
+
+using Mask = std::optional<Tensor>;
+
+bool can_fuse(const Tensor& query, const Tensor& key, const Tensor& value, const Mask& mask, bool causal,
+              bool grouped) {
+  const auto is_plain = [&](const Tensor& tensor) {
+    return !tensor.is_nested() && tensor.dim() == 4 && tensor.numel() > 0 && tensor.size(0) == query.size(0);
+  };
+  if (!is_plain(query) || !is_plain(key) || !is_plain(value) || !query.is_floating_point()) return false;
+  // A mask's gradient is as large as the scores. With `causal`, a mask is an error that PyTorch words.
+  if (mask && (causal || mask->dim() > 4 || (mask->requires_grad() && at::GradMode::is_enabled())))
+    return false;
+  const bool heads_fit = grouped ? query.size(1) % key.size(1) == 0 : query.size(1) == key.size(1);
+  return heads_fit && key.size(1) == value.size(1) &&
+         ops::has_attention_kernel(runtime::stream(query.device().index()), dtype_of(query.scalar_type()));
+}
+
+int64_t choose_backend(const Tensor& query, const Tensor& key, const Tensor& value, const Mask& mask,
+                       double /*dropout*/, bool causal, std::optional<double> /*scale*/, bool grouped) {
+  const at::Context& user = at::globalContext();
+  // Scripts for CUDA ask for its fused kernels by name.
+  const bool allowed = user.userEnabledOverrideableSDP() || user.userEnabledFlashSDP() ||
+                       user.userEnabledMemEfficientSDP() || user.userEnabledCuDNNSDP();
+  const bool fused = allowed && can_fuse(query, key, value, mask, causal, grouped);
+  return static_cast<int64_t>(fused ? at::SDPBackend::overrideable : at::SDPBackend::math);
+}
+
+ops::Attention describe(const Tensor& query, const Tensor& key, const Tensor& value, const Mask& mask,
+                        double dropout, bool causal, std::optional<double> scale) {
+  return {.query = view_of(query),
+          .key = view_of(key),
+          .value = view_of(value),
+          .mask = view_of(mask),
+          .causal = causal,
+          .scale = scale.value_or(1 / std::sqrt(static_cast<double>(query.size(-1)))),
+          .dropout = dropout};
+}
+
+/// Heads are usually a view of (batch, position, head, feature). A result in that order needs no copy to go
+/// back.
+Tensor empty_in_order_of(const Tensor& model, int64_t features) {
+  at::DimVector sizes(model.sizes());
+  sizes.back() = features;
+  const bool positions_first = model.dim() == 4 && model.stride(1) < model.stride(2);
+  return positions_first ? at::empty_permuted(sizes, {0, 2, 1, 3}, model.options())
+                         : at::empty(sizes, model.options());
+}
+
+auto attend(const Tensor& query, const Tensor& key, const Tensor& value, const Mask& mask, double dropout,
+            bool causal, bool /*debug*/, std::optional<double> scale) {
+  ops::Attention attention = describe(query, key, value, mask, dropout, causal, scale);
+  const Tensor output = empty_in_order_of(query, value.size(-1));
+  const Tensor log_sum_exp =
+      at::empty(query.sizes().slice(0, query.dim() - 1), query.options().dtype(at::kFloat));
+  attention.output = view_of(output);
+  attention.log_sum_exp = view_of(log_sum_exp);
+  if (dropout > 0) attention.draw = next_draw(std::nullopt);
+  ops::attention(stream(), attention);
+
+  const auto on_host = [](uint64_t bits) { return at::scalar_tensor(static_cast<int64_t>(bits), at::kLong); };
+  return std::tuple(output, log_sum_exp, Tensor(), Tensor(), query.size(-2), key.size(-2),
+                    on_host(attention.draw.seed), on_host(attention.draw.offset), Tensor());
+}
+
+auto attend_backward(const Tensor& grad, const Tensor& query, const Tensor& key, const Tensor& value,
+                     const Tensor& mask, std::array<bool, 4> wanted, const Tensor& output,
+                     const Tensor& log_sum_exp, const Tensor& /*query_starts*/, const Tensor& /*key_starts*/,
+                     int64_t /*queries*/, int64_t /*keys*/, double dropout, bool causal, const Tensor& seed,
+                     const Tensor& offset, std::optional<double> scale) {
+  TORCH_CHECK(!wanted[3], "Pumice's fused attention gives no gradient for its mask");
+  ops::Attention attention = describe(query, key, value, mask, dropout, causal, scale);
+  attention.draw = {static_cast<uint64_t>(seed.item<int64_t>()),
+                    static_cast<uint64_t>(offset.item<int64_t>())};
+  attention.output = view_of(output);
+  attention.log_sum_exp = view_of(log_sum_exp);
+  std::array<Tensor, 4> results;
+  const auto gradient_of = [&](int input, const Tensor& tensor) -> std::optional<View> {
+    if (!wanted[input]) return std::nullopt;
+    return view_of(results[input] = empty_in_order_of(tensor, tensor.size(-1)));
+  };
+  ops::attention_backward(stream(), attention, view_of(grad),
+                          {gradient_of(0, query), gradient_of(1, key), gradient_of(2, value)});
+  return results;
+}
+
+}  // namespace
+
+TORCH_LIBRARY_IMPL(aten, PrivateUse1, m) {
+  at::native::_fused_sdp_choice_stub.set_privateuse1_dispatch_ptr(choose_backend);
+  m.impl("_fused_sdp_choice", choose_backend);
+  define(m, "_scaled_dot_product_fused_attention_overrideable", attend);
+  define(m, "_scaled_dot_product_fused_attention_overrideable_backward", attend_backward);
+}
+
+}  // namespace pumice::pytorch

@@ -1,0 +1,48 @@
+"""What `pumice tune` and `pumice profile` run: a user's script, or workloads of the benchmark."""
+
+import argparse
+import importlib
+import runpy
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+from pumice import _core
+from pumice.bench.workloads import WORKLOADS, size_for
+from pumice.devices import in_use
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--workload",
+        action="append",
+        choices=WORKLOADS,
+        metavar="NAME",
+        help="one of `pumice bench`'s, in place of a script",
+    )
+    parser.add_argument("script", nargs="?", type=_existing_file, metavar="SCRIPT", help="a Python program")
+    parser.add_argument("arguments", nargs=argparse.REMAINDER, metavar="ARGS", help="the script's own")
+
+
+def run_script(options: argparse.Namespace) -> object:
+    """Runs it as `python` would. Gives its globals, so that what they hold still counts as wanted."""
+    sys.argv = [str(options.script), *options.arguments]
+    sys.path.insert(0, str(options.script.resolve().parent))
+    try:
+        return runpy.run_path(str(options.script), run_name="__main__")
+    except SystemExit as ending:
+        if ending.code:
+            raise
+        return None
+
+
+def build_workload(name: str) -> Callable[[], object]:
+    _core.open_device(0)
+    importlib.import_module("pumice.torch")
+    return WORKLOADS[name].build("pumice", size_for(in_use()[0]))
+
+
+def _existing_file(text: str) -> Path:
+    if not Path(text).is_file():
+        raise argparse.ArgumentTypeError(f"there is no file {text}")
+    return Path(text)

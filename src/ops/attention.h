@@ -1,0 +1,41 @@
+#pragma once
+
+#include <optional>
+
+#include "ops/random.h"
+
+namespace pumice::ops {
+
+/// softmax(scale · query · keyᵀ + mask) · value. Memory grows with the lengths, not with their product.
+struct Attention {
+  View query;  ///< (batch, head, query, depth)
+  /// (batch, head, key, depth) and (batch, head, key, feature). With fewer heads than the query has, each
+  /// serves a run of the query's.
+  View key;
+  View value;
+  /// Broadcasts to (batch, head, query, key).
+  std::optional<View> mask;
+  /// Query `i` sees only keys 0 to `i`.
+  bool causal = false;
+  double scale = 1;
+  /// The chance that a weight is dropped.
+  double dropout = 0;
+  Draw draw{};
+  /// What the forward pass writes and the backward pass reads: (batch, head, query, feature), and each
+  /// query's log-sum-exp, in float32. A query that sees no key gives zeros.
+  View output;
+  View log_sum_exp;
+};
+
+struct AttentionGradients {
+  std::optional<View> query;
+  std::optional<View> key;
+  std::optional<View> value;
+};
+
+bool has_attention_kernel(const Stream& stream, DType dtype);
+void attention(Stream& stream, const Attention& attention);
+void attention_backward(Stream& stream, const Attention& attention, const View& output_gradient,
+                        const AttentionGradients& gradients);
+
+}  // namespace pumice::ops

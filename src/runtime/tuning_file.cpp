@@ -1,0 +1,57 @@
+#include "runtime/tuning_file.h"
+
+#include <fstream>
+#include <nlohmann/json.hpp>
+
+#include "base/check.h"
+#include "base/files.h"
+
+namespace pumice::runtime {
+namespace {
+
+using nlohmann::json;
+
+constexpr int kVersion = 1;
+constexpr uintmax_t kMostBytes = 16 << 20;
+constexpr int kDeepestNesting = 16;
+
+/// The winners for each driver of each device.
+using Devices = std::map<std::string, std::map<std::string, kernels::Winners>>;
+
+Devices parse(const std::filesystem::path& file) {
+  require(std::filesystem::file_size(file) <= kMostBytes, "it is larger than {} MiB", kMostBytes >> 20);
+  const auto limit_nesting = [](int depth, json::parse_event_t, json&) {
+    require(depth <= kDeepestNesting, "it nests more than {} deep", kDeepestNesting);
+    return true;
+  };
+  const json contents = json::parse(std::ifstream(file), limit_nesting, true, /*ignore_comments=*/true);
+  const int version = contents.at("version");
+  require(version == kVersion, "it has version {}, and this Pumice reads version {}", version, kVersion);
+  return contents.at("devices");
+}
+
+Devices read(const std::filesystem::path& file) {
+  try {
+    return std::filesystem::exists(file) ? parse(file) : Devices();
+  } catch (const std::exception& error) {
+    fail("the tuning file {} cannot be read: {}", file.string(), error.what());
+  }
+}
+
+}  // namespace
+
+kernels::Winners load_winners(const std::filesystem::path& file, const device::Adapter& adapter) {
+  return read(file)[adapter.capabilities.name][adapter.driver];
+}
+
+void save_winners(const std::filesystem::path& file, const device::Adapter& adapter,
+                  const kernels::Winners& winners) {
+  Devices devices = read(file);
+  kernels::Winners& kept = devices[adapter.capabilities.name][adapter.driver];
+  for (const auto& [problem, winner] : winners) kept[problem] = winner;
+  const std::error_code error =
+      replace_file(file, json{{"version", kVersion}, {"devices", devices}}.dump(2) + "\n");
+  require(!error, "the tuning file {} cannot be written: {}", file.string(), error.message());
+}
+
+}  // namespace pumice::runtime

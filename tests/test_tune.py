@@ -1,0 +1,106 @@
+import json
+import math
+
+import pytest
+import torch
+
+from harness import NATIVE, run_process, run_script
+from pumice import _core
+from pumice.devices import in_use
+from pumice.tuning.calls import record
+from pumice.tuning.search import Search
+
+PROBLEM = "float32 product 1x8x8x600 rows columns"
+PRODUCT = """
+    a, b = torch.ones(8, 600).to("pumice"), torch.ones(600, 8).to("pumice")
+    assert (a @ b).cpu().eq(600).all()
+    print(pumice.stats()["split_sums"])
+"""
+
+
+def version_1(winners):
+    device = in_use()[NATIVE.index]
+    return json.dumps({"version": 1, "devices": {device.name: {device.driver: winners}}}, indent=2)
+
+
+def candidates():
+    a, b = torch.empty(8, 600, device=NATIVE), torch.empty(600, 8, device=NATIVE)
+    return _core.survey(NATIVE.index, lambda: a @ b)[PROBLEM]
+
+
+@pytest.fixture
+def search():
+    yield Search(seconds=0, announce=str)
+    _core.set_winners(0, {})
+
+
+def test_tuning_an_endless_script_adds_to_the_file(tmp_path):
+    file, script = tmp_path / "tuning.json", tmp_path / "train.py"
+    file.write_text(json.dumps({"version": 1, "devices": {"Other": {"driver": {"problem": "winner"}}}}))
+    script.write_text(
+        "import torch, pumice.torch\n"
+        "a, b = torch.ones(8, 600, device='pumice'), torch.ones(600, 8, device='pumice')\n"
+        "while True: a @ b\n"
+    )
+    output = run_process("-m", "pumice", "tune", "--seconds", "0", script, PUMICE_TUNING_FILE=file).stdout
+    assert "of 1 problems" in output
+    devices, device = json.loads(file.read_text())["devices"], in_use()[NATIVE.index]
+    assert devices["Other"] == {"driver": {"problem": "winner"}}
+    assert devices[device.name][device.driver][PROBLEM] in candidates()
+
+
+def test_a_stored_winner_replaces_the_default_even_as_windows_saves_it(tmp_path):
+    default, *others = candidates()
+    was_split = not default.endswith("/1")
+    winner = next(name for name in others if name.endswith("/1") == was_split)
+    file = tmp_path / "tuning.json"
+    file.write_text(version_1({PROBLEM: winner}), encoding="utf-8-sig", newline="\r\n")
+    assert int(run_script(PRODUCT, PUMICE_TUNING_FILE=file).stdout) == int(not was_split)
+
+
+@pytest.mark.parametrize(
+    ("contents", "cause"), [('{"version": 2}', "version 2"), ("[" * 100_000, "nests")], ids=["newer", "deep"]
+)
+def test_an_unreadable_file_costs_a_warning_and_is_never_overwritten(tmp_path, contents, cause):
+    file = tmp_path / "tuning.json"
+    file.write_text(contents)
+    refusal = run_process("-m", "pumice", "tune", check=False, PUMICE_TUNING_FILE=file)
+    assert refusal.returncode == 1
+    assert file.read_text() == contents
+    for message in refusal.stderr, run_script(PRODUCT, PUMICE_TUNING_FILE=file).stderr:
+        assert str(file) in message
+        assert cause in message
+
+
+def test_each_gradient_and_inference_mode_are_recorded():
+    layer, image = torch.nn.Conv2d(2, 2, 1).to(NATIVE), torch.ones(1, 2, 3, 3, device=NATIVE)
+
+    def program():
+        layer(image.requires_grad_()).sum().backward()
+        with torch.inference_mode():
+            layer(image[..., :2])
+
+    names = [call.operator.__name__.removesuffix(".default") for call in record(program)]
+    assert names == ["convolution", "convolution_backward", "convolution_backward", "convolution"]
+
+
+def test_each_way_to_convolve_is_checked_with_its_own_products(search):
+    image, weight = torch.empty(1, 16, 4, 4, device=NATIVE), torch.empty(16, 16, 3, 3, device=NATIVE)
+    (call,) = record(lambda: torch.conv2d(image, weight))
+    search.tune(call)
+    (methods,) = (contest for problem, contest in search.contests.items() if "convolution" in problem)
+    assert set(methods.milliseconds) == {"product", "direct", "winograd"}
+    assert len(search.contests) == 3
+    assert not any(contest.wrong for contest in search.contests.values())
+
+
+def test_a_candidate_with_a_wrong_result_never_wins(search):
+    a, b = torch.ones(8, 600).to(NATIVE), torch.ones(600, 8).to(NATIVE)
+    right, running = candidates()[-1], []
+    search.announce = running.append
+    search._settle(
+        lambda: a @ b + (not running or not running[-1].endswith(right)), torch.full([8, 8], 600.0)
+    )
+    contest = search.contests[PROBLEM]
+    assert contest.winner == right
+    assert math.isinf(contest.milliseconds[contest.default])

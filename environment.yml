@@ -33,5 +33,6 @@ dependencies:
   - gtest
   - mypy
   - pytest
+  - pytest-xdist
   - ruff
   - scipy

@@ -19,8 +19,8 @@ pumice_layer(base SOURCES counters.cpp digest.cpp dims.cpp disk_cache.cpp files.
 target_include_directories(pumice_base SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 
 pumice_layer(graph USES base
-  SOURCES arena.cpp dead_work.cpp expression.cpp faults.cpp fusion.cpp hazards.cpp node.cpp ordering.cpp port.cpp
-          splice.cpp view.cpp window.cpp)
+  SOURCES arena.cpp dead_work.cpp expression.cpp faults.cpp fills.cpp fusion.cpp hazards.cpp node.cpp
+          ordering.cpp port.cpp splice.cpp view.cpp window.cpp)
 
 pumice_layer(device USES base
   SOURCES allocator.cpp choice.cpp compiler.cpp device.cpp discovery.cpp emulation.cpp glsl.cpp

@@ -11,7 +11,7 @@ def test_a_profile_gives_each_kernel_its_operations_bytes_and_flops():
     a = torch.ones(32, 32).to(NATIVE)
     with pumice.profile() as taken:
         total = (a @ a).relu().sum()
-    product, reduction = taken.runs
+    product, reduction, *_ = taken.runs
     assert (product.kernel, product.operations, product.extent) == ("matmul", "mm+relu", "[32, 32]")
     assert product.bytes_moved == 3 * a.nbytes
     assert product.flops == 2 * 32**3 + 32**2

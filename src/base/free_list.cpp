@@ -12,30 +12,44 @@ void FreeList::erase(ByPlace::iterator entry) {
   size_by_place_.erase(entry);
 }
 
+void FreeList::replace(ByPlace::iterator entry, const Stretch& stretch) {
+  auto sized = by_size_.extract({entry->second, entry->first.first, entry->first.second});
+  sized.value() = {stretch.size, stretch.block, stretch.offset};
+  by_size_.insert(std::move(sized));
+  auto placed = size_by_place_.extract(entry++);
+  placed.key() = {stretch.block, stretch.offset};
+  placed.mapped() = stretch.size;
+  size_by_place_.insert(entry, std::move(placed));
+}
+
 std::optional<FreeList::Stretch> FreeList::take(int64_t size) {
   const auto best = by_size_.lower_bound({size, 0, 0});
   if (best == by_size_.end()) return std::nullopt;
   const auto [available, block, offset] = *best;
-  erase(size_by_place_.find({block, offset}));
-  if (available > size) insert({block, offset + size, available - size});
+  const auto entry = size_by_place_.find({block, offset});
+  if (available > size) {
+    replace(entry, {block, offset + size, available - size});
+  } else {
+    erase(entry);
+  }
   return Stretch{block, offset, size};
 }
 
 void FreeList::give(Stretch stretch) {
-  if (const auto after = size_by_place_.find({stretch.block, stretch.offset + stretch.size});
-      after != size_by_place_.end()) {
-    stretch.size += after->second;
-    erase(after);
+  const auto [block, offset, size] = stretch;
+  const auto after = size_by_place_.lower_bound({block, offset});
+  const auto before = after == size_by_place_.begin() ? size_by_place_.end() : std::prev(after);
+  const bool joins_after = after != size_by_place_.end() && after->first == std::pair(block, offset + size);
+  const bool joins_before = before != size_by_place_.end() && before->first == std::pair(block, offset - before->second);
+  if (joins_after) stretch.size += after->second;
+  if (joins_before) stretch = {block, before->first.second, before->second + stretch.size};
+
+  if (joins_before && joins_after) erase(after);
+  if (joins_before || joins_after) {
+    replace(joins_before ? before : after, stretch);
+  } else {
+    insert(stretch);
   }
-  if (auto before = size_by_place_.lower_bound({stretch.block, stretch.offset});
-      before != size_by_place_.begin()) {
-    const auto [block, offset] = (--before)->first;
-    if (block == stretch.block && offset + before->second == stretch.offset) {
-      stretch = {block, offset, before->second + stretch.size};
-      erase(before);
-    }
-  }
-  insert(stretch);
 }
 
 bool FreeList::remove_if_whole(int64_t block, int64_t size) {

@@ -27,6 +27,8 @@ class FreeList {
 
   void insert(const Stretch& stretch);
   void erase(ByPlace::iterator entry);
+  /// Reuses the nodes of `entry`, because this runs for every tensor.
+  void replace(ByPlace::iterator entry, const Stretch& stretch);
 
   ByPlace size_by_place_;
   /// (size, block, offset), so ties go to the oldest block and newer ones can drain.

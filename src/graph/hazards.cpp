@@ -10,6 +10,7 @@ bool HazardTracker::RangeSet::overlaps(ByteRange range) const {
 void HazardTracker::RangeSet::insert(ByteRange range) {
   if (range.size() == 0) return;
   auto next = begin_by_end_.lower_bound(range.begin);
+  if (next != begin_by_end_.end() && next->second <= range.begin && range.end <= next->first) return;
   while (next != begin_by_end_.end() && next->second <= range.end) {
     range = {std::min(range.begin, next->second), std::max(range.end, next->first)};
     next = begin_by_end_.erase(next);

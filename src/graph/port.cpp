@@ -61,10 +61,7 @@ void Port::prune(const std::function<bool(const Access&)>& keep) {
   std::vector<ValueId> renamed(code.size(), kNoValue);
   for (size_t value = 0; value < code.size(); ++value) {
     if (!needed[value]) continue;
-    Instruction instruction = code[value];
-    for (ValueId& operand : instruction.operands) {
-      if (operand != kNoValue) operand = renamed[operand];
-    }
+    Instruction instruction = code[value].renamed(renamed);
     if (instruction.has_access()) {
       pruned.accesses.push_back(std::move(accesses[instruction.immediate]));
       instruction.immediate = pruned.accesses.size() - 1;

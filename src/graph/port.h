@@ -38,6 +38,15 @@ struct Instruction {
   ValueId guard() const { return operands[0]; }
   ValueId shift() const { return operands[1]; }
   ValueId written() const { return operands[2]; }
+
+  /// For a port in which each value `v` has become `names[v]`.
+  Instruction renamed(const std::vector<ValueId>& names) const {
+    Instruction copy = *this;
+    for (ValueId& operand : copy.operands) {
+      if (operand != kNoValue) operand = names[operand];
+    }
+    return copy;
+  }
 };
 
 /// A view that one instruction reads or writes. Its shape is the port's.

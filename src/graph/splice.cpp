@@ -88,10 +88,8 @@ class Merger {
     std::vector<ValueId> renamed;
     // A port's reads precede its writes, so they see only the writes of earlier ports.
     const size_t earlier = merged_.code.size();
-    for (Instruction instruction : port.code) {
-      for (ValueId& operand : instruction.operands) {
-        if (operand != kNoValue) operand = renamed[operand];
-      }
+    for (const Instruction& original : port.code) {
+      const Instruction instruction = original.renamed(renamed);
       renamed.push_back(instruction.has_access()
                             ? append_access(instruction, port.accesses[instruction.immediate], earlier)
                             : merged_.append(instruction));

@@ -41,6 +41,7 @@ class KeyWriter {
 Window::Window(std::vector<Node> stretch) : nodes(std::move(stretch)) {
   KeyWriter writer;
   std::vector<long> references;
+  slots.reserve(nodes.size());
 
   const auto add_access = [&](Access& access) {
     if (const StorageRef& storage = access.view.storage) {
@@ -51,7 +52,7 @@ Window::Window(std::vector<Node> stretch) : nodes(std::move(stretch)) {
         references.push_back(1);
       }
       ++references[slot];
-      access.measure_from(slots[slot].origin);
+      if (const int64_t origin = slots[slot].origin; origin != 0) access.measure_from(origin);
       writer.add(slot);
       if (access.roams) writer.add(access.range);
     }

@@ -3,6 +3,7 @@
 #include "base/counters.h"
 #include "base/log.h"
 #include "graph/dead_work.h"
+#include "graph/fills.h"
 #include "graph/fusion.h"
 #include "graph/ordering.h"
 #include "kernels/families.h"
@@ -21,6 +22,7 @@ std::vector<Node> optimise(std::vector<Node> nodes, const graph::Outlives& outli
   const size_t queued = nodes.size();
   graph::drop_dead_work(nodes, outlives);
   const size_t live = nodes.size();
+  graph::forward_fills(nodes);
   nodes = graph::fuse(std::move(nodes));
   graph::drop_dead_work(nodes, outlives);
   if (debugging(DebugLevel::Fusion)) {

@@ -96,13 +96,7 @@ void Stream::flush(size_t count) {
   queued_work_ = 0;
   for (const graph::Node& node : queued_) queued_work_ += node.work();
 
-  std::vector<Buffer*> written;
-  for (const graph::Node& node : nodes) {
-    node.for_each_access([&](const graph::Access& access) {
-      if (access.writes) written.push_back(&Buffer::of(access.view.storage));
-    });
-  }
-  flushed_ += count;
+  const uint64_t succeeded = std::exchange(flushed_, flushed_ + count);
   graph::Window window(std::move(nodes));
   try {
     executor_->record(planner_->plan_for(window), window);
@@ -110,7 +104,9 @@ void Stream::flush(size_t count) {
   } catch (const std::exception& error) {
     const auto poison = std::make_exception_ptr(DeviceError(
         fmt::format("this tensor was never computed, because earlier work failed: {}", error.what())));
-    for (Buffer* buffer : written) buffer->poison = poison;
+    for (const graph::Window::Slot& slot : window.slots) {
+      if (Buffer& buffer = Buffer::of(slot.storage); buffer.last_writer > succeeded) buffer.poison = poison;
+    }
     // Nodes still queued may read those storages, so they cannot run either.
     for (const graph::Node& node : queued_) {
       node.for_each_access([&](const graph::Access& access) {

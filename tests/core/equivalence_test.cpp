@@ -4,6 +4,7 @@
 #include <map>
 
 #include "graph/dead_work.h"
+#include "graph/fills.h"
 #include "graph/fusion.h"
 #include "helpers.h"
 #include "runtime/vetting.h"
@@ -91,6 +92,7 @@ int64_t expect_same_bytes(const std::vector<Node>& program, const std::vector<St
     std::ranges::move(runtime::separate_reads_from_writes(node, allocate), std::back_inserter(nodes));
     nodes.push_back(std::move(node));
   }
+  graph::forward_fills(nodes);
   nodes = graph::fuse(std::move(nodes));
   graph::drop_dead_work(nodes, [&](const graph::Storage* storage) {
     return std::ranges::count(survivors, storage, &StorageRef::get) > 0;
@@ -141,6 +143,10 @@ struct Generator {
       const View operand = output(shape, random.pick(live));
       if (random.one_in(3)) return sum(output(shape.slice(0, shape.size() - 1), live[0]), operand);
       return add_row_sums(output(shape, live[0]), operand);
+    }
+    if (random.one_in(8)) {
+      const int value = random.below(1000);
+      return map("fill", output(shape, live[0]), [&](Expression& at) { return at.argument(value, DType::I32); });
     }
     Expression at(shape);
     for (int written = random.one_in(4) ? 2 : 1; written-- > 0;) {

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from harness import NATIVE, assert_matches_cpu
+from harness import DISTINCT_DEVICES, NATIVE, assert_matches_cpu
 
 SELECTIONS = {
     "rows": lambda x, i: x[i],

@@ -10,7 +10,7 @@ namespace {
 View one_element(const Tensor& tensor, at::ScalarType type, const char* role) {
   TORCH_CHECK(tensor.numel() == 1 && tensor.scalar_type() == type, role, " must be one element of type ",
               type, ", but it is ", tensor.numel(), " of type ", tensor.scalar_type());
-  return view_of(tensor.view({}));
+  return view_of(tensor.squeeze());
 }
 
 void unscale(Arguments arguments, Outputs& /*outputs*/) {

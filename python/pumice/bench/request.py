@@ -15,5 +15,4 @@ class Request:
     """Pumice's device, which peers take too if they can."""
     seconds: float
     """How long to warm up, and then how long to time."""
-    most_held_bytes: int
-    """What the results of one sample may add up to."""
+    

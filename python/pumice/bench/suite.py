@@ -19,7 +19,7 @@ from pumice.bench.sides import CPU, PUMICE, Side
 from pumice.bench.workloads import Size, Workload
 from pumice.devices import DeviceInfo
 
-MOST_HELD_BYTES = 4 * 2**30
+
 
 
 def judge(side: Side, measurement: Measurement, errors: dict[str, float]) -> Outcome:
@@ -63,8 +63,7 @@ class Suite:
         return report
 
     def _ask(self, task: str, side: Side, workload: Workload, caches: Path | None = None) -> Any:  # noqa: ANN401
-        most_held_bytes = min(MOST_HELD_BYTES, self.device.total_memory // 4)
-        request = Request(workload, side, self.size, self.device.name, self.seconds, most_held_bytes)
+        request = Request(workload, side, self.size, self.device.name, self.seconds)
         environment = side.environment(caches) if caches else side.settings
         return run_isolated(f"pumice.bench.tasks:{task}", request, environment, self.timeout)
 

@@ -67,10 +67,11 @@ def _time(runner: Runner, request: Request) -> tuple[Measurement, Evidence]:
     job = request.workload.prepare(request.size)
     first_seconds, step, result = _first_call(runner, job)
     least_bytes = job.least_bytes(result)
-    most_steps = min(MOST_STEPS_PER_SAMPLE, request.most_held_bytes // bytes_in(tensors_in(result)))
+    most_steps = min(MOST_STEPS_PER_SAMPLE, runner.most_held_bytes() // bytes_in(tensors_in(result)))
     del result
 
-    loop = Loop(step, runner.synchronize, runner.drops_unread_work)
+    # Holding a tiny result costs the host as much as making it, so there every side runs the same loop.
+    loop = Loop(step, runner.synchronize, runner.drops_unread_work or request.workload.times_host)
     third_step = {}
     if runner.take_counters():
         for _ in range(2):

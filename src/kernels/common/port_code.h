@@ -15,6 +15,8 @@ struct PortForm {
   std::optional<int> vector_axis;
   /// The GLSL type that holds `given`, if another port has declared it.
   std::string_view given_type;
+  /// Whether the kernel takes singly what is left of a flat axis after its last whole vector.
+  bool handles_remainder = false;
 };
 
 /// Writes the generated load or store `name`: its cursors (see Indexing), and for a port called `x`:

@@ -8,11 +8,13 @@ Dispatches lower(const graph::Map& /*map*/, Ports ports, const Target& target) {
   const int64_t count = ports[0].shape.product();
 
   KernelWriter out("map");
-  const int width = write_port(out, "each", ports[0], {.vector_axis = 0});
+  const int width = write_port(out, "each", ports[0], {.vector_axis = 0, .handles_remainder = true});
   // A thread takes as many elements either way.
   const int64_t steps = shape.map_steps * Indexing::kVectorWidth / width;
   out.define("THREADS", shape.threads);
   out.define("STEPS", steps);
+  // Whatever the count, so that flat tensors of all sizes share a kernel, and can share a dispatch.
+  out.define("REMAINDER", Indexing(ports[0]).is_flat(0));
   out.uint_argument("count", count);
   out.include("map/map.glsl");
   return {out.finish(ceil_div(count, shape.threads * steps * width))};

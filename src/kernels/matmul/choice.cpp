@@ -22,8 +22,9 @@ int64_t count_tiles(const MatmulProblem& problem, const MatmulTile& tile) {
 
 /// The workgroups that fill the device: two large ones for a GPU's compute unit, or more small ones.
 int64_t groups_to_fill(const MatmulTile& tile, const device::Capabilities& device) {
-  const bool is_software = tile.form == MatmulTile::Form::Direct;
-  return device.compute_units * (is_software ? 1 : std::max<int64_t>(512 / tile.threads(device), 1));
+  if (tile.form == MatmulTile::Form::Direct) return device.compute_units;
+  const int64_t parts_per_unit = tile.form == MatmulTile::Form::Cooperative ? 16 : 512;
+  return device.compute_units * std::max<int64_t>(parts_per_unit / tile.parts(), 1);
 }
 
 /// `tile`, with K cut into about `wanted` slices, or as near to that as accuracy and memory allow.

@@ -28,12 +28,19 @@
 // The vectors in a line of a matrix, along the output's faster axis.
 #define LINE ((c_ALONG_M ? MATRIX_M : MATRIX_N) / 4)
 
+// Small matrices make for so many steps that, unrolled, they take the driver a minute to compile.
+#if MATRIX_K < 16
+#define SHORT_LOOP [[dont_unroll]]
+#else
+#define SHORT_LOOP [[unroll]]
+#endif
+
 shared vec4 finished[THREADS / SUBGROUP_SIZE * VECTORS];
 Sums sums[MATRICES_M][MATRICES_N];
 
 void multiply_blocks() {
-  UNROLLED(step, TILE_K / MATRIX_K) {
-    uint k = step * MATRIX_K;
+  SHORT_LOOP for (uint step = 0; step < TILE_K; step += MATRIX_K) {
+    uint k = held_below(step, TILE_K - MATRIX_K + 1);
     MatrixB b[MATRICES_N];
     UNROLLED(j, MATRICES_N) {
       coopMatLoad(b[j], b_block, b_offset(FIRST_N + j * MATRIX_N, k), b_PITCH, b_LAYOUT(BY_COLUMNS, BY_ROWS));
@@ -79,10 +86,14 @@ void run(uint group) {
     barrier();
   }
 
-  UNROLLED(i, MATRICES_M) UNROLLED(j, MATRICES_N) {
-    coopMatStore(sums[i][j], finished, gl_SubgroupID * VECTORS, LINE, c_ALONG_M ? BY_COLUMNS : BY_ROWS);
+  // A loop, so that there is one copy of the fused store. The test keeps `sums` free of dynamic indices.
+  [[dont_unroll]] for (uint matrix = 0; matrix < MATRICES_M * MATRICES_N; ++matrix) {
+    uint down = matrix / MATRICES_N, along = matrix % MATRICES_N;
+    Sums chosen;
+    UNROLLED(i, MATRICES_M) UNROLLED(j, MATRICES_N) if (matrix == i * MATRICES_N + j) chosen = sums[i][j];
+    coopMatStore(chosen, finished, gl_SubgroupID * VECTORS, LINE, c_ALONG_M ? BY_COLUMNS : BY_ROWS);
     subgroupBarrier();
-    store_finished(tile.stored_batch, tile.m + FIRST_M + i * MATRIX_M, tile.n + FIRST_N + j * MATRIX_N);
+    store_finished(tile.stored_batch, tile.m + FIRST_M + down * MATRIX_M, tile.n + FIRST_N + along * MATRIX_N);
     subgroupBarrier();
   }
 }

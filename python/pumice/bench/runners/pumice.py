@@ -1,6 +1,7 @@
 import pumice
 from pumice.bench.runners.pytorch import TorchDevice
 from pumice.torch.devices import get_device_name
+from pumice.torch.memory import mem_get_info
 
 
 class Pumice(TorchDevice):
@@ -10,6 +11,10 @@ class Pumice(TorchDevice):
     def open(self) -> str:
         # Asking every device for its name would open them all.
         return get_device_name()
+
+    def most_held_bytes(self) -> int:
+        free, _ = mem_get_info()
+        return min(super().most_held_bytes(), free // 4)
 
     def take_counters(self) -> dict[str, int]:
         counters = pumice.stats()

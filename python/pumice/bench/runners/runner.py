@@ -36,6 +36,10 @@ class Runner(ABC):
     @abstractmethod
     def precision(self) -> str: ...
 
+    def most_held_bytes(self) -> int:
+        """What the results of one sample may add up to."""
+        return 4 * 2**30
+
     def take_counters(self) -> dict[str, int]:
         """What has run since the last call, for a side that counts."""
         return {}

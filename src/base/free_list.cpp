@@ -40,7 +40,8 @@ void FreeList::give(Stretch stretch) {
   const auto after = size_by_place_.lower_bound({block, offset});
   const auto before = after == size_by_place_.begin() ? size_by_place_.end() : std::prev(after);
   const bool joins_after = after != size_by_place_.end() && after->first == std::pair(block, offset + size);
-  const bool joins_before = before != size_by_place_.end() && before->first == std::pair(block, offset - before->second);
+  const bool joins_before =
+      before != size_by_place_.end() && before->first == std::pair(block, offset - before->second);
   if (joins_after) stretch.size += after->second;
   if (joins_before) stretch = {block, before->first.second, before->second + stretch.size};
 

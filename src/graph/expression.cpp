@@ -84,7 +84,8 @@ Instruction Expression::access(Op op, const View& view, const Reach& reach) {
   if (reach.guard) instruction.operands[0] = operand(*reach.guard, DType::I32);
   if (reach.shift) instruction.operands[1] = operand(*reach.shift, DType::I32);
   instruction.immediate = port_.accesses.size();
-  Access& access = port_.accesses.emplace_back(view, ByteRange{}, op == Op::Write, reach.guard || reach.shift);
+  Access& access =
+      port_.accesses.emplace_back(view, ByteRange{}, op == Op::Write, reach.guard || reach.shift);
   if (view.shape != port_.shape) access.view = view.expand(port_.shape);
   if (view.storage && access.roams) {
     access.range = reach.bounds.value_or(ByteRange{0, view.storage->bytes});

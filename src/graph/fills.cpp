@@ -28,7 +28,8 @@ const Port* fill_behind(const Access& read, const Fills& fills) {
 void substitute(Port& port, const Fills& fills) {
   std::vector<ValueId> renamed;
   for (const Instruction& instruction : std::exchange(port.code, {})) {
-    const Port* fill = instruction.has_access() ? fill_behind(port.accesses[instruction.immediate], fills) : nullptr;
+    const Port* fill =
+        instruction.has_access() ? fill_behind(port.accesses[instruction.immediate], fills) : nullptr;
     if (fill == nullptr) {
       renamed.push_back(port.append(instruction.renamed(renamed)));
       continue;
@@ -50,7 +51,8 @@ void forward_fills(std::span<Node> nodes) {
   const auto reads_a_fill = [&](const Access& access) { return fill_behind(access, fills) != nullptr; };
   for (Node& node : nodes) {
     for (Port& port : node.ports) {
-      if ((node.is<Map>() || node.is<Reduce>()) && std::ranges::any_of(port.accesses, reads_a_fill)) substitute(port, fills);
+      if ((node.is<Map>() || node.is<Reduce>()) && std::ranges::any_of(port.accesses, reads_a_fill))
+        substitute(port, fills);
     }
     node.for_each_access([&](const Access& access) {
       if (access.writes) fills.erase(access.view.storage.get());

@@ -110,8 +110,12 @@ bool has_winograd_form(const Correlation& correlation) {
          image.numel() > 0 && std::max({image.numel(), filter.numel(), output.numel()}) <= kMostElements;
 }
 
-bool prefers_winograd(const Correlation& /*correlation*/, const device::Capabilities& /*device*/) {
-  return false;
+bool prefers_winograd(const Correlation& correlation, const device::Capabilities& device) {
+  // The image's transforms are repaid by many channels, and the filter's by many pixels.
+  const Dims& filter = correlation.filter.shape;
+  const int64_t pixels = correlation.output.shape.pick({kBatch, kY, kX}).product();
+  return device.tiling == device::Tiling::Software && std::min(filter[1], filter[kChannel]) >= 128 &&
+         pixels >= 384;
 }
 
 void correlate_by_winograd(Stream& stream, const Correlation& correlation,

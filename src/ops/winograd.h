@@ -9,7 +9,7 @@
 namespace pumice::ops {
 
 bool has_winograd_form(const Correlation& correlation);
-/// Whether it was measured to be faster on devices of this kind.
+/// Whether it was measured to be faster on devices of this kind. On a GPU, only tuning chooses it.
 bool prefers_winograd(const Correlation& correlation, const device::Capabilities& device);
 
 /// Calls `store` for each element of the output, with its sum.

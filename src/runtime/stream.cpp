@@ -26,6 +26,8 @@ constexpr size_t kWindowNodes = 256;
 // With no heavy node in sight it grows to these, so that an optimizer's step stays in one piece.
 constexpr size_t kMostQueuedNodes = 4096;
 constexpr int64_t kMostStagingBytes = 128 << 20;
+// Unless its work is trivial. Then the time is all the host's, and a short window stays in its cache.
+constexpr int64_t kTrivialWork = 1 << 20;
 
 /// Large copies pass through the host's memory in pieces of this size.
 constexpr size_t kStagingPiece = 32 << 20;
@@ -64,7 +66,8 @@ void Stream::enqueue(graph::Node node) {
 
   const std::scoped_lock lock(mutex_);
   const bool window_is_full = queued_work_ >= kWindowWork || queued_.size() >= kWindowNodes;
-  if ((node.is_heavy() && window_is_full) || queued_.size() >= kMostQueuedNodes) flush();
+  const bool may_end_here = node.is_heavy() || queued_work_ < kTrivialWork;
+  if ((may_end_here && window_is_full) || queued_.size() >= kMostQueuedNodes) flush();
   for (graph::Node& copy : copies) append(std::move(copy));
   append(std::move(node));
 }

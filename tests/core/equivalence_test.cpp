@@ -146,7 +146,8 @@ struct Generator {
     }
     if (random.one_in(8)) {
       const int value = random.below(1000);
-      return map("fill", output(shape, live[0]), [&](Expression& at) { return at.argument(value, DType::I32); });
+      return map("fill", output(shape, live[0]),
+                 [&](Expression& at) { return at.argument(value, DType::I32); });
     }
     Expression at(shape);
     for (int written = random.one_in(4) ? 2 : 1; written-- > 0;) {

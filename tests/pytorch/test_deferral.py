@@ -120,3 +120,38 @@ def test_the_next_slice_of_a_data_set_needs_no_new_plan():
         results = [F.conv2d(batch, weight, padding=1).cpu() for batch in images.split(2)]
     assert moved["plans"] <= 1
     torch.testing.assert_close(torch.cat(results), F.conv2d(images.cpu(), weight.cpu(), padding=1))
+
+
+def mlp_trainer():
+    layers = torch.nn.Linear(784, 128), torch.nn.ReLU(), torch.nn.Dropout(0.2), torch.nn.Linear(128, 10)
+    model = torch.nn.Sequential(*layers).to(NATIVE)
+    optimizer = torch.optim.Adam(model.parameters())
+
+    def step(batch, rate=0.001):
+        optimizer.param_groups[0]["lr"] = rate
+        optimizer.zero_grad()
+        images, labels = torch.randn(batch, 784).to(NATIVE), torch.randint(10, [batch]).to(NATIVE)
+        loss = F.cross_entropy(model(images), labels)
+        loss.backward()
+        optimizer.step()
+        return loss
+
+    for _ in range(3):
+        step(32)
+    return step
+
+
+def test_a_training_loop_that_never_waits_replays_one_short_plan():
+    step = mlp_trainer()
+    with counting() as moved:
+        _losses = [step(32, rate=0.001 / number) for number in range(1, 11)]
+    assert (moved["submits"], moved["plans"], moved["compiles"]) == (10, 0, 0)
+    assert moved["dispatches"] <= 10 * 12
+
+
+def test_200_batch_sizes_share_their_kernels():
+    step = mlp_trainer()
+    with counting() as moved:
+        for batch in range(1, 201):
+            step(batch)
+    assert moved["compiles"] <= 20

@@ -15,4 +15,3 @@ class Request:
     """Pumice's device, which peers take too if they can."""
     seconds: float
     """How long to warm up, and then how long to time."""
-    

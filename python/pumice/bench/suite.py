@@ -20,8 +20,6 @@ from pumice.bench.workloads import Size, Workload
 from pumice.devices import DeviceInfo
 
 
-
-
 def judge(side: Side, measurement: Measurement, errors: dict[str, float]) -> Outcome:
     reason = objection_to(errors, measurement.precision)
     if (

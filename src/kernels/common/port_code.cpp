@@ -245,7 +245,9 @@ void write_port_types(KernelWriter& out, std::string_view name, const graph::Por
 
 int write_port(KernelWriter& out, std::string_view name, const graph::Port& port, const PortForm& form) {
   const Indexing indexing(port);
-  const bool has_vectors = form.vector_axis && (indexing.has_vectors(*form.vector_axis) || (form.handles_remainder && indexing.is_flat(*form.vector_axis)));
+  const bool has_vectors =
+      form.vector_axis && (indexing.has_vectors(*form.vector_axis) ||
+                           (form.handles_remainder && indexing.is_flat(*form.vector_axis)));
   const int width = has_vectors ? Indexing::kVectorWidth : 1;
   out.define(fmt::format("{}_WIDTH", name), width);
   if (form.given_type.empty()) {

@@ -73,12 +73,13 @@ Dispatch write_stage(const graph::Reduce& reduce, Ports ports, const Division& d
   const int64_t rows_per_team = four_rows ? Indexing::kVectorWidth : 1;
   const int64_t groups_per_slice = ceil_div(rows, division.threads / division.team * rows_per_team);
   out.define("THREADS", division.threads);
-  out.define("TEAM", division.team);
+  out.define("ALONE", division.team == 1);
   out.define("ROWS", rows_per_team);
   out.define("ALONG_ROWS", reduce.along_rows ? "true" : "false");
   out.define("READS", stage.reads);
   out.define("FINISHES", stage.finishes);
   out.define("REVISITS", revisits);
+  out.uint_argument("team_bits", std::countr_zero(static_cast<uint64_t>(division.team)));
   out.uint_argument("rows", rows);
   out.uint_argument("columns", ports[0].axis_size(1));
   out.uint_argument("slice_length", division.slice_length);

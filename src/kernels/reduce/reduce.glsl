@@ -7,7 +7,10 @@
 // ALONG_ROWS, a team's threads are neighbours and each takes four columns at a time. Otherwise
 // neighbours take neighbouring rows, ROWS each. Vector loads never change the order of the sum.
 
-#define TEAMS (THREADS / TEAM)
+// A team's size is an argument, so that a new batch size rarely compiles anything.
+#define TEAM_BITS (ALONE != 0 ? 0 : args.team_bits)
+#define TEAM (1u << TEAM_BITS)
+#define TEAMS (THREADS >> TEAM_BITS)
 #define COLUMNS (ALONG_ROWS ? 4 : 1)
 
 #if !READS || !FINISHES
@@ -18,11 +21,11 @@ Partial partial(uint row, uint slice) {
 }
 #endif
 
-#if TEAM > 1
+#if !ALONE
 shared State exchange[THREADS];
 
 State combine_team(State state, uint member) {
-  const uint spacing = ALONG_ROWS ? 1 : TEAMS;
+  uint spacing = ALONG_ROWS ? 1 : TEAMS;
   uint thread = gl_LocalInvocationID.x;
   exchange[thread] = state;
   barrier();
@@ -73,8 +76,8 @@ void write_slice(y_Given given[4], uint row, uint first, uint end) {
 
 void run(uint group) {
   uint thread = gl_LocalInvocationID.x;
-  uint member = ALONG_ROWS ? thread % TEAM : thread / TEAMS;
-  uint team = ALONG_ROWS ? thread / TEAM : thread % TEAMS;
+  uint member = ALONG_ROWS ? thread & TEAM - 1 : thread >> findLSB(TEAMS);
+  uint team = ALONG_ROWS ? thread >> TEAM_BITS : thread & TEAMS - 1;
   uint slice = group / args.groups_per_slice;
   uint row = (group % args.groups_per_slice * TEAMS + team) * ROWS;
   // Spare teams still have to reach the barriers.

@@ -1,4 +1,4 @@
-"""Saves the GLSL and SPIR-V of large matmul and of the three passes of a convolution, for each GPU tile.
+"""Saves the GLSL and SPIR-V for GPUs: products for each tile, attention and direct convolution.
 
 With no GPU at hand, a vendor's offline compiler can then report their registers, spills and inner loop.
 """
@@ -30,7 +30,7 @@ def convolution_passes(memory_format: torch.memory_format) -> dict[str, Callable
     }
 
 
-def workloads() -> dict[str, Callable[[], object]]:
+def products() -> dict[str, Callable[[], object]]:
     square = torch.empty(512, 512, device="pumice")
     work: dict[str, Callable[[], object]] = {
         "matmul": lambda: square @ square,
@@ -41,9 +41,26 @@ def workloads() -> dict[str, Callable[[], object]]:
     return work
 
 
+def untiled() -> dict[str, Callable[[], object]]:
+    heads = torch.empty(1, 2, 128, 64, device="pumice", dtype=torch.float16, requires_grad=True)
+    image, weight = torch.empty(2, 3, 64, 64, device="pumice"), torch.empty(8, 3, 3, 3, device="pumice")
+
+    def attend() -> object:
+        output = torch.nn.functional.scaled_dot_product_attention(heads, heads, heads, is_causal=True)
+        return torch.autograd.grad(output, heads, output)
+
+    return {"attention": attend, "direct_convolution": lambda: torch.conv2d(image, weight, padding=1)}
+
+
+def dumped_by(run: Callable[[], object], dump: Path, family: str) -> list[Path]:
+    _kept_until_it_has_run = run()
+    torch.accelerator.synchronize()
+    return list(dump.glob(f"{family}-*"))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path, help="where to save TILE-KERNEL.comp and .spv")
+    parser.add_argument("folder", type=Path, help="where to save each .comp and .spv")
     folder = parser.parse_args().folder
     folder.mkdir(parents=True, exist_ok=True)
 
@@ -51,12 +68,12 @@ def main() -> None:
         os.environ.update(PUMICE_DUMP=dump, PUMICE_EMULATE="rx580")
         for tile in (name for name in _core.tile_names() if name.startswith("gpu")):
             _core.pin_tile(0, tile)
-            for name, run in workloads().items():
-                result = run()
-                torch.accelerator.synchronize()
-                del result
-                for path in Path(dump).glob("matmul-*"):
+            for name, run in products().items():
+                for path in dumped_by(run, Path(dump), "matmul"):
                     shutil.move(path, folder / f"{tile}-{name}{path.suffix}")
+        for family, run in untiled().items():
+            for path in dumped_by(run, Path(dump), family):
+                shutil.move(path, folder / path.name)
 
 
 if __name__ == "__main__":

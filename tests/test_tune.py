@@ -42,7 +42,7 @@ def test_tuning_an_endless_script_adds_to_the_file(tmp_path):
         "a, b = torch.ones(8, 600, device='pumice'), torch.ones(600, 8, device='pumice')\n"
         "while True: a @ b\n"
     )
-    output = run_process("-m", "pumice", "tune", "--seconds", "0", script, PUMICE_TUNING_FILE=file).stdout
+    output = run_process("-m", "pumice", "tune", "--seconds", "0.001", script, PUMICE_TUNING_FILE=file).stdout
     assert "of 1 problems" in output
     devices, device = json.loads(file.read_text())["devices"], in_use()[NATIVE.index]
     assert devices["Other"] == {"driver": {"problem": "winner"}}

@@ -17,8 +17,9 @@ constexpr const char* kExtension = ".pumice-cache";
 
 }  // namespace
 
-DiskCache::DiskCache(fs::path folder, uintmax_t byte_limit) : folder_(std::move(folder)) {
-  if (!folder_.empty()) trim(byte_limit);
+bool DiskCache::is_empty() const {
+  std::error_code missing;
+  return fs::is_empty(folder_, missing) || missing;
 }
 
 fs::path DiskCache::path_of(const Digest& key) const { return folder_ / (key.hex() + kExtension); }
@@ -35,10 +36,12 @@ std::optional<std::string> DiskCache::load(const Digest& key) const {
 }
 
 void DiskCache::store(const Digest& key, std::string_view blob) const {
-  if (!folder_.empty()) replace_file(path_of(key), Digest::of(blob).hex().append(blob));
+  if (folder_.empty()) return;
+  std::call_once(trimmed_, [&] { trim(); });
+  replace_file(path_of(key), Digest::of(blob).hex().append(blob));
 }
 
-void DiskCache::trim(uintmax_t byte_limit) const {
+void DiskCache::trim() const {
   std::error_code ignored;
   std::vector<std::pair<fs::file_time_type, fs::path>> entries;
   for (fs::directory_iterator it(folder_, ignored), end; it != end; it.increment(ignored)) {
@@ -50,7 +53,7 @@ void DiskCache::trim(uintmax_t byte_limit) const {
     std::error_code vanished;
     const uintmax_t size = fs::file_size(path, vanished);
     total += vanished ? 0 : size;
-    if (total > byte_limit) fs::remove(path, ignored);
+    if (total > byte_limit_) fs::remove(path, ignored);
   }
 }
 

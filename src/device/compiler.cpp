@@ -62,7 +62,9 @@ Compiler::Compiler(const Device& device)
     : device_(device),
       driver_identity_(identify_driver(device)),
       disk_(settings().cache_dir, kDiskLimit),
-      pipelines_(kPipelinesKept) {}
+      pipelines_(kPipelinesKept) {
+  if (disk_.is_empty()) warm_up_glsl_compiler();
+}
 
 std::vector<uint32_t> Compiler::to_spirv(const Shader& shader) const {
   const Digest key = Digest::of(glsl_compiler_version() + shader.source);

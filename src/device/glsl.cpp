@@ -4,6 +4,8 @@
 #include <glslang/Public/ShaderLang.h>
 #include <glslang/SPIRV/GlslangToSpv.h>
 
+#include <future>
+
 #include "base/check.h"
 
 namespace pumice::device {
@@ -29,6 +31,10 @@ std::vector<uint32_t> compile_glsl(const std::string& source) {
   std::vector<uint32_t> spirv;
   glslang::GlslangToSpv(*program.getIntermediate(EShLangCompute), spirv);
   return spirv;
+}
+
+void warm_up_glsl_compiler() {
+  static const auto warming = std::async(std::launch::async, compile_glsl, "#version 460\nvoid main() {}");
 }
 
 std::string glsl_compiler_version() {

@@ -18,12 +18,6 @@ constexpr auto kWorkStages = Stage::eComputeShader | Stage::eTransfer;
 constexpr auto kWrites = Use::eShaderWrite | Use::eTransferWrite;
 constexpr auto kReads = Use::eShaderRead | Use::eTransferRead;
 
-struct Batch {
-  vk::raii::CommandBuffer commands;
-  Ticket ticket = 0;
-  std::vector<std::shared_ptr<const void>> resources;
-};
-
 vk::raii::Semaphore create_timeline(const vk::raii::Device& device) {
   const vk::SemaphoreTypeCreateInfo type(vk::SemaphoreType::eTimeline);
   return {device, vk::SemaphoreCreateInfo({}, &type)};
@@ -32,6 +26,12 @@ vk::raii::Semaphore create_timeline(const vk::raii::Device& device) {
 }  // namespace
 
 struct Queue::State {
+  struct Batch {
+    vk::raii::CommandBuffer commands;
+    Ticket ticket = 0;
+    std::vector<std::shared_ptr<const void>> resources;
+  };
+
   State(const Queue& queue, const Handles& vulkan)
       : owner(queue),
         handles(vulkan),
@@ -140,7 +140,7 @@ Ticket Queue::recording() const { return state_->submitted + 1; }
 Ticket Queue::submit() {
   State& state = *state_;
   if (!state.open) return state.submitted;
-  Batch batch = std::move(*state.open);
+  State::Batch batch = std::move(*state.open);
   state.open.reset();
   guarded(device_.name(), "submitting work", [&] {
     // A semaphore alone does not make writes visible to the host.

@@ -63,6 +63,7 @@ TEST_F(DiskCacheTest, TheLimitRemovesTheOldestEntriesAndNoForeignFile) {
   std::ofstream(folder / "thesis.tex") << std::string(5000, 'x');
 
   const DiskCache trimmed(folder, 1500);
+  trimmed.store(Digest::of("newest"), "");
   EXPECT_EQ(trimmed.load(key), std::nullopt);
   EXPECT_EQ(trimmed.load(Digest::of("newer")), blob);
   EXPECT_EQ(fs::file_size(folder / "thesis.tex"), 5000U);

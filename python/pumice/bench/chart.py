@@ -78,6 +78,7 @@ def save_chart(report: Report, path: Path) -> None:
         axes.set(xlim=(0, 1.4 * longest), ylim=(rows - 1, -1))
         axes.set_title(title, loc="left", fontsize=11)
         axes.xaxis.set_major_formatter(tick_format)
+        axes.locator_params("x", nbins=5)
         axes.spines[["top", "right"]].set_visible(False)
     keys = [Patch(color=colours[side], label=f"{side}: {device}") for side, device in report.devices.items()]
     figure.legend(handles=keys, loc="outside lower center", ncols=2, frameon=False)

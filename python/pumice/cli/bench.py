@@ -3,7 +3,6 @@
 import argparse
 import dataclasses
 import json
-import os
 import sys
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -16,6 +15,7 @@ from pumice.bench.peaks import with_peaks
 from pumice.bench.sides import PEERS, PUMICE, require_packages
 from pumice.bench.table import render
 from pumice.bench.workloads import SIZES, WORKLOADS, size_for
+from pumice.cli.arguments import duration, writable
 from pumice.devices import in_use
 
 T = TypeVar("T")
@@ -36,24 +36,6 @@ def named(table: Mapping[str, T], noun: str) -> Callable[[str], list[T]]:
         return [table[name] for name in text.split(",")]
 
     return parse
-
-
-def duration(text: str) -> float:
-    if not 0 < float(text) <= 24 * 60 * 60:
-        raise argparse.ArgumentTypeError(f"expected seconds, above 0 and at most a day, but got {text}")
-    return float(text)
-
-
-def writable(text: str) -> Path:
-    path = Path(text)
-    existed = os.path.lexists(path)
-    try:
-        path.open("a").close()
-    except OSError as error:
-        raise argparse.ArgumentTypeError(f"cannot write {text}: {error.strerror}") from error
-    if not existed:
-        path.unlink()
-    return path
 
 
 def picture(text: str) -> Path:

@@ -1,20 +1,20 @@
 """`pumice profile`."""
 
 import argparse
-from pathlib import Path
 
 from rich.console import Console
 
 from pumice.cli import programs
+from pumice.cli.arguments import count, writable
 from pumice.profiling import Profile, profile
 
 WARM_UP_STEPS = 3
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--trace", type=Path, metavar="FILE", help="also save a Chrome trace")
+    parser.add_argument("--trace", type=writable, metavar="FILE", help="also save a Chrome trace")
     parser.add_argument(
-        "--rows", type=int, default=25, help="how many kernels to list (default: %(default)s)"
+        "--rows", type=count, default=25, help="how many kernels to list (default: %(default)s)"
     )
     programs.configure(parser)
     parser.set_defaults(run=run)
@@ -23,9 +23,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     if bool(options.script) == bool(options.workload):
         raise RuntimeError("profile needs either a script or --workload")
-    if options.trace:
-        # Fails now, rather than after the run.
-        options.trace.touch()
     taken = take_profile(options)
     Console().print(taken.table(options.rows))
     if options.trace:

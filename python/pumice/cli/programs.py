@@ -5,10 +5,10 @@ import importlib
 import runpy
 import sys
 from collections.abc import Callable
-from pathlib import Path
 
 from pumice import _core
 from pumice.bench.workloads import WORKLOADS, size_for
+from pumice.cli.arguments import existing_file
 from pumice.devices import in_use
 
 
@@ -20,7 +20,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="NAME",
         help="one of `pumice bench`'s, in place of a script",
     )
-    parser.add_argument("script", nargs="?", type=_existing_file, metavar="SCRIPT", help="a Python program")
+    parser.add_argument("script", nargs="?", type=existing_file, metavar="SCRIPT", help="a Python program")
     parser.add_argument("arguments", nargs=argparse.REMAINDER, metavar="ARGS", help="the script's own")
 
 
@@ -40,9 +40,3 @@ def build_workload(name: str) -> Callable[[], object]:
     _core.open_device(0)
     importlib.import_module("pumice.torch")
     return WORKLOADS[name].build("pumice", size_for(in_use()[0]))
-
-
-def _existing_file(text: str) -> Path:
-    if not Path(text).is_file():
-        raise argparse.ArgumentTypeError(f"there is no file {text}")
-    return Path(text)

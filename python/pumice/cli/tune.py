@@ -15,6 +15,7 @@ from rich.table import Column, Table
 from pumice import _core
 from pumice.bench.workloads import WORKLOADS
 from pumice.cli import programs
+from pumice.cli.arguments import duration
 
 if TYPE_CHECKING:
     from pumice.tuning.search import Contest
@@ -22,7 +23,10 @@ if TYPE_CHECKING:
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--seconds", type=float, default=0.05, help="how long to time each candidate (default: %(default)s)"
+        "--seconds",
+        type=duration,
+        default=0.05,
+        help="how long to time each candidate (default: %(default)s)",
     )
     programs.configure(parser)
     parser.set_defaults(run=run)

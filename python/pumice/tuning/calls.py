@@ -62,7 +62,7 @@ class _SeenEnough(BaseException):
 
 class _Recorder(TorchDispatchMode):
     def __init__(self) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self.calls: dict[Call, None] = {}
         self.repeats = 0
 
@@ -89,7 +89,7 @@ class _Recorder(TorchDispatchMode):
 
 
 def _calls_in(operator: OpOverload, given: tuple[Any, ...]) -> Iterator[Call]:
-    arguments = tuple(map(_describe, given))
+    arguments: tuple[Any, ...] = tuple(map(_describe, given))
     if operator is not aten.convolution_backward.default:
         yield Call(operator, arguments)
         return

@@ -36,3 +36,12 @@ def test_the_command_prints_a_table_and_saves_a_trace(tmp_path):
     assert "fill+exp map [7]" in table
     (event,) = json.loads(trace.read_text())["traceEvents"]
     assert (event["name"], event["ph"], event["args"]["bytes"]) == ("fill+exp", "X", 28)
+
+
+def test_a_failing_script_keeps_its_traceback_and_its_profile(tmp_path):
+    script = tmp_path / "fails.py"
+    script.write_text("import torch, pumice.torch\ny = torch.ones(7, device='pumice').exp()\ny.view(3)\n")
+    result = run_process("-m", "pumice", "profile", script, check=False, COLUMNS=120)
+    assert result.returncode == 1
+    assert 'fails.py", line 3' in result.stderr
+    assert "fill+exp" in result.stdout

@@ -34,15 +34,19 @@ def search():
     _core.set_winners(0, {})
 
 
-def test_tuning_an_endless_script_adds_to_the_file(tmp_path):
+def test_tuning_an_endless_script_adds_to_the_file(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     file, script = tmp_path / "tuning.json", tmp_path / "train.py"
     file.write_text(json.dumps({"version": 1, "devices": {"Other": {"driver": {"problem": "winner"}}}}))
     script.write_text(
         "import torch, pumice.torch\n"
         "a, b = torch.ones(8, 600, device='pumice'), torch.ones(600, 8, device='pumice')\n"
+        "import os; os.chdir('..')\n"
         "while True: a @ b\n"
     )
-    output = run_process("-m", "pumice", "tune", "--seconds", "0.001", script, PUMICE_TUNING_FILE=file).stdout
+    output = run_process(
+        "-m", "pumice", "tune", "--seconds", "0.001", script, PUMICE_TUNING_FILE=file.name
+    ).stdout
     assert "of 1 problems" in output
     devices, device = json.loads(file.read_text())["devices"], in_use()[NATIVE.index]
     assert devices["Other"] == {"driver": {"problem": "winner"}}
@@ -59,7 +63,13 @@ def test_a_stored_winner_replaces_the_default_even_as_windows_saves_it(tmp_path)
 
 
 @pytest.mark.parametrize(
-    ("contents", "cause"), [('{"version": 2}', "version 2"), ("[" * 100_000, "nests")], ids=["newer", "deep"]
+    ("contents", "cause"),
+    [
+        ('{"version": 2}', "version 2"),
+        ("[" * 100_000, "nests"),
+        ("{\N{LEFT DOUBLE QUOTATION MARK}", "column 2"),
+    ],
+    ids=["newer", "deep", "curly"],
 )
 def test_an_unreadable_file_costs_a_warning_and_is_never_overwritten(tmp_path, contents, cause):
     file = tmp_path / "tuning.json"

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <fstream>
 #include <sstream>
+#include <tuple>
 #include <vector>
 
 #include "base/files.h"
@@ -38,7 +39,7 @@ std::optional<std::string> DiskCache::load(const Digest& key) const {
 void DiskCache::store(const Digest& key, std::string_view blob) const {
   if (folder_.empty()) return;
   std::call_once(trimmed_, [&] { trim(); });
-  replace_file(path_of(key), Digest::of(blob).hex().append(blob));
+  std::ignore = replace_file(path_of(key), Digest::of(blob).hex().append(blob));
 }
 
 void DiskCache::trim() const {

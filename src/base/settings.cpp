@@ -45,7 +45,8 @@ bool read(const std::string& text, std::vector<std::string>& items) {
 }
 
 bool read(const std::string& text, std::filesystem::path& path) {
-  path = text;
+  // A script may change the working folder.
+  path = std::filesystem::absolute(text);
   return true;
 }
 

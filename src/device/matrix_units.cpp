@@ -31,12 +31,14 @@ std::optional<MatrixShape> best_shape(const vk::raii::PhysicalDevice& physical, 
   const auto distance = [](const MatrixShape& shape) {
     return std::abs(shape.m - 16) + std::abs(shape.n - 16) + std::abs(shape.k - 16);
   };
+  const auto divides_tiles = [](int64_t side) { return side == 8 || side == 16 || side == 32; };
   std::optional<MatrixShape> best;
   for (const vk::CooperativeMatrixPropertiesKHR& offer : physical.getCooperativeMatrixPropertiesKHR()) {
     const MatrixShape shape{offer.MSize, offer.NSize, offer.KSize};
     const bool serves = offer.scope == vk::ScopeKHR::eSubgroup && offer.AType == type &&
                         offer.BType == type && offer.CType == vk::ComponentTypeKHR::eFloat32 &&
-                        offer.ResultType == offer.CType;
+                        offer.ResultType == offer.CType && divides_tiles(shape.m) && divides_tiles(shape.n) &&
+                        divides_tiles(shape.k);
     if (serves && (!best || distance(shape) < distance(*best))) best = shape;
   }
   return best;
@@ -62,6 +64,8 @@ bool is_built_with_matrix_units() { return true; }
 
 void describe_matrix_units(const vk::raii::PhysicalDevice& physical, const Extensions& extensions,
                            const Vendor& vendor, Capabilities& capabilities) {
+  // Mesa's software driver crashes on matrices when its subgroups are wider than they are.
+  if (capabilities.kind == Kind::Software && capabilities.subgroup_size > 8) return;
   if (!can_run_the_kernel(physical, extensions)) return;
   capabilities.float16_matrix = best_shape(physical, vk::ComponentTypeKHR::eFloat16);
   if (has_extension(extensions, VK_KHR_SHADER_BFLOAT16_EXTENSION_NAME) &&

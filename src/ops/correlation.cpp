@@ -128,10 +128,8 @@ void correlate(Stream& stream, const Correlation& correlation, const std::option
     at.write(correlation.output, bias ? sum + at.read(*bias) : sum);
   };
   const std::string method = choose_method(stream, correlation);
-  if (method != kProduct) {
-    (method == kDirect ? correlate_directly : correlate_by_winograd)(stream, correlation, store);
-    return;
-  }
+  if (method == kDirect) return correlate_directly(stream, correlation, store);
+  if (method == kWinograd) return correlate_by_winograd(stream, correlation, bias);
   const View& image = correlation.image;
   const Windows windows = windows_of(correlation);
   contract(stream, {correlation.name,

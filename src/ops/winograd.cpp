@@ -12,6 +12,13 @@ using Line = std::vector<Value>;
 // Dimensions of the image and the output, and of the filter with its first two shifted.
 enum Dim : uint8_t { kBatch, kGroup, kChannel, kY, kX };
 constexpr int64_t kPoints = 16;
+/// The points take four times the memory of the image and the output, so a batch goes in pieces of this size.
+constexpr int64_t kMostElements = 1 << 20;
+
+int64_t elements_per_sample(const Correlation& correlation) {
+  return std::max(correlation.image.shape.from(kGroup).product(),
+                  correlation.output.shape.from(kGroup).product());
+}
 
 Line transform_pixels(const Line& d) { return {d[0] - d[2], d[1] + d[2], d[2] - d[1], d[1] - d[3]}; }
 
@@ -98,31 +105,10 @@ Value gather_output(Expression& at, const View& products) {
   return combine(y, rows);
 }
 
-}  // namespace
-
-bool has_winograd_form(const Correlation& correlation) {
-  const auto& [name, sliding, image, filter, output] = correlation;
-  const Dims ones{1, 1};
-  // The points are four times the size of the tensors, and are indexed with 31 bits.
-  constexpr int64_t kMostElements = 1 << 26;
-  return image.dtype == DType::F32 && filter.shape.from(kY) == Dims{3, 3} && sliding.stride == ones &&
-         sliding.dilation == ones && filter.shape[1] >= 16 && filter.shape[kChannel] >= 16 &&
-         image.numel() > 0 && std::max({image.numel(), filter.numel(), output.numel()}) <= kMostElements;
-}
-
-bool prefers_winograd(const Correlation& correlation, const device::Capabilities& device) {
-  // The image's transforms are repaid by many channels, and the filter's by many pixels.
-  const Dims& filter = correlation.filter.shape;
-  const int64_t pixels = correlation.output.shape.pick({kBatch, kY, kX}).product();
-  return device.tiling == device::Tiling::Software && std::min(filter[1], filter[kChannel]) >= 128 &&
-         pixels >= 384;
-}
-
-void correlate_by_winograd(Stream& stream, const Correlation& correlation,
-                           const std::function<void(Expression&, Value)>& store) {
+void correlate_piece(Stream& stream, const Correlation& correlation, const View& taps,
+                     const std::optional<View>& bias) {
   const View& output = correlation.output;
   const Dims tiles{ceil_div(output.shape[kY], 2), ceil_div(output.shape[kX], 2)};
-  const View taps = transform_filter(stream, correlation);
   const View pixels = transform_image(stream, correlation, tiles);
   const View products = empty_points(stream, output.shape.slice(0, kY) + tiles);
 
@@ -136,8 +122,43 @@ void correlate_by_winograd(Stream& stream, const Correlation& correlation,
                     [&](Expression& at) { return at.read(pixels); },
                     {products.shape, batch, {1 + kChannel}, places},
                     [&](Expression& at, Value sum) { at.write(products, sum); }});
-  for_each(stream, "winograd_output", output,
-           [&](Expression& at) { store(at, gather_output(at, products)); });
+  map(stream, "winograd_output", output, [&](Expression& at) {
+    const Value sum = gather_output(at, products);
+    return bias ? sum + at.read(*bias) : sum;
+  });
+}
+
+}  // namespace
+
+bool has_winograd_form(const Correlation& correlation) {
+  const auto& [name, sliding, image, filter, output] = correlation;
+  const Dims ones{1, 1};
+
+  return image.dtype == DType::F32 && filter.shape.from(kY) == Dims{3, 3} && sliding.stride == ones &&
+         sliding.dilation == ones && filter.shape[1] >= 16 && filter.shape[kChannel] >= 16 &&
+         image.numel() > 0 && elements_per_sample(correlation) <= kMostElements &&
+         filter.numel() <= 4 * kMostElements;
+}
+
+bool prefers_winograd(const Correlation& correlation, const device::Capabilities& device) {
+  // The image's transforms are repaid by many channels, and the filter's by many pixels.
+  const Dims& filter = correlation.filter.shape;
+  const int64_t pixels = correlation.output.shape.pick({kBatch, kY, kX}).product();
+  return device.tiling == device::Tiling::Software && std::min(filter[1], filter[kChannel]) >= 128 &&
+         pixels >= 384;
+}
+
+void correlate_by_winograd(Stream& stream, const Correlation& correlation, const std::optional<View>& bias) {
+  const View taps = transform_filter(stream, correlation);
+  const int64_t samples = correlation.image.shape[kBatch];
+  const int64_t at_once =
+      ceil_div(samples, ceil_div(samples, kMostElements / elements_per_sample(correlation)));
+  for (int64_t first = 0; first < samples; first += at_once) {
+    Correlation piece = correlation;
+    for (View* view : {&piece.image, &piece.output})
+      *view = view->slice(kBatch, first, std::min(at_once, samples - first));
+    correlate_piece(stream, piece, taps, bias);
+  }
 }
 
 }  // namespace pumice::ops

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <functional>
-
 #include "ops/correlation.h"
 
 /// Winograd's F(2×2, 3×3), after Lavin and Gray (2015): 16 multiplications for a 2×2 tile of the output,
@@ -12,8 +10,6 @@ bool has_winograd_form(const Correlation& correlation);
 /// Whether it was measured to be faster on devices of this kind. On a GPU, only tuning chooses it.
 bool prefers_winograd(const Correlation& correlation, const device::Capabilities& device);
 
-/// Calls `store` for each element of the output, with its sum.
-void correlate_by_winograd(Stream& stream, const Correlation& correlation,
-                           const std::function<void(Expression&, Value)>& store);
+void correlate_by_winograd(Stream& stream, const Correlation& correlation, const std::optional<View>& bias);
 
 }  // namespace pumice::ops

@@ -1,6 +1,8 @@
 #include "runtime/tuning_file.h"
 
 #include <fstream>
+// Makes an error name the key.
+#define JSON_DIAGNOSTICS 1
 #include <nlohmann/json.hpp>
 
 #include "base/check.h"
@@ -25,16 +27,20 @@ Devices parse(const std::filesystem::path& file) {
     return true;
   };
   const json contents = json::parse(std::ifstream(file), limit_nesting, true, /*ignore_comments=*/true);
-  const int version = contents.at("version");
-  require(version == kVersion, "it has version {}, and this Pumice reads version {}", version, kVersion);
+  const json& version = contents.at("version");
+  require(version == kVersion, "it has version {:.20}, and this Pumice reads version {}", version.dump(),
+          kVersion);
   return contents.at("devices");
 }
 
 Devices read(const std::filesystem::path& file) {
   try {
-    return std::filesystem::exists(file) ? parse(file) : Devices();
+    return std::filesystem::exists(file) && std::filesystem::file_size(file) > 0 ? parse(file) : Devices();
   } catch (const std::exception& error) {
-    fail("the tuning file {} cannot be read: {}", file.string(), error.what());
+    // The parser ends by quoting the file, which need not be text.
+    const std::string_view cause = error.what();
+    fail("the tuning file {} cannot be read: {}. Mend it, or delete it to start again", file.string(),
+         cause.substr(0, cause.find("; last read")));
   }
 }
 
@@ -50,7 +56,8 @@ void save_winners(const std::filesystem::path& file, const device::Adapter& adap
   kernels::Winners& kept = devices[adapter.capabilities.name][adapter.driver];
   for (const auto& [problem, winner] : winners) kept[problem] = winner;
   const std::error_code error =
-      replace_file(file, json{{"version", kVersion}, {"devices", devices}}.dump(2) + "\n");
+      replace_file(std::filesystem::weakly_canonical(file),
+                   json{{"version", kVersion}, {"devices", devices}}.dump(2) + "\n");
   require(!error, "the tuning file {} cannot be written: {}", file.string(), error.message());
 }
 

@@ -119,8 +119,9 @@ TEST(Lowering, MatrixUnitsOfEveryUsualShapeGetAShaderThatCompiles) {
     DType type;
   };
   for (const auto& [subgroup_size, shape, type] :
-       {Units{32, {16, 16, 16}, DType::BF16}, Units{64, {16, 16, 16}, DType::F16},
-        Units{16, {8, 16, 16}, DType::BF16}, Units{32, {16, 8, 8}, DType::F16}}) {
+       {Units{32, {16, 16, 16}, DType::BF16}, Units{32, {16, 8, 16}, DType::F16},
+        Units{64, {16, 16, 16}, DType::F16}, Units{16, {8, 16, 16}, DType::BF16},
+        Units{32, {16, 8, 8}, DType::F16}}) {
     device::Capabilities device = large_gpu();
     device.subgroup_size = subgroup_size;
     device.float16_matrix = device.bfloat16_matrix = shape;

@@ -32,7 +32,7 @@ TEST(Settings, ReadsListsLevelsAndFoldersDespiteStrayWhitespace) {
   EXPECT_THAT(parsed.emulate, ElementsAre("wsl2", "native"));
   EXPECT_EQ(parsed.debug, DebugLevel::Fusion);
   EXPECT_EQ(parsed.dump_dir, "my kernels");
-  EXPECT_EQ(parsed.cache_dir, "cache");
+  EXPECT_EQ(parsed.cache_dir, std::filesystem::current_path() / "cache");
 }
 
 TEST(Settings, ReadsEachFlagInEverySpelling) {

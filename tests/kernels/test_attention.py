@@ -86,4 +86,10 @@ def test_split_heads_are_never_copied():
 
 def test_what_the_kernel_cannot_take_is_composed():
     check(attend, *inputs(5, 6), torch.randn(5, 6))
-    check(attend, *(tensor[0] for tensor in inputs(5, 6)))
+    check(torch.vmap(attend), *(tensor.unsqueeze(1) for tensor in inputs(5, 6)))
+
+
+def test_fewer_dimensions_are_fused_too():
+    unbatched = [tensor[0] for tensor in inputs(70, 80)]
+    assert_matches_cpu(attend, *unbatched, devices=[NATIVE], terms=80)
+    assert kernels_of(partial(attend, *(tensor.to(NATIVE) for tensor in unbatched))) == ["attention"]

@@ -142,6 +142,16 @@ def test_winograd(sizes, padding, groups, memory_format, device):
     check_method("winograd", function, *shapes, DEVICES[device], memory_format=memory_format)
 
 
+def test_winograd_takes_a_large_batch_in_pieces():
+    image, weight, bias = (
+        small_integers(*shape, dtype=torch.float32) for shape in ([3, 16, 160, 160], [16, 16, 3, 3], [16])
+    )
+    convolve = partial(F.conv2d, image.to(NATIVE), weight.to(NATIVE), bias.to(NATIVE))
+    with preferring(NATIVE, "winograd", convolve):
+        assert kernels_of(convolve).count("matmul") == 2
+        assert torch.equal(convolve().cpu(), F.conv2d(image, weight, bias))
+
+
 @pytest.mark.parametrize("memory_format", FORMATS, ids=str)
 def test_a_strided_shortcut(memory_format):
     check(partial(F.conv2d, stride=2), [4, 16, 8, 8], [32, 16, 1, 1], memory_format=memory_format)

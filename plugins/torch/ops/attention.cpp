@@ -16,18 +16,35 @@ namespace {
 
 using Mask = std::optional<Tensor>;
 
+/// The kernel takes four dimensions. Fewer lack the batch, and then the heads.
+View with_rank(int rank, const Tensor& tensor) {
+  View view = view_of(tensor);
+  while (view.rank() < rank) view = view.repeat(0, 1);
+  return view;
+}
+
+/// `torch.func` has no rules for the fused operator.
+bool is_plain(const Tensor& tensor) {
+  constexpr c10::DispatchKeySet kTransforms(
+      {c10::DispatchKey::FuncTorchBatched, c10::DispatchKey::FuncTorchGradWrapper});
+  return !tensor.is_nested() && !tensor.key_set().has_any(kTransforms) && tensor.numel() > 0;
+}
+
 bool can_fuse(const Tensor& query, const Tensor& key, const Tensor& value, const Mask& mask, bool causal,
               bool grouped) {
-  const auto is_plain = [&](const Tensor& tensor) {
-    return !tensor.is_nested() && tensor.dim() == 4 && tensor.numel() > 0 && tensor.size(0) == query.size(0);
-  };
+  const int64_t rank = query.dim();
   if (!is_plain(query) || !is_plain(key) || !is_plain(value) || !query.is_floating_point()) return false;
+  if (rank > 4 || key.dim() != rank || value.dim() != rank) return false;
   // A mask's gradient is as large as the scores. With `causal`, a mask is an error that PyTorch words.
-  if (mask && (causal || mask->dim() > 4 || (mask->requires_grad() && at::GradMode::is_enabled())))
+  if (mask && (causal || !is_plain(*mask) || mask->dim() > rank ||
+               (mask->requires_grad() && at::GradMode::is_enabled())))
     return false;
-  const bool heads_fit = grouped ? query.size(1) % key.size(1) == 0 : query.size(1) == key.size(1);
-  return heads_fit && key.size(1) == value.size(1) &&
-         ops::has_attention_kernel(runtime::stream(query.device().index()), dtype_of(query.scalar_type()));
+  for (int64_t dim = 0; dim < rank - 2; ++dim) {
+    const bool shares_heads = grouped && dim == rank - 3 && query.size(dim) % key.size(dim) == 0;
+    if (key.size(dim) != value.size(dim) || (query.size(dim) != key.size(dim) && !shares_heads)) return false;
+    if (mask && dim + mask->dim() >= rank && mask->size(dim - rank) > query.size(dim)) return false;
+  }
+  return ops::has_attention_kernel(runtime::stream(query.device().index()), dtype_of(query.scalar_type()));
 }
 
 int64_t choose_backend(const Tensor& query, const Tensor& key, const Tensor& value, const Mask& mask,
@@ -42,9 +59,9 @@ int64_t choose_backend(const Tensor& query, const Tensor& key, const Tensor& val
 
 ops::Attention describe(const Tensor& query, const Tensor& key, const Tensor& value, const Mask& mask,
                         double dropout, bool causal, std::optional<double> scale) {
-  return {.query = view_of(query),
-          .key = view_of(key),
-          .value = view_of(value),
+  return {.query = with_rank(4, query),
+          .key = with_rank(4, key),
+          .value = with_rank(4, value),
           .mask = view_of(mask),
           .causal = causal,
           .scale = scale.value_or(1 / std::sqrt(static_cast<double>(query.size(-1)))),
@@ -67,8 +84,8 @@ auto attend(const Tensor& query, const Tensor& key, const Tensor& value, const M
   const Tensor output = empty_in_order_of(query, value.size(-1));
   const Tensor log_sum_exp =
       at::empty(query.sizes().slice(0, query.dim() - 1), query.options().dtype(at::kFloat));
-  attention.output = view_of(output);
-  attention.log_sum_exp = view_of(log_sum_exp);
+  attention.output = with_rank(4, output);
+  attention.log_sum_exp = with_rank(3, log_sum_exp);
   if (dropout > 0) attention.draw = next_draw(std::nullopt);
   ops::attention(stream(), attention);
 
@@ -86,14 +103,14 @@ auto attend_backward(const Tensor& grad, const Tensor& query, const Tensor& key,
   ops::Attention attention = describe(query, key, value, mask, dropout, causal, scale);
   attention.draw = {static_cast<uint64_t>(seed.item<int64_t>()),
                     static_cast<uint64_t>(offset.item<int64_t>())};
-  attention.output = view_of(output);
-  attention.log_sum_exp = view_of(log_sum_exp);
+  attention.output = with_rank(4, output);
+  attention.log_sum_exp = with_rank(3, log_sum_exp);
   std::array<Tensor, 4> results;
   const auto gradient_of = [&](int input, const Tensor& tensor) -> std::optional<View> {
     if (!wanted[input]) return std::nullopt;
-    return view_of(results[input] = empty_in_order_of(tensor, tensor.size(-1)));
+    return with_rank(4, results[input] = empty_in_order_of(tensor, tensor.size(-1)));
   };
-  ops::attention_backward(stream(), attention, view_of(grad),
+  ops::attention_backward(stream(), attention, with_rank(4, grad),
                           {gradient_of(0, query), gradient_of(1, key), gradient_of(2, value)});
   return results;
 }

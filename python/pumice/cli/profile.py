@@ -23,17 +23,22 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     if bool(options.script) == bool(options.workload):
         raise RuntimeError("profile needs either a script or --workload")
-    taken = take_profile(options)
-    Console().print(taken.table(options.rows))
-    if options.trace:
-        taken.save_trace(options.trace)
+    steps = [programs.build_workload(name) for name in options.workload or []]
+    # Some drivers compile a kernel at its first run, so the steps warm up in the same windows.
+    for _ in range(WARM_UP_STEPS if steps else 0):
+        with profile():
+            _kept_until_they_have_run = [step() for step in steps]
+    taken = Profile()
+    try:
+        with profile() as taken:
+            _kept = [step() for step in steps] or programs.run_script(options)
+    finally:
+        # An interrupt is the usual way to end a long script.
+        report(taken, options)
     return 0
 
 
-def take_profile(options: argparse.Namespace) -> Profile:
-    steps = [programs.build_workload(name) for name in options.workload or []]
-    # Some drivers compile a kernel at its first run, so the steps warm up in the same windows.
-    for _ in range(WARM_UP_STEPS + 1 if steps else 1):
-        with profile() as taken:
-            _kept_until_they_have_run = [step() for step in steps] or programs.run_script(options)
-    return taken
+def report(taken: Profile, options: argparse.Namespace) -> None:
+    Console().print(taken.table(options.rows))
+    if options.trace:
+        taken.save_trace(options.trace)

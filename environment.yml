@@ -36,3 +36,6 @@ dependencies:
   - pytest-xdist
   - ruff
   - scipy
+  - pip
+  - pip:
+      - expecttest  # which PyTorch's operator database imports

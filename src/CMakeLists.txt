@@ -47,7 +47,7 @@ pumice_layer(kernels USES base graph device
   SOURCES attention/attention.cpp common/indexing.cpp common/kernel_writer.cpp common/port_code.cpp
           direct_convolution/direct_convolution.cpp link.cpp map/map.cpp matmul/choice.cpp matmul/matmul.cpp
           matmul/product.cpp reduce/reduce.cpp reduce/reducers.cpp scan/scan.cpp scatter/scatter.cpp
-          tiles.cpp tuning.cpp)
+          search/search.cpp tiles.cpp tuning.cpp)
 add_dependencies(pumice_kernels embedded_glsl)
 target_include_directories(pumice_kernels SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/embedded)
 
@@ -59,4 +59,4 @@ pumice_layer(runtime USES base graph device kernels
 pumice_layer(ops USES base graph runtime
   SOURCES attention.cpp batch_norm.cpp convolution.cpp correlation.cpp indexing.cpp layer_norm.cpp
           loss.cpp loss_scaling.cpp map.cpp matmul.cpp pooling.cpp random.cpp reduction.cpp scan.cpp
-          softmax.cpp windows.cpp winograd.cpp)
+          softmax.cpp sort.cpp special_functions.cpp windows.cpp winograd.cpp)

@@ -5,11 +5,12 @@ from pathlib import Path
 
 import pytest
 
+from coverage_table import CoverageTable
 from pumice import _core
 
 # Settings are read at first use, so this is early enough. Each profile becomes a device of its own.
+os.environ.setdefault("PUMICE_STRICT", "1")
 os.environ.update(
-    PUMICE_STRICT="1",
     PUMICE_POISON="1",
     PUMICE_VALIDATE="1",
     PUMICE_TUNING_FILE=str(Path(__file__).with_name("no-such-tuning.json")),
@@ -21,6 +22,11 @@ pytest.register_assert_rewrite("harness")
 
 def pytest_addoption(parser):
     parser.addoption("--data", type=Path, help="a folder with MNIST and CIFAR-10, for the conformance checks")
+    parser.addoption("--samples", type=int, default=4, help="of each operator, in the conformance checks")
+
+
+def pytest_configure(config):
+    config.pluginmanager.register(CoverageTable(config))
 
 
 @pytest.fixture(autouse=True)

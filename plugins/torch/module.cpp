@@ -2,9 +2,12 @@
 // does not already reach.
 
 #include <nanobind/nanobind.h>
+#include <nanobind/stl/map.h>
 #include <nanobind/stl/pair.h>
+#include <nanobind/stl/string.h>
 
 #include "device/generator.h"
+#include "dispatch/fallback.h"
 
 namespace {
 
@@ -29,4 +32,5 @@ NB_MODULE(_torch, module) {
   module.def("generator_state", generator_state);
   module.def("set_generator_state", set_generator_state);
   module.def("seed_all", seed_all);
+  module.def("fallback_counts", fallback_counts);
 }

@@ -111,6 +111,7 @@ inline Value within(Value index, Value size) { return Expression::apply(Op::With
 inline Value max(Value a, Value b) { return Expression::apply(Op::Maximum, {a, b}); }
 inline Value min(Value a, Value b) { return Expression::apply(Op::Minimum, {a, b}); }
 inline Value pow(Value a, Value b) { return Expression::apply(Op::Power, {a, b}); }
+inline Value copysign(Value a, Value b) { return Expression::apply(Op::CopySign, {a, b}); }
 inline Value abs(Value x) { return Expression::apply(Op::Absolute, {x}); }
 inline Value floor(Value x) { return Expression::apply(Op::Floor, {x}); }
 inline Value trunc(Value x) { return Expression::apply(Op::Truncate, {x}); }

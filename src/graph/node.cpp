@@ -4,6 +4,15 @@
 
 namespace pumice::graph {
 
+namespace {
+
+/// A search tests only a few of its columns.
+int64_t visits(const Node& node, const Port& port) {
+  return (node.is<Search>() ? node.store() : port).shape.product();
+}
+
+}  // namespace
+
 int64_t Node::multiply_adds() const {
   if (is<Matmul>()) return store().shape.product() * ports[0].axis_size(2);
   if (is<DirectConvolution>()) return ports[1].shape.product() * store().axis_size(2) * store().axis_size(3);
@@ -18,7 +27,7 @@ int64_t Node::multiply_adds() const {
 int64_t Node::flops() const {
   const auto computes = [](const Instruction& step) { return step.op < Op::Cast && is_float(step.type); };
   int64_t total = 2 * multiply_adds() + (is<Reduce>() || is<Scan>() ? ports[0].shape.product() : 0);
-  for (const Port& port : ports) total += port.shape.product() * std::ranges::count_if(port.code, computes);
+  for (const Port& port : ports) total += visits(*this, port) * std::ranges::count_if(port.code, computes);
   return total;
 }
 
@@ -26,7 +35,7 @@ int64_t Node::work() const {
   // A GPU does some tens of multiply-adds in the time that it takes to move one element.
   constexpr int64_t kWorkPerElement = 32;
   int64_t work = multiply_adds();
-  for (const Port& port : ports) work = std::max(work, port.shape.product() * kWorkPerElement);
+  for (const Port& port : ports) work = std::max(work, visits(*this, port) * kWorkPerElement);
   return work;
 }
 

@@ -44,8 +44,13 @@ struct Scan {
   Reducer reducer = Reducer::Sum;
 };
 
-/// Updates that may collide. Ports: key (source), which yields an int32; store (source, column). In each
-/// column, the sources that have one key run in order on one thread, and see each other's writes.
+/// Bisection. Ports: test (row, column), which yields true for a row's first columns and false for the rest;
+/// store (row), which is given how many are true.
+struct Search {};
+
+/// Updates that may collide. Ports: entry (place), which yields an int32 key and a source, with equal keys
+/// side by side; store (source, column). In each column, the sources that have one key run in order on one
+/// thread, and see each other's writes.
 struct Scatter {};
 
 /// Ports: a (batch, m, k), b (batch, n, k), store (batch, m, n). Convolutions are this family too,
@@ -81,7 +86,8 @@ struct Attention {
   Zeros zeros = Zeros::Nowhere;
 };
 
-using Family = std::variant<Map, Transfer, Reduce, Scan, Scatter, Matmul, DirectConvolution, Attention>;
+using Family =
+    std::variant<Map, Transfer, Reduce, Scan, Search, Scatter, Matmul, DirectConvolution, Attention>;
 
 /// One unit of deferred work. What its ports write never overlaps what it reads, unless the two
 /// accesses are in step and run on one thread: within one port, or in a Reduce's first and third.

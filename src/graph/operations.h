@@ -18,6 +18,7 @@ namespace pumice::graph {
   ROW(Power,        "pow",         2, Float32, "c_pow({0}, {1})",       "integer_power({0}, {1})")    \
   ROW(Maximum,      "maximum",     2, Numbers, "larger({0}, {1})",      "max({0}, {1})")              \
   ROW(Minimum,      "minimum",     2, Numbers, "smaller({0}, {1})",     "min({0}, {1})")              \
+  ROW(CopySign,     "copysign",    2, Float32, "copy_sign(abs({0}), {1})", "")                        \
   ROW(Negate,       "neg",         1, Numbers, "-{0}",                  "-{0}")                       \
   ROW(Absolute,     "abs",         1, Numbers, "abs({0})",              "abs({0})")                   \
   ROW(Floor,        "floor",       1, Numbers, "floor({0})",            "{0}")                        \
@@ -36,6 +37,8 @@ namespace pumice::graph {
   ROW(And,          "bitwise_and", 2, Numbers, "",                      "{0} & {1}")                  \
   ROW(Or,           "bitwise_or",  2, Numbers, "",                      "{0} | {1}")                  \
   ROW(Xor,          "bitwise_xor", 2, Numbers, "",                      "{0} ^ {1}")                  \
+  ROW(ShiftLeft,    "shift_left",  2, Numbers, "",                      "{0} << {1}")                 \
+  ROW(ShiftRight,   "shift_right", 2, Numbers, "",                      "{0} >> {1}")                 \
   ROW(Not,          "bitwise_not", 1, Numbers, "",                      "~{0}")                       \
   ROW(Equal,        "eq",          2, Test,    "{0} == {1}",            "{0} == {1}")                 \
   ROW(NotEqual,     "ne",          2, Test,    "!({0} == {1})",         "{0} != {1}")                 \

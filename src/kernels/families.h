@@ -16,6 +16,7 @@ using Ports = std::span<const graph::Port>;
 Dispatches lower(const graph::Map& map, Ports ports, const Target& target);
 Dispatches lower(const graph::Reduce& reduce, Ports ports, const Target& target);
 Dispatches lower(const graph::Scan& scan, Ports ports, const Target& target);
+Dispatches lower(const graph::Search& search, Ports ports, const Target& target);
 Dispatches lower(const graph::Scatter& scatter, Ports ports, const Target& target);
 Dispatches lower(const graph::Matmul& matmul, Ports ports, const Target& target);
 Dispatches lower(const graph::DirectConvolution& convolution, Ports ports, const Target& target);

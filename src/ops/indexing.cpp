@@ -2,49 +2,100 @@
 
 #include "base/check.h"
 #include "ops/scan.h"
+#include "ops/sort.h"
 #include "ops/windows.h"
 
 namespace pumice::ops {
 
-void gather(Stream& stream, std::string_view name, const View& out, const View& source,
-            std::span<const Subscript> subscripts) {
-  map(stream, name, out, [&](Expression& at) {
-    graph::Reach reach;
-    for (const Subscript& subscript : subscripts) {
-      require(!is_float(subscript.indices.dtype), "{}: expected indices to be integers, but got {}", name,
-              name_of(subscript.indices.dtype));
-      Value index = at.read(subscript.indices).to(DType::I64);
-      if (subscript.counts_from_the_end)
-        index = where(index < 0, index + at.argument(subscript.size, DType::I64), index);
-      reach.guard = also(reach.guard, at.check_index(index, subscript.size, name));
-      reach.shift =
-          reach.shift.value_or(0) + index.to(DType::I32) * at.argument(subscript.stride, DType::I32);
+namespace {
+
+graph::Reach follow(Expression& at, std::string_view name, std::span<const Subscript> subscripts) {
+  graph::Reach reach;
+  for (const Subscript& subscript : subscripts) {
+    require(!is_float(subscript.indices.dtype), "{}: expected indices to be integers, but got {}", name,
+            name_of(subscript.indices.dtype));
+    Value index = at.read(subscript.indices).to(DType::I64);
+    if (subscript.ignored) {
+      const Value wanted = index != at.argument(*subscript.ignored, DType::I64);
+      reach.guard = also(reach.guard, wanted);
+      index = where(wanted, index, 0);
     }
-    return at.read(source, reach);
-  });
+    if (subscript.counts_from_the_end)
+      index = where(index < 0, index + at.argument(subscript.size, DType::I64), index);
+    reach.guard = also(reach.guard, at.check_index(index, subscript.size, name));
+    reach.shift = reach.shift.value_or(0) + index.to(DType::I32) * at.argument(subscript.stride, DType::I32);
+  }
+  return reach;
 }
 
-void sum_by_index(Stream& stream, std::string_view name, const View& table, const View& rows,
-                  const View& indices, int64_t skipped) {
-  require(!is_float(indices.dtype), "{}: expected indices to be integers, but got {}", name,
-          name_of(indices.dtype));
-  require_shape(name, "the rows", rows, indices.shape + Dims{table.shape[1]});
-  const DType type = arithmetic_type(table.dtype);
-  const View sums = table.dtype == type ? table : empty(stream, type, table.shape);
+/// For each source, a key that it shares with those that land on the same elements of `target`.
+View landing_keys(Stream& stream, std::string_view name, View target, std::vector<Subscript> subscripts,
+                  const Dims& columns) {
+  for (Subscript& subscript : subscripts) subscript.indices = subscript.indices.expand(target.shape);
+  for (const int64_t dim : columns) {
+    target.shape[dim] = 1;
+    for (Subscript& subscript : subscripts) subscript.indices.shape[dim] = 1;
+  }
+  const View keys = empty(stream, DType::I32, target.shape);
+  map(stream, name, keys, [&](Expression& at) {
+    const graph::Reach reach = follow(at, name, subscripts);
+    const Value offset = at.read({nullptr, DType::I32, 0, target.shape, target.strides});
+    // Those that land nowhere need not wait for each other.
+    return where(reach.guard.value_or(1), offset + reach.shift.value_or(0),
+                 -1 - at.read(View::positions(keys.shape)));
+  });
+  return View::contiguous(keys.storage, DType::I32, {keys.numel()});
+}
 
-  Expression key(indices.shape);
-  key.yield(key.read(indices).to(DType::I32));
-  Expression update(rows.shape, {indices.rank(), 1});
-  const Value index = update.read(indices.repeat(indices.rank(), 1)).to(DType::I64);
-  const Value wanted = index != update.argument(skipped, DType::I64);
-  const Value counts = wanted & update.check_index(where(wanted, index, 0), table.shape[0], name);
-  const graph::Reach row{counts, index.to(DType::I32) * update.argument(sums.strides[0], DType::I32)};
-  const Value sum = update.read(sums.select(0, 0), row);
-  update.write(sums.select(0, 0), sum + update.read(rows), row);
+Value combined(Combine combine, Value old, Value value) {
+  if (combine == Combine::Add) return old + value;
+  if (combine == Combine::Multiply) return old * value;
+  return combine == Combine::Max ? max(old, value) : min(old, value);
+}
 
-  fill(stream, sums, 0);
-  stream.enqueue(make_node(name, graph::Scatter{}, key.finish(), update.finish()));
-  if (table.dtype != type) copy(stream, table, sums);
+}  // namespace
+
+void gather(Stream& stream, std::string_view name, const View& out, const View& source,
+            std::span<const Subscript> subscripts) {
+  map(stream, name, out, [&](Expression& at) { return at.read(source, follow(at, name, subscripts)); });
+}
+
+void scatter(Stream& stream, std::string_view name, const View& target, const View& values,
+             std::span<const Subscript> subscripts, Combine combine) {
+  require<Unsupported>(target.numel() <= INT32_MAX, "it covers 2^31 elements or more");
+  const auto update = [&](Expression& at) {
+    const graph::Reach reach = follow(at, name, subscripts);
+    const Value value = at.read(values).to(target.dtype);
+    at.write(target, combine <= Combine::Replace ? value : combined(combine, at.read(target, reach), value),
+             reach);
+  };
+  // A narrow element that is written as part of a word takes two steps, so a race could mix two values.
+  const bool writes_whole = size_of(target.dtype) >= 4 ||
+                            (stream.capabilities().storage_8bit && stream.capabilities().storage_16bit);
+  if ((combine == Combine::Race && writes_whole) || target.numel() == 0) {
+    for_each(stream, name, View::positions(target.shape), update);
+    return;
+  }
+
+  // Along a column no index changes, so nothing collides.
+  Dims sources;
+  Dims columns;
+  for (int dim = 0; dim < target.rank(); ++dim) {
+    const auto varies = [&](const Subscript& subscript) {
+      return subscript.indices.expand(target.shape).strides[dim] != 0;
+    };
+    (target.strides[dim] == 0 || std::ranges::any_of(subscripts, varies) ? sources : columns).push_back(dim);
+  }
+  graph::Port store =
+      Expression::build(target.shape, sources + columns, {sources.size(), columns.size()}, update);
+  const View keys = landing_keys(stream, name, target, {subscripts.begin(), subscripts.end()}, columns);
+  const View sorted = empty(stream, DType::I32, keys.shape);
+  const View order = empty(stream, DType::I32, keys.shape);
+  sort(stream, sorted, order, keys, 0, /*descending=*/false);
+  Expression entry(keys.shape);
+  entry.yield(entry.read(sorted));
+  entry.yield(entry.read(order));
+  stream.enqueue(make_node(name, graph::Scatter{}, entry.finish(), std::move(store)));
 }
 
 Selection::Selection(Stream& stream, View mask)

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <span>
 
 #include "ops/map.h"
@@ -8,11 +9,13 @@ namespace pumice::ops {
 
 /// Picks the coordinate in one dimension of a source.
 struct Subscript {
-  /// Broadcasts to the output.
+  /// Broadcasts to the shape of the output, or of the target.
   View indices;
   int64_t size;
   int64_t stride;
   bool counts_from_the_end = false;
+  /// An index that names no element, and is no error.
+  std::optional<int64_t> ignored;
 };
 
 /// Each element of `out` is that of `source`, which broadcasts to it, moved along by the subscripts.
@@ -20,11 +23,21 @@ struct Subscript {
 void gather(Stream& stream, std::string_view name, const View& out, const View& source,
             std::span<const Subscript> subscripts);
 
-/// Sets each row of `table` to the sum of the `rows` whose index names it, added in their order. `rows` has
-/// the shape of `indices` and then a dimension of columns. Rows with the index `skipped` are left out.
-/// `table` must be contiguous, and overlap nothing else.
-void sum_by_index(Stream& stream, std::string_view name, const View& table, const View& rows,
-                  const View& indices, int64_t skipped);
+/// How a scattered value meets the element that it lands on.
+enum class Combine : uint8_t {
+  Race,     ///< It replaces it. Of several that land on one element, any may stay.
+  Replace,  ///< Likewise, but the last stays. This and the rest apply values in row-major order.
+  Add,
+  Multiply,
+  Max,
+  Min,
+};
+
+/// The reverse of `gather`: each of `values`, which broadcasts to `target`, lands on that element of
+/// `target`, moved along by the subscripts. A bad index writes nothing, and gives an error at the next
+/// synchronisation.
+void scatter(Stream& stream, std::string_view name, const View& target, const View& values,
+             std::span<const Subscript> subscripts, Combine combine);
 
 /// The elements where a mask is not zero, in row-major order.
 class Selection {

@@ -7,12 +7,19 @@ import torch
 import torch.nn.functional as F
 from torchvision.models import resnet50
 
+import pumice
 from harness import NATIVE, final_accuracy
 from image_data import cifar10
 from resnet50_cifar10 import optimizer_for, prepare
 from resnet_checks import assert_step_matches_cpu
 
 pytestmark = pytest.mark.conformance
+
+
+@pytest.fixture(autouse=True)
+def _no_fallbacks():
+    yield
+    assert pumice.stats()["fallbacks"] == 0
 
 
 @pytest.fixture

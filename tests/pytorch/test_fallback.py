@@ -5,8 +5,8 @@ from harness import DEVICES, NATIVE, run_script
 
 
 def test_strict_mode_names_the_operation_and_the_reason():
-    with pytest.raises(NotImplementedError, match=r"aten::lgamma.*has no kernel.*PUMICE_STRICT"):
-        torch.ones(2, device=NATIVE).lgamma()
+    with pytest.raises(NotImplementedError, match=r"aten::igamma.*has no kernel.*PUMICE_STRICT"):
+        torch.igamma(*torch.ones(2, device=NATIVE))
     with pytest.raises(NotImplementedError, match=r"aten::add.*has no float64"):
         torch.ones(2, dtype=torch.float64, device=DEVICES["wsl2"]) + 1
 
@@ -17,12 +17,12 @@ def test_a_fallback_warns_once_and_is_counted():
         warnings.simplefilter("always")
         x = torch.rand(5) + 1
         for _ in range(3):
-            y = x.to("pumice").lgamma()
-        assert y.is_pumice and torch.equal(y.cpu(), x.lgamma())
+            y = torch.special.airy_ai(x.to("pumice"))
+        assert y.is_pumice and torch.equal(y.cpu(), torch.special.airy_ai(x))
         print(pumice.stats()["fallbacks"])
     """)
     assert result.stdout.split() == ["3"]
-    assert result.stderr.count("aten::lgamma.out runs on the CPU") == 1
+    assert result.stderr.count("aten::special_airy_ai.out runs on the CPU") == 1
 
 
 def test_fallbacks_give_the_cpus_results():
@@ -33,25 +33,28 @@ def test_fallbacks_give_the_cpus_results():
         def program(device):
             torch.manual_seed(0)
             x, z = torch.rand(4, 6).to(device), torch.randn(3, dtype=torch.complex64).to(device)
-            x.T[1].lgamma_()
+            x.T[1].igamma_(x[:, 0])
             x[torch.tensor([0, 2]), 3] = -1.0
-            resized = torch.atan2(x, x + 1, out=x.new_empty(0))
+            resized = torch.igammac(x.abs(), x + 1, out=x.new_empty(0))
             # This device has no float64, so these start in a kernel and then leave.
             model = torch.nn.Sequential(torch.nn.Conv2d(1, 2, 3), torch.nn.BatchNorm2d(2)).double().to(device)
             model(x.double().view(1, 1, 4, 6)).exp().sum().backward()
             many = torch.rand([2] * 13).to(device)
             conjugates = 1 - z, z * z.conj(), z.conj(), z.conj().imag
-            return x, resized, *x.sort(), *conjugates, model[0].weight.grad, model[1].running_var, many + 1
+            # Its backward pass must see the same gaps as its forward pass.
+            square = x[:3, ::2].requires_grad_()
+            square.det().backward()
+            return x, resized, square.grad, *conjugates, model[0].weight.grad, model[1].running_var, many + 1
 
         for actual, expected in zip(program("pumice"), program("cpu"), strict=True):
             assert actual.is_pumice
             torch.testing.assert_close(actual.cpu(), expected)
 
-        def shuffled(seed):
+        def counts(seed):
             generator = torch.Generator("pumice").manual_seed(seed)
-            return torch.randperm(50, device="pumice", generator=generator).tolist()
+            return torch.poisson(torch.ones(50, device="pumice"), generator).tolist()
 
-        assert shuffled(1) == shuffled(1) != shuffled(2)
+        assert counts(1) == counts(1) != counts(2)
         """,
         PUMICE_EMULATE="wsl2",
     )

@@ -15,6 +15,16 @@ OPTIMIZERS = {
     "rmsprop": partial(optim.RMSprop, momentum=0.5, centered=True),
     "adagrad": partial(optim.Adagrad, lr=0.1),
 }
+RARER = [
+    *(
+        getattr(optim, name)
+        for name in ("ASGD", "Adadelta", "Adafactor", "Adamax", "NAdam", "RAdam", "Rprop")
+    ),
+    partial(optim.SGD, lr=0.1, momentum=0.9, dampening=0.1, weight_decay=0.01, fused=True),
+    partial(optim.Adam, lr=0.1, weight_decay=0.1, maximize=True, fused=True),
+    partial(optim.AdamW, lr=0.1, amsgrad=True, fused=True),
+    partial(optim.Adagrad, lr=0.1, lr_decay=0.5, fused=True),
+]
 
 
 def parameters(sizes, device):
@@ -37,6 +47,31 @@ def test_three_steps_match_the_cpu(name):
 
     for device in DISTINCT_DEVICES:
         torch.testing.assert_close(trained(device), trained("cpu"))
+
+
+@pytest.mark.parametrize("make", RARER)
+def test_the_rarer_optimizers_and_the_fused_forms(make):
+    def trained(device):
+        trainable = parameters([(5, 8), 12], device)
+        optimizer = make(trainable)
+        for _ in range(2):
+            optimizer.step()
+        return [parameter.detach().cpu() for parameter in trainable]
+
+    torch.testing.assert_close(trained(NATIVE), trained("cpu"))
+
+
+def test_a_fused_step_is_skipped_after_an_overflow():
+    (weight,) = parameters([8], NATIVE)
+    before, optimizer, scaler = (
+        weight.tolist(),
+        optim.AdamW([weight], fused=True),
+        torch.amp.GradScaler("pumice"),
+    )
+    scaler.scale(weight.sum() * torch.inf).backward()
+    scaler.step(optimizer)
+    assert weight.tolist() == before
+    assert optimizer.state[weight]["step"] == 0
 
 
 @pytest.mark.parametrize("name", ["sgd", "adam", "adam, one at a time"])

@@ -3,7 +3,7 @@
 #include <ATen/CPUGeneratorImpl.h>
 #include <ATen/native/CPUFallback.h>
 
-#include <set>
+#include <mutex>
 
 #include "base/counters.h"
 #include "base/digest.h"
@@ -14,11 +14,12 @@
 namespace pumice::pytorch {
 namespace {
 
+std::mutex counts_mutex;
+std::map<std::string, int64_t> counts;
+
 bool is_first_time(const std::string& operation) {
-  static std::mutex mutex;
-  static std::set<std::string> seen;
-  const std::scoped_lock lock(mutex);
-  return seen.insert(operation).second;
+  const std::scoped_lock lock(counts_mutex);
+  return ++counts[operation] == 1;
 }
 
 /// Gives a random operation a CPU generator that the device's generator has seeded, so that seeding the
@@ -46,6 +47,11 @@ void note_fallback(const std::string& operation, std::string_view reason) {
     TORCH_WARN(operation, " runs on the CPU instead of the Pumice device, which is slow, because ", reason,
                ". PUMICE_STRICT=1 makes this an error.");
   }
+}
+
+std::map<std::string, int64_t> fallback_counts() {
+  const std::scoped_lock lock(counts_mutex);
+  return counts;
 }
 
 void run_on_cpu(const c10::OperatorHandle& op, torch::jit::Stack* stack, std::string_view reason) {

@@ -150,6 +150,19 @@ Tensor copy_from(const Tensor& from, const Tensor& destination, bool /*non_block
   return destination;
 }
 
+/// How the CPU fallback takes its arguments. They keep their strides, because a forward pass such as `det`'s
+/// and its backward pass on the device must agree on which are contiguous.
+std::vector<Tensor> to_cpu(at::TensorList tensors) {
+  std::vector<Tensor> copies;
+  for (const Tensor& tensor : tensors) {
+    const bool has_gaps =
+        tensor.is_privateuseone() && tensor.numel() > 0 && !tensor.is_non_overlapping_and_dense();
+    copies.push_back(has_gaps ? host_twin(tensor) : tensor.cpu());
+    if (has_gaps) with_torch_errors([&] { download_span(copies.back(), tensor); });
+  }
+  return copies;
+}
+
 /// How the CPU fallback returns an `out=` result.
 Tensor copy_from_and_resize(const Tensor& source, const Tensor& destination) {
   destination.resize_(source.sizes());
@@ -165,6 +178,7 @@ at::Scalar read_scalar(const Tensor& self) {
 
 TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
   library.impl("_copy_from", copy_from);
+  library.impl("_to_cpu", to_cpu);
   library.impl("_copy_from_and_resize", copy_from_and_resize);
   library.impl("_local_scalar_dense", read_scalar);
 }

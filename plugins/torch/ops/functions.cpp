@@ -2,6 +2,7 @@
 
 #include "dispatch/pointwise.h"
 #include "ops/formulas.h"
+#include "ops/special_functions.h"
 
 namespace pumice::pytorch {
 
@@ -33,6 +34,21 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, m) {
   pointwise<structured_tan>(m, "tan", [](Value x) { return sin(x) / cos(x); });
   pointwise<structured_tanh>(m, "tanh", unary<Op::Tanh>);
   pointwise<structured_erf>(m, "erf", unary<Op::Erf>);
+  pointwise<structured_asin>(m, "asin", ops::asin);
+  pointwise<structured_acos>(m, "acos", ops::acos);
+  pointwise<structured_atan>(m, "atan", ops::atan);
+  pointwise<structured_sinh>(m, "sinh", ops::sinh);
+  pointwise<structured_cosh>(m, "cosh", ops::cosh);
+  pointwise<structured_asinh>(m, "asinh", ops::asinh);
+  pointwise<structured_acosh>(m, "acosh", ops::acosh);
+  pointwise<structured_atanh>(m, "atanh", ops::atanh);
+  pointwise<structured_exp2>(m, "exp2", ops::exp2);
+  pointwise<structured_erfc>(m, "erfc", ops::erfc);
+  pointwise<structured_special_erfcx>(m, "special_erfcx", ops::erfcx);
+  pointwise<structured_erfinv>(m, "erfinv", ops::erfinv);
+  pointwise<structured_lgamma>(m, "lgamma", ops::lgamma);
+  pointwise<structured_digamma>(m, "digamma", ops::digamma);
+  pointwise<Testing>(m, "signbit", ops::has_sign_bit);
   pointwise<Floating>(m, "logit", [](Value x, std::optional<Value> margin) {
     if (margin) x = where(x < *margin, *margin, min(x, 1 - *margin));
     return log(x / (1 - x));

@@ -1,6 +1,7 @@
-#include "ops/indexing.h"
+// Reading by index or mask.
 
 #include "dispatch/define.h"
+#include "ops/subscripts.h"
 
 namespace pumice::pytorch {
 namespace {
@@ -32,11 +33,9 @@ Tensor flip(const Tensor& self, at::IntArrayRef dims) {
   return out;
 }
 
-void gather_along(const char* name, const View& out, View source, int dim, const View& indices) {
-  const ops::Subscript subscript{indices, source.shape[dim], source.strides[dim]};
-  source.shape = out.shape;
-  source.strides[dim] = 0;
-  ops::gather(stream(), name, out, source, {&subscript, 1});
+void gather_along(const char* name, const View& out, const View& source, int dim, const View& indices) {
+  const auto [elements, subscripts] = subscript_along(source, dim, indices, out.shape);
+  ops::gather(stream(), name, out, elements, subscripts);
 }
 
 void gather(const Outputs& out, const Tensor& self, int64_t dim, const Tensor& index) {
@@ -54,84 +53,15 @@ Tensor index_select(const Tensor& self, int64_t along, const Tensor& index) {
   Dims shape = dims_of(self.sizes());
   if (!shape.empty()) shape[dim] = index.numel();
   const Tensor out = at::empty(sizes_of(shape), self.options());
-  View indices = at_least_1d(index);
-  while (indices.rank() < shape.size() - dim) indices = indices.repeat(1, 1);
-  gather_along("index_select", at_least_1d(out), at_least_1d(self), dim, indices);
+  gather_along("index_select", at_least_1d(out), at_least_1d(self), dim, vector_along(index, dim, self));
   return out;
 }
 
-/// An index tensor for each dimension, or none for one that is kept. Masks become their coordinates.
-std::vector<Tensor> index_for_each_dim(const Tensor& self, const std::vector<std::optional<Tensor>>& given) {
-  std::vector<Tensor> indices;
-  for (const std::optional<Tensor>& entry : given) {
-    const Tensor index = entry.value_or(Tensor());
-    if (!index.defined() || index.scalar_type() == at::kLong || index.scalar_type() == at::kInt) {
-      indices.push_back(index);
-      continue;
-    }
-    TORCH_CHECK_INDEX(index.scalar_type() == at::kBool || index.scalar_type() == at::kByte,
-                      "tensors used as indices must be long, int, byte or bool tensors");
-    const bool fits = std::ssize(indices) + index.dim() <= self.dim() &&
-                      self.sizes().slice(indices.size(), index.dim()) == index.sizes();
-    TORCH_CHECK_INDEX(fits, "The shape of the mask ", index.sizes(),
-                      " does not match the shape of the indexed tensor ", self.sizes(), " at index ",
-                      indices.size());
-    for (const Tensor& coordinates : index.nonzero().unbind(1)) indices.push_back(coordinates);
-  }
-  TORCH_CHECK_INDEX(std::ssize(indices) <= self.dim(), "too many indices for tensor of dimension ",
-                    self.dim(), " (got ", indices.size(), ")");
-  indices.resize(self.dim());
-  return indices;
-}
-
-at::DimVector broadcast_indices(at::IntArrayRef so_far, const Tensor& index) {
-  TORCH_CHECK_INDEX(at::are_expandable(so_far, index.sizes()),
-                    "shape mismatch: indexing tensors could not be broadcast together with shapes ", so_far,
-                    ", ", index.sizes());
-  return at::infer_size_dimvector(so_far, index.sizes());
-}
-
-/// NumPy's rule: the indices' dimensions replace the indexed ones if those are adjacent, or else go first.
-Tensor index(const Tensor& self, const std::vector<std::optional<Tensor>>& given) {
-  View source = view_of(self);
-  const std::vector<Tensor> indices = index_for_each_dim(self, given);
-  Dims indexed;
-  at::DimVector block;
-  std::vector<ops::Subscript> subscripts;
-  for (int dim = source.rank() - 1; dim >= 0; --dim) {
-    if (!indices[dim].defined()) continue;
-    TORCH_CHECK(indices[dim].is_cpu() || indices[dim].device() == self.device(),
-                "indices should be either on cpu or on the same device as the indexed tensor (",
-                self.device(), ")");
-    block = broadcast_indices(block, indices[dim]);
-    subscripts.push_back({view_of(indices[dim]), source.shape[dim], source.strides[dim], true});
-    source = source.select(dim, 0);
-    indexed.push_back(dim);
-  }
-  TORCH_CHECK_INDEX(!indexed.empty(), "at least one index must be provided");
-  const int place = indexed[0] - indexed.back() + 1 == indexed.size() ? static_cast<int>(indexed.back()) : 0;
-  for (ops::Subscript& subscript : subscripts) {
-    for (int kept = place; kept < source.rank(); ++kept)
-      subscript.indices = subscript.indices.repeat(subscript.indices.rank(), 1);
-  }
-  for (auto size = block.rbegin(); size != block.rend(); ++size) source = source.repeat(place, *size);
+Tensor index(const Tensor& self, const Indices& indices) {
+  const auto [source, subscripts] = apply_indices(self, indices);
   const Tensor out = at::empty(sizes_of(source.shape), self.options());
   ops::gather(stream(), "index", view_of(out), source, subscripts);
   return out;
-}
-
-Tensor embedding_backward(const Tensor& grad, const Tensor& indices, int64_t rows, int64_t padding_index,
-                          bool scale_by_frequency) {
-  const auto sum_by_index = [&](const Tensor& values) {
-    const Tensor table = at::empty({rows, values.size(-1)}, values.options());
-    ops::sum_by_index(stream(), "embedding_backward", view_of(table), view_of(values), view_of(indices),
-                      padding_index);
-    return table;
-  };
-  const Tensor sums = sum_by_index(grad);
-  if (scale_by_frequency)
-    sums.div_(sum_by_index(at::ones_like(indices, at::kInt).unsqueeze(-1)).clamp_min_(1));
-  return sums;
 }
 
 Tensor masked_select(const Tensor& self, const Tensor& mask) {
@@ -161,7 +91,7 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, m) {
   define(m, "flip", flip);
   define(m, "index_select", index_select);
   define(m, "index.Tensor", index);
-  define(m, "embedding_dense_backward", embedding_backward);
+
   define(m, "masked_select", masked_select);
   define(m, "nonzero", nonzero, {.keeps_dtype = false});
 }

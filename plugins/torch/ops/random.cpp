@@ -91,8 +91,8 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, m) {
   define(m, "bernoulli_.Tensor", bernoulli);
   define(m, "bernoulli_.float", bernoulli_of_number);
   define(m, "native_dropout", dropout);
-  pointwise<Promoting>(m, "native_dropout_backward",
-                       [](Value grad, Value kept, Value scale) { return grad * kept * scale; });
+  pointwise<Floating>(m, "native_dropout_backward",
+                      [](Value grad, Value kept, Value scale) { return grad * kept * scale; });
 }
 
 }  // namespace pumice::pytorch

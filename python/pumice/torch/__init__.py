@@ -5,7 +5,7 @@ from torch.optim.optimizer import register_optimizer_step_post_hook
 from torch.utils import backend_registration
 
 from pumice import _core
-from pumice.torch import backend
+from pumice.torch import backend, composed  # noqa: F401 (importing `composed` registers its operators)
 
 backend_registration.rename_privateuse1_backend("pumice")
 torch._register_device_module("pumice", backend)

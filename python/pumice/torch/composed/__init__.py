@@ -1,0 +1,17 @@
+"""Operators that are composed from the plug-in's. The stream fuses their parts, so none needs a kernel."""
+
+from pumice.torch.composed import (  # noqa: F401 (importing them registers their operators)
+    arithmetic,
+    borrowed,
+    detection,
+    distributions,
+    grid_sampling,
+    indexing,
+    layers,
+    losses,
+    optimizers,
+    ordering,
+    pooling,
+    resampling,
+    special,
+)

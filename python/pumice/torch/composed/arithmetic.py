@@ -1,0 +1,93 @@
+"""Small formulas that PyTorch has no usable decomposition for."""
+
+import math
+
+import torch
+from torch import Tensor
+
+from pumice.torch.composed.registry import aten, compose, widened
+
+INTEGERS_OF_SIZE = {2: torch.int16, 4: torch.int32, 8: torch.int64}
+
+
+def _evenly_spaced(start: float, end: float, steps: int, like: Tensor) -> Tensor:
+    """Each half is measured from its own end, so that both ends are exact."""
+    if steps < 0:
+        raise RuntimeError(f"number of steps must be non-negative, but got {steps}")
+    dtype = torch.promote_types(like.dtype, torch.float32) if like.dtype != torch.int64 else torch.float64
+    places, step = torch.arange(steps, device=like.device).to(dtype), (end - start) / max(steps - 1, 1)
+    first_half = torch.arange(steps, device=like.device) < max(steps // 2, 1)
+    return torch.where(first_half, start + places * step, end - (steps - 1 - places) * step)
+
+
+@compose(aten.linspace.out)
+def linspace(start: float, end: float, steps: int, *, out: Tensor) -> Tensor:
+    if not out.is_floating_point() and not out.is_complex():
+        start, end = int(start), int(end)
+    return out.resize_(steps).copy_(_evenly_spaced(start, end, steps, out))
+
+
+@compose(aten.logspace.out)
+def logspace(start: float, end: float, steps: int, base: float = 10, *, out: Tensor) -> Tensor:
+    if not out.is_floating_point() and not out.is_complex():
+        start, end = int(start), int(end)
+    return out.resize_(steps).copy_(base ** _evenly_spaced(start, end, steps, out))
+
+
+@compose(aten.round.decimals)
+@widened
+def round_to_decimals(self: Tensor, *, decimals: int) -> Tensor:
+    scale = 10.0 ** abs(decimals)
+    return (self * scale).round() / scale if decimals >= 0 else (self / scale).round() * scale
+
+
+@compose(aten.nextafter.default)
+def nextafter(self: Tensor, other: Tensor) -> Tensor:
+    dtype = torch.result_type(self, other)
+    x, towards = self.to(dtype), other.to(dtype)
+    # Floats of one sign are in the order of their bits.
+    x = torch.where(x == 0, x.copysign(towards), x)
+    bits = x.view(INTEGERS_OF_SIZE[dtype.itemsize])
+    stepped = torch.where((x < towards) != x.signbit(), bits + 1, bits - 1).view(dtype)
+    return torch.where(x == towards, towards, stepped).masked_fill(x.isnan() | towards.isnan(), math.nan)
+
+
+@compose(aten.angle.default)
+def angle(self: Tensor) -> Tensor:
+    if self.is_complex():
+        return torch.atan2(self.imag, self.real)
+    return torch.where(self < 0, math.pi, torch.where(self.isnan(), self, 0.0))
+
+
+@compose(aten.hardshrink_backward.default, aten.softshrink_backward.default)
+def shrink_backward(grad: Tensor, self: Tensor, limit: float) -> Tensor:
+    return torch.where(self.abs() <= limit, 0, grad)
+
+
+@compose(aten.norm.ScalarOpt_dim, aten.norm.ScalarOpt_dim_dtype)
+def norm(
+    self: Tensor, p: float | None, dim: list[int], keepdim: bool = False, *, dtype: torch.dtype | None = None
+) -> Tensor:
+    result: Tensor = torch.linalg.vector_norm(self, 2 if p is None else p, dim or None, keepdim, dtype=dtype)
+    return result
+
+
+@compose(aten.addbmm.default)
+def addbmm(self: Tensor, left: Tensor, right: Tensor, *, beta: float = 1, alpha: float = 1) -> Tensor:
+    if left.dim() != 3 or right.dim() != 3 or len(left) != len(right):
+        raise RuntimeError(
+            f"addbmm: expected two batches of matrices, but got {left.shape} and {right.shape}"
+        )
+    return torch.addmm(self, left.transpose(0, 1).flatten(1), right.flatten(0, 1), beta=beta, alpha=alpha)
+
+
+def _gcd(self: Tensor, other: Tensor) -> Tensor:
+    a: Tensor
+    a, b = torch.broadcast_tensors(self.abs(), other.abs())
+    while b.any():
+        a, b = torch.where(b != 0, b, a), a % b.clamp_min(1)
+    return a.to(torch.result_type(self, other), copy=True)
+
+
+compose(aten.gcd.default)(_gcd)
+compose(aten.lcm.default)(lambda self, other: (self // _gcd(self, other).clamp_min(1) * other).abs())

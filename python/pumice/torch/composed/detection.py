@@ -1,0 +1,86 @@
+"""torchvision's `nms` and `roi_align`. They take effect if torchvision is imported, before or after."""
+
+import torch
+from torch import Tensor
+
+_library = torch.library.Library("torchvision", "IMPL")
+
+BOXES_AT_ONCE = 4096
+"""Their overlaps with each other take 16 MiB."""
+GATHERED_AT_ONCE = 2**25
+
+
+def _overlaps(rows: Tensor, columns: Tensor, threshold: float) -> Tensor:
+    a, b = rows.T[:, :, None], columns.T[:, None]
+    width, height = (
+        (a[side + 2].minimum(b[side + 2]) - a[side].maximum(b[side])).clamp_min(0) for side in (0, 1)
+    )
+    shared = width * height
+    return shared / ((a[2] - a[0]) * (a[3] - a[1]) + (b[2] - b[0]) * (b[3] - b[1]) - shared) > threshold
+
+
+def nms(boxes: Tensor, scores: Tensor, threshold: float) -> Tensor:
+    if boxes.shape != (*scores.shape, 4) or scores.dim() != 1:
+        raise RuntimeError(
+            f"nms: expected N by 4 boxes and N scores, but got {boxes.shape} and {scores.shape}"
+        )
+    boxes = boxes.to(torch.promote_types(boxes.dtype, torch.float32))
+    survivors = scores.new_empty(0, dtype=torch.long)
+    for block in scores.argsort(descending=True, stable=True).split(BOXES_AT_ONCE):
+        block = block[~_overlaps(boxes[survivors], boxes[block], threshold).any(0)]
+        suppresses = _overlaps(boxes[block], boxes[block], threshold).triu(1)
+        # Each round settles one more link of every chain of overlapping boxes, and chains are short.
+        kept = torch.ones_like(block, dtype=torch.bool)
+        while not torch.equal(kept, settled := ~(suppresses & kept[:, None]).any(0)):
+            kept = settled
+        survivors = torch.cat([survivors, block[kept]])
+    return survivors
+
+
+def _bin_weights(start: Tensor, length: Tensor, bins: int, size: int, sampling_ratio: int) -> Tensor:
+    """What each pixel along one axis adds to each bin of each region, as (region, bin, pixel)."""
+    width = (length / bins)[:, None, None]
+    samples = torch.full_like(width, sampling_ratio) if sampling_ratio > 0 else width.ceil()
+    sample = torch.arange(
+        sampling_ratio if sampling_ratio > 0 else max(int(samples.max()), 1), device=start.device
+    )
+    place = (
+        start[:, None, None]
+        + torch.arange(bins, device=start.device)[:, None] * width
+        + (sample + 0.5) * width / samples
+    )
+    counts = (sample < samples) & (place >= -1) & (place <= size)
+    distance = place.clamp(0, size - 1).unsqueeze(-1) - torch.arange(size, device=start.device)
+    return torch.where(counts.unsqueeze(-1), (1 - distance.abs()).clamp_min(0), 0).sum(2) / samples.clamp_min(
+        1
+    )
+
+
+def roi_align(
+    image: Tensor, rois: Tensor, scale: float, height: int, width: int, sampling_ratio: int, aligned: bool
+) -> Tensor:
+    """Bilinear samples on a grid are separable, so a region is two small matrix products."""
+    if rois.dim() != 2 or rois.size(1) != 5:
+        raise RuntimeError(f"roi_align: expected rois of shape [K, 5], but got {rois.shape}")
+    if len(rois) == 0:
+        return image.new_zeros(0, image.size(1), height, width) + image[:0].sum()
+    rois = rois.detach().to(torch.promote_types(rois.dtype, torch.float32))
+    corners = rois[:, 1:] * scale - 0.5 * aligned
+    lengths = corners[:, 2:] - corners[:, :2]
+    lengths = lengths if aligned else lengths.clamp_min(1)
+    across = _bin_weights(corners[:, 0], lengths[:, 0], width, image.size(3), sampling_ratio).to(image.dtype)
+    down = _bin_weights(corners[:, 1], lengths[:, 1], height, image.size(2), sampling_ratio).to(image.dtype)
+
+    owners = rois[:, 0].long()
+    result = image.new_zeros(len(rois), image.size(1), height, width)
+    at_once = max(GATHERED_AT_ONCE // (image.size(1) * image.size(3) * height), 1)
+    for number, planes in enumerate(image):
+        for regions in (owners == number).nonzero().squeeze(1).split(at_once):
+            rows = torch.einsum("kiy,cyx->kcix", down[regions], planes)
+            result[regions] = torch.einsum("kcix,kjx->kcij", rows, across[regions])
+    return result
+
+
+_library.impl("nms", nms, "PrivateUse1")
+for key in "PrivateUse1", "AutogradPrivateUse1":
+    _library.impl("roi_align", roi_align, key)

@@ -1,0 +1,122 @@
+"""The rarer ways to read and write by index."""
+
+import math
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from pumice.torch.composed.registry import aten, compose
+
+
+def _coordinates(flat: Tensor, shape: torch.Size) -> tuple[Tensor, ...]:
+    """Only the first can be out of range, so the device reports a bad index as usual."""
+    coordinates = []
+    for size in reversed(shape[1:]):
+        coordinates.append(flat % size)
+        flat = flat // size
+    return flat, *reversed(coordinates)
+
+
+@compose(aten.take.default)
+def take(self: Tensor, index: Tensor) -> Tensor:
+    return self.reshape(-1)[index.reshape(-1)].view(index.shape)
+
+
+@compose(aten.put_.default)
+def put_(self: Tensor, index: Tensor, source: Tensor, accumulate: bool = False) -> Tensor:
+    if index.numel() != source.numel():
+        raise IndexError(f"put_: there are {index.numel()} indices for {source.numel()} values")
+    if index.numel():
+        target = torch.atleast_1d(self)
+        target.index_put_(_coordinates(index.reshape(-1), target.shape), source.reshape(-1), accumulate)
+    return self
+
+
+@compose(aten.index_fill_.int_Scalar, aten.index_fill_.int_Tensor)
+def index_fill_(self: Tensor, dim: int, index: Tensor, value: Tensor | float) -> Tensor:
+    filler = value.to(self) if isinstance(value, Tensor) else self.new_full([], value)
+    torch.atleast_1d(self).movedim(dim, 0).index_put_((index.reshape(-1),), filler)
+    return self
+
+
+@compose(aten.masked_scatter_.default)
+def masked_scatter_(self: Tensor, mask: Tensor, source: Tensor) -> Tensor:
+    if mask.dtype != torch.bool or source.dtype != self.dtype:
+        raise RuntimeError(
+            f"masked_scatter_: expected a bool mask and a source of {self.dtype}, "
+            f"but got {mask.dtype} and {source.dtype}"
+        )
+    chosen = mask.expand_as(self)
+    ranks = torch.where(chosen, chosen.reshape(-1).cumsum(0).view(self.shape), 0)
+    # Rank 0, for the elements that stay, needs something to read even if the source is empty.
+    return self.copy_(torch.where(chosen, take(F.pad(source.reshape(-1), (1, 0)), ranks), self))
+
+
+@compose(aten.repeat_interleave.Tensor)
+def repeat_interleave(repeats: Tensor, output_size: int | None = None) -> Tensor:
+    if output_size is None:
+        if (repeats < 0).any():
+            raise RuntimeError("repeat_interleave: repeats can not be negative")
+        output_size = int(repeats.sum())
+    places = torch.arange(output_size, device=repeats.device)
+    return torch.searchsorted(repeats.cumsum(0), places, right=True).to(repeats.dtype)
+
+
+@compose(aten.bincount.default)
+def bincount(self: Tensor, weights: Tensor | None = None, minlength: int = 0) -> Tensor:
+    if self.dim() != 1 or self.is_floating_point() or minlength < 0 or (self < 0).any():
+        raise RuntimeError("bincount: expected a vector of integers, and a minlength, from 0 up")
+    size = max(minlength, int(self.max()) + 1 if len(self) else 0)
+    if weights is None or len(self) == 0:
+        weights = torch.ones_like(self, dtype=torch.long)
+    elif weights.dtype != torch.float32:
+        weights = weights.double()
+    return weights.new_zeros(size).index_add_(0, self.long(), weights)
+
+
+@compose(aten.col2im.default)
+def col2im(
+    self: Tensor,
+    size: list[int],
+    kernel: list[int],
+    dilation: list[int],
+    padding: list[int],
+    stride: list[int],
+) -> Tensor:
+    """Each tap is a plane, which lands on a strided window of the padded image."""
+    padded = [side + 2 * margin for side, margin in zip(size, padding, strict=True)]
+    blocks = [(padded[axis] - dilation[axis] * (kernel[axis] - 1) - 1) // stride[axis] + 1 for axis in (0, 1)]
+    planes = self.unflatten(-1, blocks).unflatten(-3, [-1, *kernel])
+    image = self.new_zeros(*planes.shape[:-4], *padded)
+    for y in range(kernel[0]):
+        for x in range(kernel[1]):
+            window = image[..., y * dilation[0] :: stride[0], x * dilation[1] :: stride[1]]
+            window[..., : blocks[0], : blocks[1]].add_(planes[..., y, x, :, :])
+    return image[..., padding[0] : padding[0] + size[0], padding[1] : padding[1] + size[1]].contiguous()
+
+
+@compose(aten.histc.default)
+def histc(self: Tensor, bins: int = 100, low: float = 0, high: float = 0) -> Tensor:
+    if low == high and self.numel():
+        low, high = self.min().item(), self.max().item()
+    if low == high:
+        low, high = low - 1, high + 1
+    if bins < 1 or not -math.inf < low < high < math.inf:
+        raise RuntimeError(f"histc: expected bins over a finite range, but got {bins} from {low} to {high}")
+    x = self.reshape(-1).to(torch.promote_types(self.dtype, torch.float32))
+    places = (
+        ((x - low) * bins / (high - low)).long().clamp_max(bins - 1).where((x >= low) & (x <= high), bins)
+    )
+    # Counting by search takes no longer when many values share a bin.
+    return (
+        torch.searchsorted(places.sort().values, torch.arange(bins + 1, device=x.device))
+        .diff()
+        .to(self.dtype)
+    )
+
+
+@compose(aten.nonzero_static.default)
+def nonzero_static(self: Tensor, *, size: int, fill_value: int = -1) -> Tensor:
+    found = self.nonzero()[:size]
+    return torch.cat([found, found.new_full([size - len(found), self.dim()], fill_value)])

@@ -1,0 +1,64 @@
+"""Layers that are other layers, rearranged."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from pumice.torch.composed.registry import aten, compose
+
+# PyTorch's numbers for the modes.
+SUM, MEAN, MAX = range(3)
+
+
+@compose(aten._embedding_bag.default, aten._embedding_bag_forward_only.default, differentiable=True)
+def embedding_bag(
+    table: Tensor,
+    indices: Tensor,
+    offsets: Tensor,
+    scale_grad_by_freq: bool = False,
+    mode: int = SUM,
+    sparse: bool = False,
+    weights: Tensor | None = None,
+    include_last_offset: bool = False,
+    padding_idx: int = -1,
+) -> tuple[Tensor, ...]:
+    rows = F.embedding(
+        indices, table, None if padding_idx < 0 else padding_idx, scale_grad_by_freq=scale_grad_by_freq
+    )
+    if weights is not None:
+        rows = rows * weights.unsqueeze(1)
+    bags = len(offsets) - include_last_offset
+    # Padding goes to one more bag, which is dropped.
+    owners = torch.searchsorted(offsets, torch.arange(len(indices), device=table.device), right=True) - 1
+    owners = owners.masked_fill((indices == padding_idx) | (owners < 0), bags)
+    sizes = owners.new_zeros(bags + 1).index_add_(0, owners, torch.ones_like(owners))
+    pooled = table.new_zeros(bags + 1, table.size(1))
+    if mode == MAX:
+        each = owners.unsqueeze(1).expand_as(rows)
+        largest = pooled.scatter_reduce(0, each, rows.detach(), "amax", include_self=False)
+        # Only the first of equal rows gets the gradient.
+        places = (
+            torch.arange(len(rows), device=table.device)
+            .unsqueeze(1)
+            .where(~(rows < largest[owners]), len(rows))
+        )
+        first = torch.full_like(pooled, len(rows), dtype=torch.long).scatter_reduce_(0, each, places, "amin")
+        pooled = F.pad(rows, (0, 0, 0, 1)).gather(0, first)
+    else:
+        wide = torch.promote_types(table.dtype, torch.float32)
+        pooled = pooled.to(wide).index_add(0, owners, rows.to(wide))
+        pooled = pooled / sizes.clamp_min(1).unsqueeze(1) if mode == MEAN else pooled
+    # The rest are for the backward operator, which is never called.
+    return pooled[:bags].to(table.dtype), owners, sizes[:bags], owners.new_empty(0)
+
+
+@compose(aten._batch_norm_with_update.default, differentiable=True)
+def batch_norm_with_update(
+    image: Tensor, weight: Tensor, bias: Tensor, mean: Tensor, variance: Tensor, momentum: float, eps: float
+) -> tuple[Tensor, ...]:
+    results = torch.native_batch_norm(image, weight, bias, mean, variance, True, momentum, eps)
+    return *results, image.new_empty(0, dtype=torch.uint8)
+
+
+# These layers' inference paths are single operators and nested tensors. Their plain paths get fused here.
+torch.backends.mha.set_fastpath_enabled(False)

@@ -1,0 +1,69 @@
+"""Losses and distances whose backward passes PyTorch has no decomposition for."""
+
+import math
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from pumice.torch.composed.registry import aten, compose
+
+
+@compose(aten._cdist_forward.default, differentiable=True)
+def cdist(x1: Tensor, x2: Tensor, p: float, compute_mode: int | None) -> Tensor:
+    distances: Tensor = torch.linalg.vector_norm(x1.unsqueeze(-2) - x2.unsqueeze(-3), p, -1)
+    return distances
+
+
+@compose(aten._pdist_forward.default, differentiable=True)
+def pdist(self: Tensor, p: float = 2) -> Tensor:
+    first, second = torch.triu_indices(len(self), len(self), 1, device="cpu")
+    distances: Tensor = torch.linalg.vector_norm(self[first] - self[second], p, -1)
+    return distances
+
+
+IMPOSSIBLE = -1e30
+"""A log-probability. Unlike minus infinity, it gives no NaN in a gradient."""
+
+
+@compose(aten._ctc_loss.default, aten._ctc_loss.Tensor, differentiable=True)
+def ctc_loss(
+    log_probs: Tensor,
+    targets: Tensor,
+    input_lengths: list[int] | Tensor,
+    target_lengths: list[int] | Tensor,
+    blank: int = 0,
+    zero_infinity: bool = False,
+) -> tuple[Tensor, Tensor]:
+    """The forward recursion of Graves and others (2006)."""
+    frames, lengths = (
+        torch.as_tensor(each, device="cpu").view(-1) for each in (input_lengths, target_lengths)
+    )
+    if not len(frames) == len(lengths) == log_probs.size(1) or frames.max() > len(log_probs):
+        raise RuntimeError(
+            f"ctc_loss: lengths of {frames.tolist()} do not fit log_probs of {log_probs.shape}"
+        )
+    # Labels sit at the odd states, between blanks.
+    rows = targets.cpu().split(lengths.tolist()) if targets.dim() == 1 else targets.cpu()
+    labels = torch.full([len(lengths), 2 * int(lengths.max()) + 1], blank, device="cpu")
+    for states, row, length in zip(labels, rows, lengths, strict=True):
+        states[1 : 2 * length : 2] = row[:length]
+    labels, frames, lengths = (each.to(log_probs.device) for each in (labels, frames, lengths))
+
+    def shifted(states: Tensor, by: int) -> Tensor:
+        return F.pad(states, (by, 0), value=IMPOSSIBLE)[:, :-by]
+
+    state = torch.arange(labels.size(1), device=labels.device)
+    repeats = labels == labels.roll(2, 1)
+    running = torch.arange(len(log_probs), device=labels.device)[:, None, None] < frames[:, None]
+    emitted = log_probs.gather(2, labels.expand(len(log_probs), -1, -1)).clamp_min(IMPOSSIBLE)
+    alpha = log_probs.new_zeros(labels.shape).masked_fill(state > 0, IMPOSSIBLE)
+    for emission, is_running in zip(emitted.unbind(), running.unbind(), strict=True):
+        ways = torch.stack([alpha, shifted(alpha, 1), shifted(alpha, 2).masked_fill(repeats, IMPOSSIBLE)])
+        alpha = torch.where(is_running, ways.logsumexp(0) + emission, alpha)
+    is_final = (state - 2 * lengths[:, None] + 0.5).abs() < 1
+    loss = -alpha.masked_fill(~is_final, IMPOSSIBLE).logsumexp(1)
+
+    # PyTorch's gradient has the probabilities added, which a log-softmax before it takes out again.
+    mass = torch.where(running, log_probs.exp(), 0).sum((0, 2))
+    return (loss + (mass - mass.detach())).masked_fill(loss > -IMPOSSIBLE / 2, math.inf), alpha.detach()

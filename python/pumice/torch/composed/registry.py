@@ -1,0 +1,82 @@
+"""Registers a Python function as an operator's kernel, in all of its forms."""
+
+from collections.abc import Callable, Iterator
+from functools import wraps
+from typing import Any, TypeVar
+
+import torch
+from torch import Tensor
+from torch._ops import OpOverload
+
+Kernel = Callable[..., Any]
+AnyKernel = TypeVar("AnyKernel", bound=Kernel)
+
+aten = torch.ops.aten
+_library = torch.library.Library("aten", "IMPL")
+
+
+def compose(*operators: OpOverload, differentiable: bool = False) -> Callable[[AnyKernel], AnyKernel]:
+    """The function takes the operator's arguments, with the schema's defaults, and returns new tensors.
+
+    If it is `differentiable`, autograd sees its parts, so the operator's own backward is never called.
+    """
+
+    def register(kernel: AnyKernel) -> AnyKernel:
+        for operator in operators:
+            _library.impl(operator, kernel, "PrivateUse1")
+            if differentiable:
+                _library.impl(operator, kernel, "AutogradPrivateUse1")
+            for form in _other_forms(operator):
+                _library.impl(form, _writing(kernel, form), "PrivateUse1")
+        return kernel
+
+    return register
+
+
+def widened(kernel: Kernel) -> Kernel:
+    """Computes with the first argument in float32 at least, and rounds the result to its dtype."""
+
+    @wraps(kernel)
+    def run(first: Tensor, *arguments: object, **options: object) -> Tensor:
+        result: Tensor = kernel(
+            first.to(torch.promote_types(first.dtype, torch.float32)), *arguments, **options
+        )
+        return (result if first.is_floating_point() else result.round()).to(first.dtype)
+
+    return run
+
+
+def _input_types(operator: OpOverload) -> list[str]:
+    return [str(argument.type) for argument in operator._schema.arguments if not argument.is_out]
+
+
+def _other_forms(functional: OpOverload) -> Iterator[OpOverload]:
+    if functional._schema.is_mutable:
+        return
+    for name in functional._opname, functional._opname + "_":
+        for schema in torch._C._jit_get_schemas_for_operator(f"aten::{name}"):
+            if not schema.is_mutable:
+                continue
+            form = getattr(getattr(aten, name), schema.overload_name or "default")
+            # A kernel for a form that autograd sees through would hide its derivative.
+            if _input_types(form) == _input_types(functional) and not form._can_decompose():
+                yield form
+
+
+def _writing(kernel: Kernel, form: OpOverload) -> Kernel:
+    names = [argument.name for argument in form._schema.arguments if argument.is_out]
+
+    def write(*arguments: Any, **options: Any) -> Tensor | tuple[Tensor, ...]:  # noqa: ANN401
+        targets = [options.pop(name) for name in names] or [arguments[0]]
+        results = kernel(*arguments, **options)
+        for target, result in zip(targets, results if len(targets) > 1 else [results], strict=True):
+            if not torch.can_cast(result.dtype, target.dtype):
+                raise RuntimeError(f"{form}: a result of {result.dtype} cannot be written to {target.dtype}")
+            if not names and target.shape != result.shape:
+                raise RuntimeError(f"{form}: a result of {result.shape} cannot be written to {target.shape}")
+            if target.shape != result.shape:
+                target.resize_(result.shape)
+            target.copy_(result)
+        return tuple(targets) if len(targets) > 1 else targets[0]
+
+    return write

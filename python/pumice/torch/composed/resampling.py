@@ -1,0 +1,162 @@
+"""Interpolation and padding, one axis at a time. The host works out which inputs each output takes."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache, partial
+
+import torch
+from torch import Tensor
+from torch._prims_common import suggest_memory_format
+
+from pumice.torch.composed.registry import aten, compose
+from pumice.torch.composed.taps import Taps, cubic_weight
+
+Filter = Callable[[Tensor], Tensor]
+
+
+@dataclass(frozen=True)
+class Axis:
+    inputs: int
+    outputs: int
+    precision: torch.dtype
+    """PyTorch works out positions in it, and the same roundings pick the same inputs."""
+    aligns_corners: bool = False
+    magnification: float | None = None
+    start: int = 0
+    """For padding, the first output's position."""
+
+    @property
+    def step(self) -> Tensor:
+        if self.aligns_corners:
+            ratio = (self.inputs - 1) / (self.outputs - 1) if self.outputs > 1 else 0
+        else:
+            ratio = 1 / self.magnification if self.magnification else self.inputs / self.outputs
+        return torch.tensor(ratio, dtype=self.precision)
+
+    def places(self, offset: float) -> Tensor:
+        return (torch.arange(self.outputs, dtype=self.precision) + offset) * self.step
+
+    def held(self, sources: Tensor) -> Tensor:
+        return sources.long().clamp(0, self.inputs - 1)
+
+
+def _triangle(distance: Tensor) -> Tensor:
+    return (1 - distance.abs()).clamp_min(0)
+
+
+def _nearest(axis: Axis) -> Taps:
+    if axis.outputs in (axis.inputs, 2 * axis.inputs):
+        return Taps(torch.arange(axis.outputs)[None] * axis.inputs // axis.outputs)
+    return Taps(axis.held(axis.places(0))[None])
+
+
+def _nearest_exact(axis: Axis) -> Taps:
+    return Taps(axis.held(axis.places(0.5))[None])
+
+
+def _interpolated(weigh: Filter, radius: int, axis: Axis) -> Taps:
+    if radius == 1 and axis.inputs == axis.outputs:
+        return _nearest(axis)
+    places = axis.places(0) if axis.aligns_corners else axis.places(0.5) - 0.5
+    sources = places.floor() + torch.arange(1 - radius, 1 + radius)[:, None]
+    return Taps(axis.held(sources), weigh(sources - places))
+
+
+def _antialiased(weigh: Filter, radius: int, axis: Axis) -> Taps:
+    width, centres = axis.step.clamp_min(1), axis.places(0.5)
+    first = (centres - radius * width + 0.5).long().clamp_min(0)
+    sources = first + torch.arange(2 * math.ceil(radius * width) + 1)[:, None]
+    weights = weigh((sources - centres + 0.5) / width) * (sources < axis.inputs)
+    return Taps(axis.held(sources), (weights / weights.sum(0)).nan_to_num())
+
+
+def _replicated(axis: Axis) -> Taps:
+    return Taps(axis.held(axis.start + torch.arange(axis.outputs))[None])
+
+
+def _reflected(axis: Axis) -> Taps:
+    last = axis.inputs - 1
+    if max(-axis.start, axis.start + axis.outputs - axis.inputs) > last:
+        raise RuntimeError(
+            f"Padding size should be less than the corresponding input dimension, {axis.inputs}"
+        )
+    return Taps(last - (last - (axis.start + torch.arange(axis.outputs)).abs()).abs()[None])
+
+
+Method = Callable[[Axis], Taps]
+
+
+@lru_cache(maxsize=256)
+def _taps(method: Method, axis: Axis, backward: bool, device: torch.device) -> Taps:
+    # The result is kept, so it must not depend on the caller's modes.
+    with torch.inference_mode(False), torch.device("cpu"):
+        taps = method(axis)
+        return (taps.transposed(axis.inputs) if backward else taps).to(device, axis.precision)
+
+
+def _resample(tensor: Tensor, method: Method, axes: Sequence[Axis], backward: bool = False) -> Tensor:
+    if any(min(axis.inputs, axis.outputs) < 1 for axis in axes):
+        sizes = [axis.inputs for axis in axes], [axis.outputs for axis in axes]
+        raise RuntimeError(
+            "Input and output sizes should be greater than 0, but got {} and {}".format(*sizes)
+        )
+    result = tensor
+    for dim, axis in enumerate(axes, start=tensor.dim() - len(axes)):
+        result = _taps(method, axis, backward, tensor.device).apply(result, dim)
+    if result.dtype != tensor.dtype and not tensor.is_floating_point():
+        result = (result + 0.5).clamp(0, 255)
+    return result.to(tensor.dtype).contiguous(memory_format=suggest_memory_format(tensor))
+
+
+def _precision(tensor: Tensor) -> torch.dtype:
+    return torch.float64 if tensor.dtype in (torch.float64, torch.complex128) else torch.float32
+
+
+def _add_interpolation(name: str, method: Method) -> None:
+    def axes_of(
+        tensor: Tensor, shape: Sequence[int], size: Sequence[int], options: Sequence[float]
+    ) -> list[Axis]:
+        aligns, *scales = (False, *options) if "nearest" in name else options
+        precision = torch.float32 if "nearest" in name else _precision(tensor)
+        scales += [0] * (len(size) - len(scales))
+        return [
+            Axis(inputs, outputs, precision, bool(aligns), scale)
+            for inputs, outputs, scale in zip(shape[2:], size, scales, strict=True)
+        ]
+
+    @compose(getattr(aten, name).default)
+    def forward(self: Tensor, size: list[int], *options: float) -> Tensor:
+        return _resample(self, method, axes_of(self, self.shape, size, options))
+
+    @compose(getattr(aten, f"{name}_backward").default)
+    def backward(grad: Tensor, size: list[int], shape: list[int], *options: float) -> Tensor:
+        return _resample(grad, method, axes_of(grad, shape, size, options), backward=True)
+
+
+def _add_padding(name: str, method: Method) -> None:
+    def axes_of(self: Tensor, padding: list[int]) -> list[Axis]:
+        pairs = zip(reversed(self.shape), padding[::2], padding[1::2], strict=False)
+        return [
+            Axis(size, before + size + after, _precision(self), start=-before)
+            for size, before, after in pairs
+        ][::-1]
+
+    @compose(getattr(aten, name).default)
+    def forward(self: Tensor, padding: list[int]) -> Tensor:
+        return _resample(self, method, axes_of(self, padding))
+
+    @compose(getattr(aten, f"{name}_backward").default)
+    def backward(grad: Tensor, self: Tensor, padding: list[int]) -> Tensor:
+        return _resample(grad, method, axes_of(self, padding), backward=True)
+
+
+for rank, linear in enumerate(["linear", "bilinear", "trilinear"], start=1):
+    _add_interpolation(f"upsample_nearest{rank}d", _nearest)
+    _add_interpolation(f"_upsample_nearest_exact{rank}d", _nearest_exact)
+    _add_interpolation(f"upsample_{linear}{rank}d", partial(_interpolated, _triangle, 1))
+    _add_padding(f"reflection_pad{rank}d", _reflected)
+    _add_padding(f"replication_pad{rank}d", _replicated)
+_add_interpolation("upsample_bicubic2d", partial(_interpolated, cubic_weight, 2))
+_add_interpolation("_upsample_bilinear2d_aa", partial(_antialiased, _triangle, 1))
+_add_interpolation("_upsample_bicubic2d_aa", partial(_antialiased, partial(cubic_weight, sharpness=-0.5), 2))

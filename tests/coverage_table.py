@@ -1,0 +1,52 @@
+"""A pytest plug-in that writes the outcomes of the operator conformance run into docs/coverage.md."""
+
+import textwrap
+from collections import defaultdict
+from pathlib import Path
+
+PAGE = Path(__file__).parents[1] / "docs" / "coverage.md"
+MARK = "<!-- Written by ./dev conformance -->"
+OUTCOMES = "native", "fallback", "failing"
+
+
+def listed(outcome):
+    """The entries that the page gives under this heading."""
+    section = PAGE.read_text(encoding="utf-8").split(f"## {outcome.capitalize()}")[1].split("##")[0]
+    return set(section.split("`")[1::2])
+
+
+class CoverageTable:
+    def __init__(self, config):
+        self.config = config
+        self.names = defaultdict(lambda: defaultdict(list))
+
+    def pytest_runtest_logreport(self, report):
+        properties = dict(report.user_properties)
+        if report.when == "call" and "operator" in properties:
+            dtype, name = properties["operator"]
+            self.names[dtype][OUTCOMES[properties["fell_back"] if report.passed else -1]].append(name)
+
+    def pytest_sessionfinish(self, exitstatus):
+        is_whole_run = (
+            exitstatus in (0, 1) and not self.config.option.keyword and not self.config.option.maxfail
+        )
+        if self.names and is_whole_run and not hasattr(self.config, "workerinput"):
+            introduction = PAGE.read_text(encoding="utf-8").split(MARK)[0]
+            PAGE.write_text(f"{introduction}{MARK}\n\n{self.tables()}", encoding="utf-8")
+
+    def tables(self):
+        lines = ["| dtype | entries | native | fallback | failing |", "| --- | --- | --- | --- | --- |"]
+        for dtype, names in sorted(self.names.items(), key=lambda item: item[0] != "float32"):
+            native, fallback, failing = (len(names[outcome]) for outcome in OUTCOMES)
+            total = native + fallback + failing
+            lines.append(f"| {dtype} | {total} | {native} ({native / total:.0%}) | {fallback} | {failing} |")
+        lines += ["", f"Up to {self.config.getoption('--samples')} samples of each entry were run."]
+        failing = {name for names in self.names.values() for name in names["failing"]}
+        for title, names in ("Fallback, in float32", self.names["float32"]["fallback"]), ("Failing", failing):
+            lines += [
+                "",
+                f"## {title}",
+                "",
+                textwrap.fill(", ".join(f"`{name}`" for name in sorted(names)) or "None.", 110),
+            ]
+        return "\n".join(lines) + "\n"

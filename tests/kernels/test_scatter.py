@@ -1,0 +1,72 @@
+import pytest
+import torch
+
+from harness import DEVICES, NATIVE, assert_matches_cpu, counting
+
+DEVICE_PAIR = [NATIVE, DEVICES["wsl2"]]
+
+
+@pytest.mark.parametrize("reduction", ["sum", "mean", "amax"])
+@pytest.mark.parametrize("include_self", [False, True])
+def test_colliding_updates_are_all_applied(reduction, include_self):
+    def scatter(x, index, values):
+        return x.scatter_reduce(1, index, values, reduction, include_self=include_self)
+
+    index = torch.randint(6, [3, 60, 2])
+    assert_matches_cpu(
+        scatter, torch.randn(3, 7, 2), index, torch.randn(4, 61, 2), layout=1, devices=DEVICE_PAIR, terms=60
+    )
+
+
+def test_the_gradient_of_reading_by_index():
+    def read(x, rows, columns):
+        return x[rows, :, columns] + x.index_select(0, rows.abs() - 1)[:, :, 0]
+
+    assert_matches_cpu(
+        read,
+        torch.randn(5, 8, 4),
+        torch.randint(-5, 0, [300]),
+        torch.randint(4, [300]),
+        devices=DEVICE_PAIR,
+        gradients=True,
+        terms=600,
+    )
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.bool])
+def test_assignment_by_index_and_by_mask(dtype):
+    def assign(x, rows, values):
+        x = x.clone()
+        x[rows, 1:] = values
+        x[x[:, 0] != 0] = values[0, 0]
+        x[[0, -1]] = x[:2].clone()
+        return x
+
+    x, values = torch.randint(-1, 2, [9, 6]).to(dtype), torch.randint(2, [4, 5]).to(dtype)
+    assert_matches_cpu(assign, x, torch.tensor([7, -7, 3, 4]), values, devices=DEVICE_PAIR)
+
+
+def test_the_last_duplicate_stays_under_deterministic_algorithms():
+    index, values = torch.randint(10, [1000]), torch.arange(1000.0)
+    torch.use_deterministic_algorithms(True)
+    try:
+        result = torch.zeros(10, device=NATIVE).scatter_(0, index.to(NATIVE), values.to(NATIVE))
+    finally:
+        torch.use_deterministic_algorithms(False)
+    assert torch.equal(result.cpu(), torch.zeros(10).scatter_reduce_(0, index, values, "amax"))
+
+
+def test_one_value_under_a_mask_does_not_wait_for_the_device():
+    x = torch.randn(4, 5, device=NATIVE)
+    with counting() as moved:
+        x[x < 0] = 0
+    assert (moved["submits"], moved["dispatches"]) == (1, 1)
+
+
+@pytest.mark.parametrize("operation", ["scatter", "scatter_add"])
+def test_a_bad_index_writes_nothing_and_names_the_operation(operation):
+    whole = torch.zeros(8, device=NATIVE)
+    getattr(whole[:4], operation + "_")(0, torch.tensor([1, 4], device=NATIVE), torch.ones(2, device=NATIVE))
+    with pytest.raises(IndexError, match=f"{operation}: an index was out of range"):
+        torch.pumice.synchronize()
+    assert whole.tolist() == [0, 1, 0, 0, 0, 0, 0, 0]

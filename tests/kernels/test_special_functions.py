@@ -1,0 +1,65 @@
+"""Over the whole range of float32, by relative error, which PyTorch's absolute tolerance would hide."""
+
+from functools import partial
+
+import pytest
+import torch
+
+from harness import NATIVE
+
+MAGNITUDES = torch.cat(
+    [
+        torch.logspace(-30, 38, 400),
+        torch.linspace(0, 12, 481),
+        1 - torch.logspace(-7, -1, 40),
+        torch.tensor([88.9, torch.inf, torch.nan]),
+    ]
+)
+POINTS = torch.cat([MAGNITUDES, -MAGNITUDES])
+
+
+def check(function, *inputs, rtol=1.3e-6, atol=1e-37):
+    expected = function(*(x.double() for x in inputs)).float()
+    actual = function(*(x.to(NATIVE) for x in inputs)).cpu()
+    torch.testing.assert_close(actual, expected, rtol=rtol, atol=atol, equal_nan=True)
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["asin", "acos", "atan", "sinh", "cosh", "asinh", "acosh", "atanh", "exp2", "erfinv"],
+)
+def test_one_argument(name):
+    check(getattr(torch, name), POINTS)
+
+
+@pytest.mark.parametrize("function", [torch.atan2, torch.hypot, torch.copysign, torch.fmax])
+def test_two_arguments(function):
+    few = torch.tensor([0, 1e-30, 0.3, 1, 2.5, 1e30, torch.inf, torch.nan])
+    check(function, POINTS[:, None], torch.cat([few, -few]))
+
+
+@pytest.mark.parametrize("function", [torch.erfc, torch.special.erfcx])
+def test_gaussian_tails(function):
+    # One rounding of x squared, up to 88, is that many times as large in its exponential.
+    check(function, POINTS, rtol=88 * 2**-24 + 1.3e-6)
+
+
+@pytest.mark.parametrize(
+    "function", [torch.lgamma, torch.digamma, partial(torch.polygamma, 2), torch.special.i1e]
+)
+def test_functions_with_zeros_by_pytorchs_tolerance(function):
+    between_poles = torch.arange(-12, 0)[:, None] + torch.linspace(0.1, 0.9, 9)
+    check(
+        function,
+        torch.cat([torch.logspace(-10, 38, 400), torch.linspace(0.01, 40, 400), between_poles.ravel()]),
+        atol=1e-5,
+    )
+
+
+def test_shifts_by_the_width_or_more():
+    x, counts = (
+        torch.tensor([[-77], [77]], dtype=torch.int32),
+        torch.tensor([-1, 0, 5, 31, 32, 70], dtype=torch.int32),
+    )
+    for shift in torch.bitwise_left_shift, torch.bitwise_right_shift:
+        assert torch.equal(shift(x.to(NATIVE), counts.to(NATIVE)).cpu(), shift(x, counts))

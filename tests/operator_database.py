@@ -1,0 +1,134 @@
+"""Runs the entries of PyTorch's own OpInfo database on the device, and compares them with the CPU."""
+
+import random
+import re
+import warnings
+
+import pytest
+import torch
+from torch.testing._internal.common_methods_invocations import op_db
+from torch.testing._internal.common_utils import noncontiguous_like
+from torch.utils._pytree import tree_leaves, tree_map
+
+from harness import NATIVE
+
+# The jiterator is CUDA's own compiler, and runs nowhere else.
+ENTRIES = {entry.full_name: entry for entry in op_db if not entry.name.startswith("jiterator")}
+
+# Their values are random or unset, so only shapes and dtypes are compared. tests/kernels has the statistics.
+UNPREDICTABLE = re.compile(
+    r".*(empty|dropout(?!_backward)|rrelu|_lowrank).*|rand.*|resize_.*"
+    r"|bernoulli|cauchy|exponential|geometric|log_normal|multinomial|normal|uniform"
+)
+# Which of several equal values they point at is unspecified, so the indices are not compared.
+ANY_OF_EQUALS = {"topk", "kthvalue", "median", "nanmedian", "mode"}
+
+
+def entries_for(dtype):
+    return [name for name, entry in ENTRIES.items() if dtype in entry.supported_dtypes("cpu")]
+
+
+def moved(value, device):
+    """Keeps a tensor's strides, and the storage around it, which some operators reach into."""
+    if isinstance(value, torch.device) or (isinstance(value, str) and value == "cpu"):
+        return device
+    if not isinstance(value, torch.Tensor):
+        return value
+    if value.layout != torch.strided or value.is_conj() or value.is_neg():
+        return value.detach().to(device, copy=True).requires_grad_(value.requires_grad)
+    whole = torch.empty(0, dtype=value.dtype).set_(value.untyped_storage()).to(device, copy=True)
+    geometry = value.shape, value.stride(), value.storage_offset()
+    return whole.as_strided(*geometry).requires_grad_(value.requires_grad)
+
+
+def results_of(entry, sample, device):
+    """The outputs, and then the gradients, on the host."""
+    first, args, kwargs = inputs = tree_map(
+        lambda value: moved(value, device), (sample.input, sample.args, sample.kwargs)
+    )
+    if entry.name == "tensor_split":  # It takes its places from the CPU.
+        args = sample.args
+    result = entry(first, *args, **kwargs)
+    outputs = [
+        each
+        for each in tree_leaves(sample.output_process_fn_grad(result))
+        if isinstance(each, torch.Tensor) and each.requires_grad
+    ]
+    leaves = [
+        each
+        for each in tree_leaves(inputs)
+        if isinstance(each, torch.Tensor) and each.requires_grad and each.is_leaf
+    ]
+    gradients = []
+    if outputs and leaves:
+        seeds = [
+            torch.arange(each.numel()).view(each.shape).remainder(5).sub(1).to(each.dtype).to(each.device)
+            for each in outputs
+        ]
+        gradients = torch.autograd.grad(outputs, leaves, seeds, materialize_grads=True)
+    results = tree_leaves(result)[:1] if entry.name in ANY_OF_EQUALS else tree_leaves(result)
+    return [
+        each.detach().cpu() if isinstance(each, torch.Tensor) else each for each in [*results, *gradients]
+    ]
+
+
+def is_random(entry, sample):
+    if entry.name.endswith("multi_head_attention_forward"):
+        return sample.args[9] > 0
+    if "fractional" in entry.name:
+        return sample.kwargs.get("_random_samples") is None
+    return UNPREDICTABLE.fullmatch(entry.name) or sample.kwargs.get("dropout_p", 0) > 0
+
+
+def tolerance_for(expected):
+    """Errors follow the size of a sum's terms. PyTorch's test_compare_cpu allows float32 1e-3."""
+    if not (expected.is_floating_point() or expected.is_complex()) or expected.layout != torch.strided:
+        return {}
+    largest = expected.abs().double().nan_to_num(0, 0, 0).max().item() if expected.numel() else 0
+    if expected.dtype in (torch.float16, torch.bfloat16):
+        # The CPU rounds after each step of a composed operator, and at other steps than the device.
+        roundings = 4 * torch.finfo(expected.dtype).eps
+        return {"rtol": roundings, "atol": roundings * max(largest, 1)}
+    return {"rtol": 1e-4, "atol": min(1e-5 * max(largest, 10), 1e-3)}
+
+
+def compare(entry, sample):
+    expected = results_of(entry, sample, "cpu")
+    actual = results_of(entry, sample, NATIVE)
+    assert len(actual) == len(expected)
+    for number, (got, want) in enumerate(zip(actual, expected, strict=True)):
+        if not isinstance(want, torch.Tensor):
+            assert got == want or got == pytest.approx(want, nan_ok=True)
+        elif is_random(entry, sample):
+            assert (got.shape, got.dtype) == (want.shape, want.dtype)
+        else:
+            title = f"result {number} of {sample.summary()}"
+            torch.testing.assert_close(
+                got,
+                want,
+                equal_nan=True,
+                msg=lambda text, title=title: f"{title}: {text}",
+                **tolerance_for(want),
+            )
+
+
+def check(name, dtype, most_samples):
+    """Takes a seeded choice of the entry's samples. Every second one has gaps between its elements."""
+    entry = ENTRIES[name]
+    differentiable = (
+        entry.supports_autograd
+        and dtype.is_floating_point
+        and dtype in entry.supported_backward_dtypes("cpu")
+    )
+    with warnings.catch_warnings(action="ignore"):
+        samples = list(entry.sample_inputs("cpu", dtype, requires_grad=differentiable, set_seed=False))
+        for number, sample in enumerate(random.Random(0).sample(samples, min(most_samples, len(samples)))):
+            if number % 2 and not name.startswith(("as_strided", "view", "resize")):
+                sample = sample.transform(
+                    lambda x: (
+                        noncontiguous_like(x)
+                        if isinstance(x, torch.Tensor) and x.layout == torch.strided
+                        else x
+                    )
+                )
+            compare(entry, sample)

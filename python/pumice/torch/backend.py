@@ -9,6 +9,7 @@ from pumice.torch.devices import (
     get_device_properties,
     init,
     is_available,
+    is_bf16_supported,
     is_initialized,
     set_device,
     synchronize,
@@ -16,9 +17,12 @@ from pumice.torch.devices import (
 from pumice.torch.memory import (
     empty_cache,
     max_memory_allocated,
+    max_memory_reserved,
     mem_get_info,
     memory_allocated,
     memory_reserved,
+    memory_stats,
+    memory_summary,
     reset_peak_memory_stats,
 )
 from pumice.torch.random import (
@@ -34,3 +38,6 @@ from pumice.torch.random import (
     set_rng_state_all,
 )
 from pumice.torch.streams import Event, Stream, current_stream, default_stream, set_stream, stream
+
+# Checkpointing replays the device's random numbers only if this is set, and asks only once it has our tensors.
+_initialized = True

@@ -71,5 +71,9 @@ def get_amp_supported_dtype() -> list[torch.dtype]:
     return [torch.float16, torch.bfloat16]
 
 
+def is_bf16_supported(including_emulation: bool = True) -> bool:
+    return True
+
+
 def synchronize(device: Device = None) -> None:
     torch.accelerator.current_stream(index_of(device)).synchronize()

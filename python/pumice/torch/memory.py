@@ -17,6 +17,29 @@ def memory_reserved(device: Device = None) -> int:
     return torch.accelerator.memory_reserved(index_of(device))
 
 
+def max_memory_reserved(device: Device = None) -> int:
+    # The driver's total has no peak of its own, but it covered the tensors at theirs.
+    return max(memory_reserved(device), max_memory_allocated(device))
+
+
+def memory_stats(device: Device = None) -> dict[str, int]:
+    """Has all of CUDA's keys. Those that describe its allocator's pools are 0."""
+    return torch.accelerator.memory_stats(index_of(device)) | {
+        "reserved_bytes.all.peak": max_memory_reserved(device)
+    }
+
+
+def memory_summary(device: Device = None, abbreviated: bool = False) -> str:
+    rows = {
+        "allocated": (memory_allocated(device), max_memory_allocated(device)),
+        "reserved": (memory_reserved(device), max_memory_reserved(device)),
+    }
+    return "\n".join(
+        f"pumice:{index_of(device)} {name}: {now / 2**20:.1f} MiB, at most {peak / 2**20:.1f} MiB"
+        for name, (now, peak) in rows.items()
+    )
+
+
 def reset_peak_memory_stats(device: Device = None) -> None:
     torch.accelerator.reset_peak_memory_stats(index_of(device))
 

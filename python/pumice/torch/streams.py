@@ -1,20 +1,28 @@
 """Streams and events. A device runs the work of all its streams in the order that it was issued."""
 
 from contextlib import AbstractContextManager, nullcontext
+from typing import Any
 
 import torch
 
 from pumice.torch.devices import Device, index_of
 
-# PyTorch's methods reject subclasses of its streams and events, so these two make plain ones.
+
+class MakesItsBase(type):
+    """For a class that only constructs its base, because PyTorch's methods reject subclasses."""
+
+    def __instancecheck__(cls, instance: object) -> bool:
+        return isinstance(instance, cls.__bases__)
 
 
-def Stream(device: Device = None, priority: int = 0) -> torch.Stream:
-    return torch.Stream(torch.device("pumice", index_of(device)), priority=priority)
+class Stream(torch.Stream, metaclass=MakesItsBase):
+    def __new__(cls, device: Device = None, priority: int = 0) -> Any:
+        return torch.Stream(torch.device("pumice", index_of(device)), priority=priority)
 
 
-def Event(enable_timing: bool = False, blocking: bool = False) -> torch.Event:
-    return torch.Event("pumice", enable_timing=enable_timing, blocking=blocking)
+class Event(torch.Event, metaclass=MakesItsBase):
+    def __new__(cls, enable_timing: bool = False, blocking: bool = False) -> Any:
+        return torch.Event("pumice", enable_timing=enable_timing, blocking=blocking)
 
 
 def current_stream(device: Device = None) -> torch.Stream:

@@ -6,6 +6,7 @@ dependencies:
   - python=3.11
   - pytorch=2.13.*=cpu*
   - torchvision=0.28.*=cpu*
+  - keras=3.15.*
   # Vulkan, with the software driver for machines that have no GPU.
   - glslang
   - libvulkan-headers

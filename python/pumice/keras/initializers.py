@@ -1,0 +1,18 @@
+"""The initializers that need LAPACK, which the device does not have."""
+
+from typing import Any
+
+import keras
+
+from pumice.patching import Function, around
+
+
+def _on_host(initialize: Function, /, *args: Any, **kwargs: Any) -> Any:
+    with keras.device("cpu"):
+        values = initialize(*args, **kwargs)
+    return keras.ops.convert_to_tensor(values)
+
+
+def install() -> None:
+    # Every recurrent layer starts from it.
+    around(keras.initializers.Orthogonal, "__call__")(_on_host)

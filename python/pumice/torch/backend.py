@@ -39,5 +39,5 @@ from pumice.torch.random import (
 )
 from pumice.torch.streams import Event, Stream, current_stream, default_stream, set_stream, stream
 
-# Checkpointing replays the device's random numbers only if this is set, and asks only once it has our tensors.
+# Checkpointing replays the device's random numbers only if this is set. It asks once it has our tensors.
 _initialized = True

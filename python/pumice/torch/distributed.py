@@ -21,17 +21,20 @@ def _copy_back(tensors: Any, staged: Any) -> None:
         tensor.detach().copy_(result)
 
 
-def _collective(name: str) -> Callable[..., Work]:
+def _collective(name: str, flat: bool = False) -> Callable[..., Work]:
     """Every collective writes its first argument, and only reads its others.
 
     It finishes before it returns. An upload from Gloo's thread would land at a different point of the queue
     in each step, and so would keep compiling new kernels.
+
+    `flat` is for those that NCCL takes in any shape of the right size, but Gloo splits by rows.
     """
 
     def run(group: "HostStagedGroup", outputs: Any, *args: Any, **kwargs: Any) -> Work:
-        staged = _on_host(outputs)
-        getattr(group.on_host, name)(staged, *_on_host(args), **kwargs).wait()
-        _copy_back(outputs, staged)
+        staged = _on_host((outputs, *args))
+        given = tree_map_only(torch.Tensor, torch.flatten, staged) if flat else staged
+        getattr(group.on_host, name)(*given, **kwargs).wait()
+        _copy_back(outputs, staged[0])
         done: torch.futures.Future[Any] = torch.futures.Future()
         done.set_result(tree_leaves(outputs))
         work: Work = _create_work_from_future(done)
@@ -79,8 +82,8 @@ class HostStagedGroup(ProcessGroup):
 
     allgather = _collective("allgather")
     allgather_coalesced = _collective("allgather_coalesced")
-    all_gather_single = _allgather_base = _collective("all_gather_single")
-    all_gather_single_coalesced = _collective("all_gather_single_coalesced")
+    all_gather_single = _allgather_base = _collective("all_gather_single", flat=True)
+    all_gather_single_coalesced = _collective("all_gather_single_coalesced", flat=True)
     allreduce = _collective("allreduce")
     allreduce_coalesced = _collective("allreduce_coalesced")
     alltoall = _collective("alltoall")
@@ -89,8 +92,8 @@ class HostStagedGroup(ProcessGroup):
     gather = _collective("gather")
     reduce = _collective("reduce")
     reduce_scatter = _collective("reduce_scatter")
-    reduce_scatter_single = _reduce_scatter_base = _collective("reduce_scatter_single")
-    reduce_scatter_single_coalesced = _collective("reduce_scatter_single_coalesced")
+    reduce_scatter_single = _reduce_scatter_base = _collective("reduce_scatter_single", flat=True)
+    reduce_scatter_single_coalesced = _collective("reduce_scatter_single_coalesced", flat=True)
     scatter = _collective("scatter")
 
     def barrier(self, opts: Any = None) -> Any:

@@ -9,7 +9,7 @@ import pytest
 import torch
 
 import pumice
-from harness import NATIVE, run_process
+from harness import NATIVE, final_accuracy, run_process
 
 RANDOM = np.random.default_rng(0)
 IMAGES, TOKENS = RANDOM.normal(size=(8, 4, 4, 2)), RANDOM.integers(6, size=(8, 2))
@@ -113,6 +113,13 @@ def test_a_step_of_the_examples_is_few_kernels_and_compiles_once(keras, workload
     assert second["compiles"] == first["compiles"]
     assert second["dispatches"] - first["dispatches"] <= 30 * steps
     assert history["loss"][1] < history["loss"][0]
+
+
+@pytest.mark.conformance
+@pytest.mark.parametrize(("workload", "published"), [("mlp-adam", 97.7), ("mlp-sgd", 93.6)])
+def test_the_examples_reach_their_published_accuracy(request, workload, published):
+    data = request.config.getoption("--data") or "data"
+    assert final_accuracy("keras_mnist.py", workload, "--data", data) >= published - 0.5
 
 
 def test_gpu_names_are_pumice_devices(keras):

@@ -6,6 +6,7 @@ import torch
 from keras.callbacks import CallbackList
 from keras.src.backend.torch.optimizers.torch_sgd import SGD
 from keras.src.optimizers.base_optimizer import BaseOptimizer
+from keras.src.trainers.trainer import Trainer
 
 from pumice import _core
 from pumice.patching import Function, around
@@ -33,4 +34,7 @@ def install() -> None:
     around(BaseOptimizer, "apply")(_submit_afterwards)
     # Callbacks read the metrics from another thread, which would cut the next step at a random point.
     around(CallbackList, "on_train_batch_end", "on_test_batch_end", "on_predict_batch_end")(_submit_first)
+    # Otherwise an epoch's first step would fuse with the zeroing, and the zeroing with whatever came before.
+    for advice in _submit_first, _submit_afterwards:
+        around(Trainer, "reset_metrics")(advice)
     around(SGD, "_parallel_update_step")(_step_without_waiting)

@@ -29,11 +29,16 @@ def run_script(options: argparse.Namespace) -> object:
     sys.argv = [str(options.script), *options.arguments]
     sys.path.insert(0, str(options.script.resolve().parent))
     try:
-        return runpy.run_path(str(options.script), run_name="__main__")
+        # The script may change the working folder, and then use `__file__`.
+        return runpy.run_path(str(options.script.absolute()), run_name="__main__")
     except SystemExit as ending:
         if ending.code:
             raise
         return None
+    except (RuntimeError, OSError) as error:
+        # The command would take these for its own, and print only their message.
+        sys.excepthook(type(error), error, error.__traceback__)
+        raise SystemExit(1) from error
 
 
 def build_workload(name: str) -> Callable[[], object]:

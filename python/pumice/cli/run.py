@@ -41,7 +41,10 @@ def command_line(program: list[str], is_module: bool) -> list[str]:
         raise RuntimeError("run needs a script, a command, or -m and a module")
     if is_module:
         return [sys.executable, "-m", name, *arguments]
-    if Path(name).is_file() or Path(name, "__main__.py").is_file():
+    path = Path(name)
+    if path.is_file() and path.suffix != ".py" and os.access(path, os.X_OK):
+        return [str(path.absolute()), *arguments]
+    if path.is_file() or (path / "__main__.py").is_file():
         return [sys.executable, "--", name, *arguments]
     if command := shutil.which(name):
         return [command, *arguments]

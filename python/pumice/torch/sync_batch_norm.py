@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-_library = torch.library.Library("aten", "IMPL")
+from pumice.torch.composed.registry import aten, compose
 
 
 def _wide(x: Tensor) -> Tensor:
@@ -18,11 +18,13 @@ def _along_channels(values: Tensor, x: Tensor) -> Tensor:
     return values.reshape(-1, *[1] * (x.dim() - 2))
 
 
+@compose(aten.batch_norm_stats.default)
 def batch_norm_stats(x: Tensor, eps: float) -> tuple[Tensor, Tensor]:
     variance, mean = torch.var_mean(_wide(x), _all_but_channels(x), correction=0)
     return mean, (variance + eps).rsqrt()
 
 
+@compose(aten.batch_norm_gather_stats_with_counts.default)
 def batch_norm_gather_stats_with_counts(
     x: Tensor,
     means: Tensor,
@@ -44,6 +46,7 @@ def batch_norm_gather_stats_with_counts(
     return mean, (variance + eps).rsqrt()
 
 
+@compose(aten.batch_norm_elemt.default)
 def batch_norm_elemt(
     x: Tensor, weight: Tensor | None, bias: Tensor | None, mean: Tensor, invstd: Tensor, eps: float
 ) -> Tensor:
@@ -52,6 +55,7 @@ def batch_norm_elemt(
     return (y if bias is None else y + _along_channels(bias, x)).to(x.dtype)
 
 
+@compose(aten.batch_norm_backward_reduce.default)
 def batch_norm_backward_reduce(
     dy: Tensor, x: Tensor, mean: Tensor, invstd: Tensor, weight: Tensor | None, *_wanted: bool
 ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
@@ -62,6 +66,7 @@ def batch_norm_backward_reduce(
     return sum_dy, sum_dy_xmu, (sum_dy_xmu * invstd).to(dtype), sum_dy.to(dtype, copy=True)
 
 
+@compose(aten.batch_norm_backward_elemt.default)
 def batch_norm_backward_elemt(
     dy: Tensor,
     x: Tensor,
@@ -76,14 +81,3 @@ def batch_norm_backward_elemt(
     slope = _along_channels(invstd.square() * sum_dy_xmu / total, x)
     centred = dy - _along_channels(sum_dy / total, x) - (x - _along_channels(mean, x)) * slope
     return (centred * _along_channels(invstd if weight is None else invstd * weight, x)).to(x.dtype)
-
-
-def register() -> None:
-    for operator in (
-        batch_norm_stats,
-        batch_norm_gather_stats_with_counts,
-        batch_norm_elemt,
-        batch_norm_backward_reduce,
-        batch_norm_backward_elemt,
-    ):
-        _library.impl(operator.__name__, operator, "PrivateUse1")

@@ -6,7 +6,7 @@
 namespace pumice::graph {
 namespace {
 
-using Fills = std::unordered_map<const Storage*, const Port*>;
+using Fills = std::unordered_map<const Storage*, const Node*>;
 
 bool is_fill(const Node& node) {
   const Port& port = node.store();
@@ -17,28 +17,29 @@ bool is_fill(const Node& node) {
   return !write.roams && flat && flat->strides[0] == 1;
 }
 
-const Port* fill_behind(const Access& read, const Fills& fills) {
+const Node* fill_behind(const Access& read, const Fills& fills) {
   const auto found = fills.find(read.view.storage.get());
   if (read.writes || read.roams || found == fills.end()) return nullptr;
-  const Access& write = found->second->accesses.front();
+  const Access& write = found->second->store().accesses.front();
   const bool covers = write.range.begin <= read.range.begin && read.range.end <= write.range.end;
   return covers && write.view.dtype == read.view.dtype ? found->second : nullptr;
 }
 
-void substitute(Port& port, const Fills& fills) {
+void substitute(Port& port, const Fills& fills, std::string& name) {
   std::vector<ValueId> renamed;
   for (const Instruction& instruction : std::exchange(port.code, {})) {
-    const Port* fill =
+    const Node* fill =
         instruction.has_access() ? fill_behind(port.accesses[instruction.immediate], fills) : nullptr;
     if (fill == nullptr) {
       renamed.push_back(port.append(instruction.renamed(renamed)));
       continue;
     }
+    const std::vector<Instruction>& code = fill->store().code;
     std::vector<ValueId> copied;
-    for (const Instruction& step : std::span(fill->code).first(fill->code.size() - 1)) {
+    for (const Instruction& step : std::span(code).first(code.size() - 1))
       copied.push_back(port.append(step.renamed(copied)));
-    }
-    renamed.push_back(copied[fill->code.back().written()]);
+    renamed.push_back(copied[code.back().written()]);
+    if (!name.starts_with(fill->name)) name.insert(0, fill->name + "+");
   }
   for (ValueId& value : port.yields) value = renamed[value];
   port.prune([](const Access& /*write*/) { return true; });
@@ -52,7 +53,7 @@ void forward_fills(std::span<Node> nodes) {
   for (Node& node : nodes) {
     for (Port& port : node.ports) {
       if ((node.is<Map>() || node.is<Reduce>()) && std::ranges::any_of(port.accesses, reads_a_fill))
-        substitute(port, fills);
+        substitute(port, fills, node.name);
     }
     node.for_each_access([&](const Access& access) {
       if (access.writes) fills.erase(access.view.storage.get());
@@ -60,7 +61,7 @@ void forward_fills(std::span<Node> nodes) {
     // A chain of operations on a fill is a fill too, until it grows long.
     constexpr size_t kLongestFill = 8;
     if (is_fill(node) && node.store().code.size() <= kLongestFill) {
-      fills.emplace(node.store().accesses.front().view.storage.get(), &node.store());
+      fills.emplace(node.store().accesses.front().view.storage.get(), &node);
     }
   }
 }

@@ -54,3 +54,10 @@ def test_an_embedding_sums_the_gradients_of_repeated_rows(options):
     assert_matches_cpu(
         embed, torch.randn(9, 4).half(), indices.int(), gradients=True, devices=DISTINCT_DEVICES
     )
+
+
+def test_an_embedding_index_equal_to_the_tables_size():
+    table = torch.nn.Embedding(4, 3).to(NATIVE)
+    with pytest.raises(IndexError, match="embedding: an index was out of range"):
+        table(torch.tensor([1, 4], device=NATIVE)).cpu()
+    assert torch.equal(table(torch.tensor(3, device=NATIVE)), table.weight[3])

@@ -45,7 +45,7 @@ def test_a_loss_that_would_overflow_is_refused():
         F.binary_cross_entropy(x, x)
 
 
-@pytest.mark.parametrize("device", DISTINCT_DEVICES[:2])
+@pytest.mark.parametrize("device", DISTINCT_DEVICES)
 def test_the_scaler_skips_overflows_and_grows_as_on_the_cpu(device):
     def history(device):
         weights = [torch.ones(size, device=device, requires_grad=True) for size in (5, 1024, 8)]

@@ -95,19 +95,20 @@ def test_threads_share_a_device():
         assert list(pool.map(count, range(4))) == [100 * (start + 200) for start in range(4)]
 
 
-def test_forked_loaders_work_but_may_not_use_the_device():
+def test_loaders_work_but_a_forked_child_may_not_use_the_device():
     result = run_script("""
         import os
         from torch.utils.data import DataLoader
 
         total = torch.zeros((), device="pumice")
         total.item()
-        for batch in DataLoader(range(10), num_workers=2, pin_memory=True, multiprocessing_context="fork"):
-            total += batch.to("pumice").sum()
+        for start in "fork", "spawn":
+            for batch in DataLoader(range(10), num_workers=2, pin_memory=True, multiprocessing_context=start):
+                total += batch.to("pumice").sum()
         print(total.item(), flush=True)
         if os.fork() == 0:
             total + 1
         os.wait()
     """)
-    assert result.stdout.split() == ["45.0"]
+    assert result.stdout.split() == ["90.0"]
     assert "cannot be used in a forked process" in result.stderr

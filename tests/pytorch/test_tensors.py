@@ -170,10 +170,11 @@ def test_resize_keeps_the_contents():
 )
 def test_printing(values):
     def numbers(tensor):
-        return repr(tensor).replace(f"device='{NATIVE}'", "").translate({ord(c): None for c in " \n,"})
+        return repr(tensor).replace(f"device='{tensor.device}'", "").translate({ord(c): None for c in " \n,"})
 
     assert "device='pumice:0'" in repr(values.to(NATIVE))
-    assert numbers(scattered(values, 1, NATIVE)) == numbers(values)
+    for device in NATIVE, DEVICES["wsl2"]:
+        assert numbers(scattered(values, 1, device)) == numbers(values)
 
 
 def test_second_derivatives_and_gradient_accumulation():
@@ -191,3 +192,11 @@ def test_the_generated_methods():
     x = torch.ones(2).pumice()
     assert x.is_pumice
     assert torch.nn.Linear(2, 2).pumice(1).weight.device == torch.device("pumice:1")
+
+
+@pytest.mark.parametrize(("dtype", "device"), [(torch.float32, "native"), (torch.bfloat16, "wsl2")])
+def test_a_linear_layer_under_inference_mode(dtype, device):
+    layer, x = torch.nn.Linear(12, 5, dtype=dtype), torch.randn(2, 3, 12, dtype=dtype)
+    expected = torch.nn.functional.linear(x.double(), layer.weight.double(), layer.bias.double()).to(dtype)
+    with torch.inference_mode():
+        torch.testing.assert_close(layer.to(DEVICES[device])(x.to(DEVICES[device])).cpu(), expected)

@@ -64,6 +64,18 @@ Tensor index(const Tensor& self, const Indices& indices) {
   return out;
 }
 
+/// PyTorch composes this from `index_select`, whose name a bad index would then report.
+Tensor embed(const Tensor& table, const Tensor& indices) {
+  TORCH_CHECK(table.dim() == 2, "'weight' must be 2-D");
+  TORCH_CHECK(indices.scalar_type() == at::kLong || indices.scalar_type() == at::kInt,
+              "embedding: expected indices of type Long or Int, but got ", indices.scalar_type());
+  const Dims shape = dims_of(indices.sizes()) + Dims{table.size(1)};
+  const Tensor out = at::empty(sizes_of(shape), table.options());
+  const ops::Subscript row{view_of(indices.unsqueeze(-1)), table.size(0), table.stride(0)};
+  ops::gather(stream(), "embedding", view_of(out), view_of(table).select(0, 0), {&row, 1});
+  return out;
+}
+
 Tensor masked_select(const Tensor& self, const Tensor& mask) {
   TORCH_CHECK(mask.scalar_type() == at::kBool, "masked_select: expected BoolTensor for mask");
   const View source = view_of(self);
@@ -92,6 +104,7 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, m) {
   define(m, "index_select", index_select);
   define(m, "index.Tensor", index);
 
+  define(m, "embedding", embed);
   define(m, "masked_select", masked_select);
   define(m, "nonzero", nonzero, {.keeps_dtype = false});
 }

@@ -1,8 +1,8 @@
 """The parts of PyTorch that learn of the device from Python."""
 
-from pumice.torch import compiling, distributed, moving, profiler, sync_batch_norm  # noqa: F401
+from pumice.torch import compiling, distributed, moving, profiler, without_float64
 
 
 def register() -> None:
-    for part in compiling, distributed, moving, profiler:
+    for part in compiling, distributed, moving, profiler, without_float64:
         part.register()

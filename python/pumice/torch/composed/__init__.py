@@ -14,4 +14,5 @@ from pumice.torch.composed import (  # noqa: F401 (importing them registers thei
     pooling,
     resampling,
     special,
+    sync_batch_norm,
 )

@@ -15,7 +15,7 @@ OPERATORS = """
     """
 
 # It has no decomposition for the backward passes of these.
-DIFFERENTIATED = "multi_margin_loss multilabel_margin_loss_forward _weight_norm_interface"
+DIFFERENTIATED = "multi_margin_loss _weight_norm_interface"
 
 for names, differentiable in (OPERATORS, False), (DIFFERENTIATED, True):
     for name in names.split():

@@ -5,6 +5,7 @@ import math
 import torch
 import torch.nn.functional as F
 from torch import Tensor
+from torch._decomp import decomposition_table
 
 from pumice.torch.composed.registry import aten, compose
 
@@ -20,6 +21,15 @@ def pdist(self: Tensor, p: float = 2) -> Tensor:
     first, second = torch.triu_indices(len(self), len(self), 1, device="cpu")
     distances: Tensor = torch.linalg.vector_norm(self[first] - self[second], p, -1)
     return distances
+
+
+@compose(aten.multilabel_margin_loss_forward.default, differentiable=True)
+def multilabel_margin_loss(self: Tensor, target: Tensor, reduction: int) -> tuple[Tensor, Tensor]:
+    loss, is_target = decomposition_table[aten.multilabel_margin_loss_forward.default](
+        self, target, reduction
+    )
+    # PyTorch's kernels, unlike its decomposition, give a scalar for one sample.
+    return loss.view([]) if self.dim() < 2 else loss, is_target
 
 
 IMPOSSIBLE = -1e30

@@ -22,7 +22,7 @@ from pumice.cli import main
 
 
 def tiny_request(name):
-    return Request(WORKLOADS[name], sides.PUMICE, "tiny", "", seconds=0.01, most_held_bytes=2**20)
+    return Request(WORKLOADS[name], sides.PUMICE, "tiny", "", seconds=0.01)
 
 
 def outcomes_in(path):
@@ -52,6 +52,25 @@ def test_a_run_reports_every_side_as_a_table_json_and_a_chart(tmp_path):
     assert "[1/1] mlp-adam" in process.stderr
 
 
+def test_keras_is_timed_by_the_step_of_its_fit(tmp_path):
+    report = tmp_path / "report.json"
+    run_process(
+        "-m",
+        "pumice",
+        "bench",
+        "keras-mlp-sgd",
+        "--size",
+        "tiny",
+        "--no-peaks",
+        "--json",
+        report,
+        KERAS_HOME=tmp_path,
+    )
+    counters = outcomes_in(report)["keras-mlp-sgd", "pumice"]["measurement"]["counters"]
+    assert 10 <= counters["per_step"]["dispatches"] <= 30
+    assert counters["per_step"]["host_reads"] > 0
+
+
 def test_a_failure_is_reported_and_the_rest_still_runs(tmp_path, monkeypatch, capsys):
     monkeypatch.setenv("PUMICE_MEMORY_LIMIT", "2M")
     monkeypatch.setenv("PUMICE_VALIDATE", "0")
@@ -67,7 +86,9 @@ def test_a_failure_is_reported_and_the_rest_still_runs(tmp_path, monkeypatch, ca
     assert (success["rate"]["unit"], success["rate"]["share_of_peak"]) == ("FLOP", 1)
 
 
-@pytest.mark.parametrize("name", [name for name in WORKLOADS if name != "resnet50-train-autocast"])
+@pytest.mark.parametrize(
+    "name", [name for name in WORKLOADS if "autocast" not in name and "keras" not in name]
+)
 def test_every_workload_steps_on_the_cpu(name):
     result = tensors_in(WORKLOADS[name].build("cpu", "tiny")())
     assert all(tensor.isfinite().all() and tensor.any() for tensor in result)

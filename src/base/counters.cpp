@@ -15,6 +15,7 @@ constexpr std::pair<const char*, Counters::Counter Counters::*> kTallies[] = {
     {"compiles", &Counters::compiles},
     {"disk_cache_hits", &Counters::disk_cache_hits},
     {"fallbacks", &Counters::fallbacks},
+    {"host_reads", &Counters::host_reads},
     {"bytes_moved", &Counters::bytes_moved},
     {"staged_bytes", &Counters::staged_bytes},
     {"evicted_bytes", &Counters::evicted_bytes},

@@ -20,6 +20,7 @@ struct Counters {
   Counter compiles;
   Counter disk_cache_hits;
   Counter fallbacks;
+  Counter host_reads;
   Counter bytes_moved;
   Counter staged_bytes;
   Counter evicted_bytes;

@@ -7,7 +7,7 @@ namespace pumice::graph {
 
 // Every elementwise operation, a row each: its name, its operand count, what it works on and gives,
 // and its GLSL for floats and for integers. Functions that GLSL lacks are in
-// kernels/common/maths.glsl.
+// kernels/common/maths.glsl and maths64.glsl.
 // clang-format off
 #define PUMICE_OPERATIONS(ROW)                                                                        \
   ROW(Add,          "add",         2, Numbers, "{0} + {1}",             "{0} + {1}")                  \
@@ -15,10 +15,10 @@ namespace pumice::graph {
   ROW(Multiply,     "mul",         2, Numbers, "{0} * {1}",             "{0} * {1}")                  \
   ROW(Divide,       "div",         2, Numbers, "quotient({0}, {1})",    "{0} / {1}")                  \
   ROW(Modulo,       "fmod",        2, Float32, "c_fmod({0}, {1})",      "{0} - {0} / {1} * {1}")      \
-  ROW(Power,        "pow",         2, Float32, "c_pow({0}, {1})",       "integer_power({0}, {1})")    \
+  ROW(Power,        "pow",         2, Numbers, "c_pow({0}, {1})",       "integer_power({0}, {1})")    \
   ROW(Maximum,      "maximum",     2, Numbers, "larger({0}, {1})",      "max({0}, {1})")              \
   ROW(Minimum,      "minimum",     2, Numbers, "smaller({0}, {1})",     "min({0}, {1})")              \
-  ROW(CopySign,     "copysign",    2, Float32, "copy_sign(abs({0}), {1})", "")                        \
+  ROW(CopySign,     "copysign",    2, Numbers, "copy_sign(abs({0}), {1})", "")                        \
   ROW(Negate,       "neg",         1, Numbers, "-{0}",                  "-{0}")                       \
   ROW(Absolute,     "abs",         1, Numbers, "abs({0})",              "abs({0})")                   \
   ROW(Floor,        "floor",       1, Numbers, "floor({0})",            "{0}")                        \
@@ -26,13 +26,13 @@ namespace pumice::graph {
   ROW(Round,        "round",       1, Numbers, "roundEven({0})",        "{0}")                        \
   ROW(Truncate,     "trunc",       1, Numbers, "trunc({0})",            "{0}")                        \
   ROW(Sqrt,         "sqrt",        1, Numbers, "sqrt({0})",             "")                           \
-  ROW(Exp,          "exp",         1, Float32, "c_exp({0})",            "")                           \
-  ROW(Expm1,        "expm1",       1, Float32, "c_expm1({0})",          "")                           \
-  ROW(Log,          "log",         1, Float32, "c_log({0})",            "")                           \
-  ROW(Log1p,        "log1p",       1, Float32, "c_log1p({0})",          "")                           \
+  ROW(Exp,          "exp",         1, Numbers, "c_exp({0})",            "")                           \
+  ROW(Expm1,        "expm1",       1, Numbers, "c_expm1({0})",          "")                           \
+  ROW(Log,          "log",         1, Numbers, "c_log({0})",            "")                           \
+  ROW(Log1p,        "log1p",       1, Numbers, "c_log1p({0})",          "")                           \
   ROW(Sin,          "sin",         1, Float32, "sine({0}, 0)",          "")                           \
   ROW(Cos,          "cos",         1, Float32, "sine({0}, 1)",          "")                           \
-  ROW(Tanh,         "tanh",        1, Float32, "c_tanh({0})",           "")                           \
+  ROW(Tanh,         "tanh",        1, Numbers, "c_tanh({0})",           "")                           \
   ROW(Erf,          "erf",         1, Float32, "c_erf({0})",            "")                           \
   ROW(And,          "bitwise_and", 2, Numbers, "",                      "{0} & {1}")                  \
   ROW(Or,           "bitwise_or",  2, Numbers, "",                      "{0} | {1}")                  \

@@ -102,6 +102,7 @@ Launch link(std::span<const Dispatch* const> batch, const device::Capabilities& 
   head.define("FETCH_ARGUMENTS", fetches(pushed, "pushed") + fetches(buffered, "row"));
   for (const char* file : {"common/prelude.glsl", "common/memory.glsl", "common/maths.glsl"})
     head.include(file);
+  if (first.body.find("double") != std::string::npos) head.include("common/maths64.glsl");
   head.line("struct Arguments {{{} }} args;", members(arguments));
   launch.source = head.finish(groups).body + first.body + std::string(glsl_file("common/main.glsl"));
   return launch;

@@ -8,24 +8,23 @@ namespace pumice::ops {
 void softmax(Stream& stream, Softmax form, const View& out, const View& input, int dim) {
   const std::string_view name = form == Softmax::Log ? "log_softmax" : "softmax";
   require(is_float(input.dtype), "{}: expected floats, but got {}", name, name_of(input.dtype));
-  require<Unsupported>(input.dtype != DType::F64, "{} has no float64 kernel", name);
   require_shape(name, "the output", out, input.shape);
-  constexpr DType kType = DType::F32;
+  const DType type = arithmetic_type(input.dtype);
   reduce(stream, {name,
                   input,
                   {dim},
                   {Reducer::LogSumExp},
                   [&](Expression& element) { element.yield(element.read(input)); },
                   [&](Expression& row) {
-                    const Value largest = row.given(0, kType);
+                    const Value largest = row.given(0, type);
                     // An infinite maximum must make the whole row NaN.
-                    const Value sum = row.given(1, kType) + largest * 0;
+                    const Value sum = row.given(1, type) + largest * 0;
                     row.yield(largest);
                     row.yield(form == Softmax::Log ? log(sum) : sum);
                   },
                   [&](Expression& element) {
-                    const Value shifted = element.read(input) - element.given(0, kType);
-                    const Value total = element.given(1, kType);
+                    const Value shifted = element.read(input) - element.given(0, type);
+                    const Value total = element.given(1, type);
                     element.write(out, form == Softmax::Log ? shifted - total : exp(shifted) / total);
                   }});
 }

@@ -2,6 +2,7 @@
 
 #include <ranges>
 
+#include "base/check.h"
 #include "ops/formulas.h"
 
 namespace pumice::ops {
@@ -11,8 +12,9 @@ using graph::Expression;
 using std::numbers::ln2;
 using std::numbers::pi;
 
-/// The constant term comes first.
+/// The constant term comes first. All of these are cut short for float32.
 Value polynomial(Value x, std::initializer_list<double> coefficients) {
+  require<Unsupported>(x.type() != DType::F64, "it has no float64 kernel");
   Value sum = *std::rbegin(coefficients);
   for (const double coefficient : coefficients | std::views::reverse | std::views::drop(1))
     sum = sum * x + coefficient;
@@ -20,7 +22,7 @@ Value polynomial(Value x, std::initializer_list<double> coefficients) {
 }
 
 /// Past this, x² + 1 rounds to x².
-constexpr double kLarge = 1e4;
+constexpr double kLarge = 1e8;
 
 /// e^|x| / 2, which is finite a little further than e^|x|.
 Value half_exp(Value x) {

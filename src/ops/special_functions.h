@@ -3,7 +3,7 @@
 #include "graph/expression.h"
 
 /// The functions of C's library that are not rows of the operation table, and a few of SciPy's. They are
-/// good to a few roundings of float32, and throw Unsupported for float64.
+/// good to a few roundings. Those that are not made of exponentials throw Unsupported for float64.
 namespace pumice::ops {
 
 using graph::Value;

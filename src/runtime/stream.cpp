@@ -149,6 +149,7 @@ void Stream::upload(std::span<const std::byte> source, const StorageRef& destina
 
 void Stream::download(const StorageRef& source, int64_t offset, std::span<std::byte> destination) {
   std::unique_lock lock(mutex_);
+  ++counters().host_reads;
   Buffer& buffer = Buffer::of(source);
   if (buffer.last_writer > flushed_) flush(buffer.last_writer - flushed_);
   if (buffer.poison) std::rethrow_exception(buffer.poison);

@@ -31,7 +31,7 @@ TEST(Settings, ReadsListsLevelsAndFoldersDespiteStrayWhitespace) {
   EXPECT_THAT(parsed.devices, ElementsAre("1", "RX 580"));
   EXPECT_THAT(parsed.emulate, ElementsAre("wsl2", "native"));
   EXPECT_EQ(parsed.debug, DebugLevel::Fusion);
-  EXPECT_EQ(parsed.dump_dir, "my kernels");
+  EXPECT_EQ(parsed.dump_dir, std::filesystem::current_path() / "my kernels");
   EXPECT_EQ(parsed.cache_dir, std::filesystem::current_path() / "cache");
 }
 

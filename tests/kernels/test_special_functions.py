@@ -63,3 +63,23 @@ def test_shifts_by_the_width_or_more():
     )
     for shift in torch.bitwise_left_shift, torch.bitwise_right_shift:
         assert torch.equal(shift(x.to(NATIVE), counts.to(NATIVE)).cpu(), shift(x, counts))
+
+
+@pytest.mark.parametrize(
+    "function",
+    [torch.exp, torch.expm1, torch.log, torch.log1p, torch.tanh, torch.asinh, lambda x: x**2.5],
+)
+def test_float64_is_good_to_float64(function):
+    magnitudes = torch.cat(
+        [MAGNITUDES.double(), torch.tensor([1e-310, 1e-120, 700, 740, 1e120], dtype=torch.float64)]
+    )
+    points = torch.cat([magnitudes, -magnitudes])
+    # A power is the exponential of a logarithm, whose rounding grows with its size.
+    torch.testing.assert_close(
+        function(points.to(NATIVE)).cpu(), function(points), rtol=700 * 2**-52, atol=1e-300, equal_nan=True
+    )
+
+
+def test_softmax_in_float64():
+    x = torch.randn(3, 300, dtype=torch.float64)
+    torch.testing.assert_close(x.to(NATIVE).softmax(1).cpu(), x.softmax(1), rtol=1e-14, atol=0)

@@ -63,6 +63,21 @@ def test_continuous_distributions(draw, reference):
     assert scipy.stats.kstest(draw(torch.ones(20_000, device=NATIVE)).cpu(), reference.cdf).pvalue > 0.001
 
 
+@pytest.mark.parametrize(
+    ("draw", "reference"),
+    [
+        (lambda x: torch.poisson(x * 2.5), scipy.stats.poisson(2.5)),
+        (lambda x: torch.poisson(x * 300), scipy.stats.poisson(300)),
+        (lambda x: torch.binomial(x * 41, x * 0.3), scipy.stats.binom(41, 0.3)),
+    ],
+)
+def test_discrete_distributions(draw, reference):
+    counts = draw(torch.ones(20_000, device=NATIVE)).cpu()
+    # Spread evenly over each count's share of the cumulative distribution, they are uniform.
+    spread = reference.cdf(counts) - reference.pmf(counts) * torch.rand(20_000).numpy()
+    assert scipy.stats.kstest(spread, "uniform").pvalue > 0.001
+
+
 @pytest.mark.parametrize("replacement", [False, True])
 def test_multinomial_follows_its_weights(replacement):
     weights = torch.tensor([1.0, 0, 3, 4, 0])

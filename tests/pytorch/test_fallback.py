@@ -50,11 +50,11 @@ def test_fallbacks_give_the_cpus_results():
             assert actual.is_pumice
             torch.testing.assert_close(actual.cpu(), expected)
 
-        def counts(seed):
+        def drawn(seed):
             generator = torch.Generator("pumice").manual_seed(seed)
-            return torch.poisson(torch.ones(50, device="pumice"), generator).tolist()
+            return torch.empty([2] * 13, device="pumice").uniform_(generator=generator).tolist()
 
-        assert counts(1) == counts(1) != counts(2)
+        assert drawn(1) == drawn(1) != drawn(2)
         """,
         PUMICE_EMULATE="wsl2",
     )

@@ -36,7 +36,7 @@ Value ignoring_nan(Value a, Value b) {
   return where(ops::is_nan(a), b, where(ops::is_nan(b), a, binary<kOp>(a, b)));
 }
 
-/// The common exponents are exact, and have float64 kernels.
+/// The common exponents are exact.
 void power_of_number(const Outputs& outputs, const Tensor& base, const at::Scalar& exponent) {
   const View out = view_of(outputs[0]);
   const DType type = dtype_of(at::result_type(base, exponent));

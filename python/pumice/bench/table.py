@@ -75,7 +75,14 @@ def _ratio(value: float) -> str:
 
 def _counters(report: Report) -> Table | Text:
     table = _table(
-        "Dispatches\na step", "Split\nsums", "Submits", "Barriers", "Moved", "Late\ncompiles", "Peak\nmemory"
+        "Dispatches\na step",
+        "Split\nsums",
+        "Submits",
+        "Barriers",
+        "Host\nreads",
+        "Moved",
+        "Late\ncompiles",
+        "Peak\nmemory",
     )
     for comparison in report.comparisons:
         for outcome in comparison.outcomes:
@@ -87,7 +94,8 @@ def _counters(report: Report) -> Table | Text:
 
 
 def _counter_cells(counters: Counters) -> list[str]:
-    tallies = [counters.per_step.get(name) for name in ("dispatches", "split_sums", "submits", "barriers")]
+    names = "dispatches", "split_sums", "submits", "barriers", "host_reads"
+    tallies = [counters.per_step.get(name) for name in names]
     return [
         *("" if tally is None else digits(tally) for tally in tallies),
         quantity(counters.per_step["bytes_moved"], "B"),

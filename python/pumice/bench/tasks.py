@@ -82,12 +82,13 @@ def _time(runner: Runner, request: Request) -> tuple[Measurement, Evidence]:
     samples = loop.samples(request.seconds, steps)
     timed = runner.take_counters()
 
+    per_sample = steps * job.steps_per_call
     counters = None
     if timed:
-        per_step = {name: timed[name] / (steps * len(samples)) for name in timed if name not in LEVELS}
+        per_step = {name: timed[name] / (per_sample * len(samples)) for name in timed if name not in LEVELS}
         counters = Counters(per_step, third_step, warming["compiles"] + timed["compiles"])
-    wall = Spread.of([sample.seconds / steps for sample in samples])
-    host = Spread.of([sample.host_seconds / steps for sample in samples])
+    wall = Spread.of([sample.seconds / per_sample for sample in samples])
+    host = Spread.of([sample.host_seconds / per_sample for sample in samples])
     assert loop.last_result is not None
     measurement = Measurement(
         precision=runner.precision(),
@@ -96,7 +97,7 @@ def _time(runner: Runner, request: Request) -> tuple[Measurement, Evidence]:
         wall_seconds=wall,
         host_seconds=host,
         samples=len(samples),
-        steps_per_sample=steps,
+        steps_per_sample=per_sample,
         least_bytes=least_bytes,
         counters=counters,
         warnings=[],

@@ -83,6 +83,8 @@ WORKLOADS = {workload.name: workload for workload in [
     Workload("small-op", "operations:small_add", "{0} floats, host time", (4,), (4,), (4,), times_host=True),
     Workload("mlp-adam", "mlp:with_adam", "batch {0}", (32,), (32,), (4,)),
     Workload("mlp-sgd", "mlp:with_sgd", "batch {0}", (64,), (64,), (4,)),
+    Workload("keras-mlp-adam", "keras_mlp:with_adam", "batch {0}, {1} steps", (32, 200), (32, 200), (4, 3)),
+    Workload("keras-mlp-sgd", "keras_mlp:with_sgd", "batch {0}, {1} steps", (64, 200), (64, 200), (4, 3)),
     Workload("conv-call", "vision:convolution", "batch {0}, {1} px", (16, 256), (16, 256), (2, 16),
              allows_tf32=True, is_inference=True),
     Workload("upscale", "vision:espcn", "from {0}x{1}", (960, 540), (480, 270), (32, 18),

@@ -141,19 +141,21 @@ int64_t integer_power(int64_t base, int64_t exponent) {
 }
 int integer_power(int base, int exponent) { return int(integer_power(int64_t(base), int64_t(exponent))); }
 
-float c_pow(float x, float y) {
-  bool whole = trunc(y) == y;
-  if (whole && abs(y) <= 32) {
-    precise float product = power_by_squaring(x, int(abs(y)));
-    precise float inverse = 1 / product;
-    return y < 0 ? inverse : product;
+#define DEFINE_C_POW(T)                                      \
+  T c_pow(T x, T y) {                                        \
+    bool whole = trunc(y) == y;                              \
+    if (whole && abs(y) <= 32) {                             \
+      precise T product = power_by_squaring(x, int(abs(y))); \
+      precise T inverse = 1 / product;                       \
+      return y < 0 ? inverse : product;                      \
+    }                                                        \
+    if (x == 1 || x == -1 && isinf(y)) return 1;             \
+    if (x < 0 && !isinf(x) && !whole) return NAN;            \
+    precise T exponent = y * c_log(abs(x));                  \
+    bool odd = whole && trunc(y / 2) != y / 2;               \
+    return copy_sign(c_exp(exponent), odd ? x : T(1));       \
   }
-  if (x == 1 || x == -1 && isinf(y)) return 1;
-  if (x < 0 && !isinf(x) && !whole) return NAN;
-  precise float exponent = y * c_log(abs(x));
-  bool odd = whole && abs(y) < 16777216 && (int(y) & 1) != 0;
-  return copy_sign(c_exp(exponent), odd ? x : 1);
-}
+DEFINE_C_POW(float)
 
 // Exact, as long division of the significands.
 float c_fmod(float x, float y) {

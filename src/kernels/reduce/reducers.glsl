@@ -53,14 +53,14 @@ $_State $_combine($_State a, $_State b) {
 
 #elif defined($_LOG_SUM_EXP)
 
-struct $_State { float first; float second; };
-$_State $_lift(float x) { return $_State(x, 1); }
+struct $_State { $_T first; $_T second; };
+$_State $_lift($_T x) { return $_State(x, 1); }
 $_State $_identity() { return $_State(-INFINITY, 0); }
 $_State $_combine($_State a, $_State b) {
   // Equal infinities have no difference.
-  precise float gap = mix(a.first - b.first, 0.0, a.first == b.first);
-  precise float scale = c_exp(-abs(gap));
-  precise float sum = gap > 0 ? a.second + b.second * scale : a.second * scale + b.second;
+  precise $_T gap = mix(a.first - b.first, $_T(0), a.first == b.first);
+  precise $_T scale = c_exp(-abs(gap));
+  precise $_T sum = gap > 0 ? a.second + b.second * scale : a.second * scale + b.second;
   return $_State(larger(a.first, b.first), sum);
 }
 

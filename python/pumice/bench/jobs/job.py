@@ -36,6 +36,10 @@ class Job(ABC):
 
     checked_steps = 1
     """How many steps `evidence` takes."""
+    steps_per_call = 1
+
+    def load_framework(self, device: Device) -> None:  # noqa: B027 (PyTorch is loaded already)
+        """Imports, which are no part of the first call's time."""
 
     @abstractmethod
     def place(self, device: Device, half: bool) -> Step: ...

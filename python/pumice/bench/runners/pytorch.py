@@ -16,6 +16,9 @@ class TorchDevice(Runner):
         module.set_device(index)
         return names[index]
 
+    def convert(self, job: Job) -> None:
+        job.load_framework(self.kind)
+
     def place(self, job: Job) -> Step:
         return job.place(self.kind, self.workload.uses_half(self.kind))
 

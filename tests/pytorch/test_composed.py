@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from torchvision.ops import nms, roi_align
 
 from harness import NATIVE, assert_matches_cpu
-from pumice.torch.composed import detection
+from pumice.torch.composed import detection, losses
 
 check = partial(assert_matches_cpu, devices=[NATIVE])
 
@@ -28,6 +28,25 @@ def test_resampling_keeps_channels_last(resample):
     with torch.inference_mode():
         assert resample(image.to(NATIVE)).is_contiguous(memory_format=torch.channels_last)
     check(resample, image, gradients=True)
+
+
+@pytest.mark.parametrize(
+    ("options", "shape"),
+    [
+        ({"scale_factor": 2.1}, [1, 1, 5]),
+        ({"scale_factor": 1.115, "mode": "bilinear", "antialias": True}, [1, 1, 8, 9]),
+    ],
+)
+def test_a_fractional_scale_that_gives_a_round_size(options, shape):
+    def with_jacobian_product(x):
+        # Here the CPU's own gradient fails gradcheck, so the reference comes from its forward pass.
+        if x.is_cpu:
+            basis = torch.eye(x.numel(), dtype=x.dtype).view(-1, *shape[1:])
+            return F.interpolate(x, **options), F.interpolate(basis, **options).flatten(1).sum(1).view(shape)
+        y = F.interpolate(x.requires_grad_(), **options)
+        return y, *torch.autograd.grad(y.sum(), x)
+
+    check(with_jacobian_product, torch.rand(shape))
 
 
 def random_boxes(count):
@@ -101,3 +120,66 @@ def test_a_transformer_layer_in_inference_with_padding():
     padding = torch.tensor([[False] * 5, [False] * 3 + [True] * 2])
     with torch.no_grad():
         check(lambda x, mask: encoder.to(x)(x, src_key_padding_mask=mask), torch.randn(2, 5, 8), padding)
+
+
+@pytest.mark.parametrize(
+    ("function", "shape"),
+    [
+        (lambda x: F.interpolate(x - x.detach(), size=2).sqrt(), [1, 1, 6]),
+        (lambda x: torch._weight_norm(x, x.exp(), 0), [3]),
+        (lambda x: torch.cdist(x, x + 1, p=0), [2, 3]),
+    ],
+)
+def test_corners_with_their_gradients(function, shape):
+    check(function, torch.rand(shape), gradients=True)
+
+
+def test_a_result_is_never_a_view_of_its_argument():
+    x = torch.zeros(1, 2, 2, 2, device=NATIVE)
+    F.channel_shuffle(x, 2).add_(1)
+    assert not x.any()
+
+
+def test_numbers_and_cpu_scalars_as_operands():
+    def mixed(x):
+        six = torch.tensor(6)
+        return (
+            torch.isin(x, six),
+            x.gcd(six),
+            torch.searchsorted(x.byte(), 300),
+            torch.special.zeta(2, x).float(),
+        )
+
+    check(mixed, torch.tensor([2, 6, 9]))
+
+
+def test_distances_in_pieces(monkeypatch):
+    monkeypatch.setattr(losses, "DIFFERENCES_AT_ONCE", 100)
+    check(
+        lambda a, b: torch.cdist(a, b, p=1) + F.pdist(a).sum(),
+        torch.randn(7, 8),
+        torch.randn(5, 8),
+        gradients=True,
+        terms=200,
+    )
+
+
+def test_autocast_does_not_reach_the_parts():
+    image, rois = torch.randn(1, 2, 8, 8), torch.tensor([[0.0, 1, 1, 6, 6]])
+    with torch.autocast("pumice"):
+        pooled = roi_align(image.to(NATIVE), rois.to(NATIVE), 2)
+    torch.testing.assert_close(pooled.cpu(), roi_align(image, rois, 2))
+
+
+@pytest.mark.parametrize(
+    ("mistake", "cause"),
+    [
+        (lambda i: F.max_unpool2d(i.float().view(1, 2, 1, 1), i.view(1, 2, 1, 1) * 4, 2), "out of range"),
+        (lambda i: F.embedding_bag(i, i.float().view(2, 1), i * 5), "offsets must"),
+        (lambda i: i.repeat_interleave(i + 1, output_size=2), "output_size"),
+        (lambda i: torch.multinomial(i - 0.5, 1), "multinomial: probabilities"),
+    ],
+)
+def test_bad_values_are_reported_at_the_next_wait(mistake, cause):
+    with pytest.raises(IndexError, match=cause):
+        mistake(torch.arange(2, device=NATIVE)).cpu()

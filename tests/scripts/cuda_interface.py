@@ -141,3 +141,18 @@ def test_torchscript_and_pickle_still_know_the_wrapped_functions():
 
     assert torch.jit.script(padded)(torch.ones(1)).tolist() == [1, 0]
     assert pickle.loads(pickle.dumps(torch.zeros)) is torch.zeros
+
+
+def test_a_device_context_is_a_class_and_can_be_reused():
+    context = torch.cuda.device("cuda:1")
+    for _ in range(2):
+        with context:
+            assert torch.cuda._utils._get_device_index(context) == torch.cuda.current_device() == 1
+
+
+def test_loading_by_a_map_and_through_torchscript():
+    saved, scripted = io.BytesIO(), io.BytesIO()
+    torch.save(torch.cuda.FloatTensor(torch.ones(2).cuda()), saved)
+    assert torch.load(io.BytesIO(saved.getvalue()), map_location={"cuda:0": "cpu"}).is_cpu
+    torch.jit.save(torch.jit.script(nn.Linear(2, 2)), scripted)
+    assert torch.jit.load(io.BytesIO(scripted.getvalue()), map_location="cuda").weight.is_cuda

@@ -34,6 +34,8 @@ with tf.device("cpu:0"):
     assert sys.modules["pumice"].stats()["nodes"] == queued
 with tf.device("/GPU:0"):
     history = model.fit(points, labels, batch_size=16, verbose=0).history
+guesses = model(points)
+assert np.argmax(guesses, axis=1).tolist() == tf.keras.backend.argmax(guesses).numpy().tolist()
 with tempfile.TemporaryDirectory() as folder:
     model.save(f"{folder}/model.keras")
     model = tf.keras.models.load_model(f"{folder}/model.keras")

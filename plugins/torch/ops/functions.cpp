@@ -6,6 +6,16 @@
 
 namespace pumice::pytorch {
 
+namespace {
+
+void assert_later(const Tensor& self, std::string_view message) {
+  TORCH_CHECK(self.numel() == 1, "_assert_async: expected one element, but got ", self.numel());
+  const View test = view_of(self);
+  ops::for_each(stream(), "assert", test, [&](Expression& at) { at.fault_if(!at.read(test), message); });
+}
+
+}  // namespace
+
 TORCH_LIBRARY_IMPL(aten, PrivateUse1, m) {
   using namespace at::meta;
   using namespace std::numbers;
@@ -49,6 +59,12 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, m) {
   pointwise<structured_lgamma>(m, "lgamma", ops::lgamma);
   pointwise<structured_digamma>(m, "digamma", ops::digamma);
   pointwise<Testing>(m, "signbit", ops::has_sign_bit);
+  register_kernel(m, "_assert_async.msg", [](Arguments given, Outputs& /*none*/) {
+    assert_later(given[0].toTensor(), given[1].toStringView());
+  });
+  register_kernel(m, "_assert_async", [](Arguments given, Outputs& /*none*/) {
+    assert_later(given[0].toTensor(), "an assertion failed");
+  });
   pointwise<Floating>(m, "logit", [](Value x, std::optional<Value> margin) {
     if (margin) x = where(x < *margin, *margin, min(x, 1 - *margin));
     return log(x / (1 - x));

@@ -22,7 +22,7 @@ Tensor search_sorted(const Tensor& sequence, const Tensor& values, bool as_int32
   TORCH_CHECK(!side || side == "right" || (side == "left" && !right),
               "searchsorted: side must be 'left' or 'right', and agree with right, but got '",
               side.value_or(""), "'");
-  const at::ScalarType type = at::result_type(sequence, values);
+  const at::ScalarType type = at::promote_types(sequence.scalar_type(), values.scalar_type());
   const Tensor sorted = sorter && sorter->defined() ? sequence.gather(-1, *sorter) : sequence;
   const Tensor out =
       at::empty(values.sizes(), at::dtype(as_int32 ? at::kInt : at::kLong).device(kDeviceType));

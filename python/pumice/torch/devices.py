@@ -1,8 +1,5 @@
 """Finding and choosing devices."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-
 import torch
 
 from pumice import _core, _torch  # noqa: F401 (loading the plug-in registers the device)
@@ -47,14 +44,18 @@ def set_device(device: Device) -> None:
     torch.accelerator.set_device_index(index)
 
 
-@contextmanager
-def device(device: Device) -> Iterator[None]:
-    previous = current_device()
-    set_device(device)
-    try:
-        yield
-    finally:
-        torch.accelerator.set_device_index(previous)
+class device:
+    """Makes a device current within a `with` block."""
+
+    def __init__(self, device: Device) -> None:
+        self.idx = index_of(device)
+
+    def __enter__(self) -> None:
+        self._previous = current_device()
+        set_device(self.idx)
+
+    def __exit__(self, *_: object) -> None:
+        torch.accelerator.set_device_index(self._previous)
 
 
 def get_device_properties(device: Device = None) -> DeviceInfo:

@@ -24,5 +24,5 @@ def redirect() -> None:
     # `custom_fwd` and `custom_bwd` compare this with each tensor's device.
     around(torch.amp, "custom_fwd", "custom_bwd")(call_translated)
     around(torch, "is_autocast_enabled")(_is_enabled)
-    around(torch, "get_autocast_dtype")(call_translated)
+    around(torch, "get_autocast_dtype", "set_autocast_dtype", "set_autocast_enabled")(call_translated)
     around(torch, "get_autocast_gpu_dtype")(lambda _: torch.get_autocast_dtype("pumice"))

@@ -28,6 +28,11 @@ class Stream(torch.Stream, metaclass=streams.MakesItsBase):
         return streams.Stream(translated(device), priority)
 
 
+class device(devices.device):
+    def __init__(self, device: Device) -> None:
+        super().__init__(translated(device))
+
+
 def is_available() -> bool:
     return not is_asked_by_pytorch() and devices.is_available()
 
@@ -47,6 +52,7 @@ def redirect() -> None:
         "max_memory_cached": memory.max_memory_reserved,
         "reset_max_memory_allocated": memory.reset_peak_memory_stats,
         "reset_max_memory_cached": memory.reset_peak_memory_stats,
+        "reset_accumulated_memory_stats": torch.accelerator.reset_accumulated_memory_stats,
     }
     for module in torch.cuda, torch.cuda.memory, torch.cuda.random:
         shared = functions.keys() & vars(module).keys()
@@ -56,6 +62,7 @@ def redirect() -> None:
     vars(torch.cuda).update(
         Event=streams.Event,
         Stream=Stream,
+        device=device,
         is_available=is_available,
         get_device_properties=get_device_properties,
         get_device_capability=lambda device=None: CAPABILITY,

@@ -47,6 +47,8 @@ def _monitored_barrier(
 
 def _forward_on_first_device(_: Function, wrapper: Any, *inputs: Any, **options: Any) -> Any:
     """PyTorch scatters and gathers through CUDA itself, so the whole batch runs on one device."""
+    if not inputs and not options:
+        return wrapper.module()
     moved_inputs, moved_options = _to_kwargs(inputs, options, wrapper.src_device_obj, False)
     return wrapper.module(*moved_inputs[0], **moved_options[0])
 

@@ -69,6 +69,13 @@ def _restore_storage(storage: Any, location: str) -> Any:
     return storage.cuda(location) if location.startswith("cuda") else None
 
 
+def _load(original: Function, f: object, map_location: object = None, *args: Any, **kwargs: Any) -> Any:
+    if isinstance(map_location, dict):
+        # The script's own files say "pumice", and CUDA's say "cuda".
+        map_location = map_location | {translated(saved): new for saved, new in map_location.items()}
+    return original(f, map_location, *args, **kwargs)
+
+
 def redirect() -> None:
     _redirect_factories()
     vars(torch).update(Generator=Generator)
@@ -78,5 +85,7 @@ def redirect() -> None:
     torch.Tensor.is_cuda = property(_is_cuda)  # type: ignore[assignment]
     # Both `torch.set_default_device` and `with torch.device(...)` make one of these.
     around(_device.DeviceContext, "__init__")(call_translated)
+    around(torch, "load")(_load)
+    around(torch.jit, "load")(call_translated)
     # For `map_location`, and for files that CUDA saved. PyTorch's own entry for CUDA is at 20.
     torch.serialization.register_package(19, lambda _: None, _restore_storage)

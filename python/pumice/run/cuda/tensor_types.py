@@ -17,6 +17,8 @@ class TensorType(type):
     is_cuda = True
 
     def __call__(cls, *args: Any, device: Any = None) -> Any:
+        if len(args) == 1 and isinstance(args[0], cls):
+            return args[0][...]
         return cls.on_cpu(*args).cuda(device)
 
     def __instancecheck__(cls, value: object) -> bool:

@@ -14,23 +14,21 @@ def _evenly_spaced(start: float, end: float, steps: int, like: Tensor) -> Tensor
     """Each half is measured from its own end, so that both ends are exact."""
     if steps < 0:
         raise RuntimeError(f"number of steps must be non-negative, but got {steps}")
-    dtype = torch.promote_types(like.dtype, torch.float32) if like.dtype != torch.int64 else torch.float64
-    places, step = torch.arange(steps, device=like.device).to(dtype), (end - start) / max(steps - 1, 1)
-    first_half = torch.arange(steps, device=like.device) < max(steps // 2, 1)
-    return torch.where(first_half, start + places * step, end - (steps - 1 - places) * step)
+    dtype = torch.promote_types(like.dtype, torch.float32)
+    if not like.is_floating_point() and not like.is_complex():
+        start, end, dtype = int(start), int(end), torch.float64
+    places, step = torch.arange(steps, device=like.device), (end - start) / max(steps - 1, 1)
+    rising, falling = start + places.to(dtype) * step, end - (steps - 1 - places).to(dtype) * step
+    return torch.where(places < max(steps // 2, 1), rising, falling)
 
 
 @compose(aten.linspace.out)
 def linspace(start: float, end: float, steps: int, *, out: Tensor) -> Tensor:
-    if not out.is_floating_point() and not out.is_complex():
-        start, end = int(start), int(end)
     return out.resize_(steps).copy_(_evenly_spaced(start, end, steps, out))
 
 
 @compose(aten.logspace.out)
 def logspace(start: float, end: float, steps: int, base: float = 10, *, out: Tensor) -> Tensor:
-    if not out.is_floating_point() and not out.is_complex():
-        start, end = int(start), int(end)
     return out.resize_(steps).copy_(base ** _evenly_spaced(start, end, steps, out))
 
 
@@ -50,6 +48,20 @@ def nextafter(self: Tensor, other: Tensor) -> Tensor:
     bits = x.view(INTEGERS_OF_SIZE[dtype.itemsize])
     stepped = torch.where((x < towards) != x.signbit(), bits + 1, bits - 1).view(dtype)
     return torch.where(x == towards, towards, stepped).masked_fill(x.isnan() | towards.isnan(), math.nan)
+
+
+@compose(aten.nan_to_num.default)
+def nan_to_num(
+    self: Tensor, nan: float | None = None, above: float | None = None, below: float | None = None
+) -> Tensor:
+    if self.is_complex():
+        return torch.view_as_complex(nan_to_num(torch.view_as_real(self.resolve_conj()), nan, above, below))
+    if not self.is_floating_point():
+        return self
+    limits = torch.finfo(self.dtype)
+    result = torch.where(self.isnan(), nan or 0, self)
+    result = torch.where(self == math.inf, limits.max if above is None else above, result)
+    return torch.where(self == -math.inf, limits.min if below is None else below, result)
 
 
 @compose(aten.angle.default)

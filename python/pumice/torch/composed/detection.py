@@ -3,6 +3,8 @@
 import torch
 from torch import Tensor
 
+from pumice.torch.composed.registry import without_autocast
+
 _library = torch.library.Library("torchvision", "IMPL")
 
 BOXES_AT_ONCE = 4096
@@ -72,6 +74,7 @@ def roi_align(
     down = _bin_weights(corners[:, 1], lengths[:, 1], height, image.size(2), sampling_ratio).to(image.dtype)
 
     owners = rois[:, 0].long()
+    torch._assert_async(((owners >= 0) & (owners < len(image))).all(), "roi_align: a region names no image")
     result = image.new_zeros(len(rois), image.size(1), height, width)
     at_once = max(GATHERED_AT_ONCE // (image.size(1) * image.size(3) * height), 1)
     for number, planes in enumerate(image):
@@ -83,4 +86,4 @@ def roi_align(
 
 _library.impl("nms", nms, "PrivateUse1")
 for key in "PrivateUse1", "AutogradPrivateUse1":
-    _library.impl("roi_align", roi_align, key)
+    _library.impl("roi_align", without_autocast(roi_align), key)

@@ -58,14 +58,15 @@ def log_normal_(
 
 @compose(aten.normal.Tensor_float, aten.normal.float_Tensor, aten.normal.Tensor_Tensor)
 def normal(mean: Tensor | float, std: Tensor | float = 1.0, *, generator: Generator | None = None) -> Tensor:
-    _require(not torch.as_tensor(std < 0).any(), "normal expects all elements of std >= 0.0")
+    torch._assert_async(~torch.as_tensor(std < 0).any(), "normal expects all elements of std >= 0.0")
     like = torch.as_tensor(mean + std)
     return torch.empty_like(like).normal_(generator=generator) * std + mean
 
 
 @compose(aten.randperm.generator_out)
 def randperm(n: int, *, generator: Generator | None = None, out: Tensor) -> Tensor:
-    _require(n >= 0, f"randperm: n must be non-negative, got {n}")
+    most = 2 / torch.finfo(out.dtype).eps if out.is_floating_point() else torch.iinfo(out.dtype).max
+    _require(0 <= n <= most + 1, f"randperm: n must be non-negative and fit {out.dtype}, but got {n}")
     return out.resize_(n).copy_(out.new_empty(n, dtype=torch.long).random_(generator=generator).argsort())
 
 
@@ -80,7 +81,7 @@ def multinomial(
         count > 0 and (replacement or count <= self.size(-1)), f"multinomial: cannot draw {count} samples"
     )
     is_valid = ((self >= 0) & (self < math.inf)).all() & (self.amax(-1) > 0).all()
-    _require(bool(is_valid), "multinomial: probabilities must be finite, not negative, and not all zero")
+    torch._assert_async(is_valid, "multinomial: probabilities must be finite, not negative, and not all zero")
     if replacement and count > 1:
         totals = self.cumsum(-1, dtype=torch.promote_types(self.dtype, torch.float32))
         return torch.searchsorted(

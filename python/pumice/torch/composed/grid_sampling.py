@@ -60,5 +60,6 @@ def grid_sample(image: Tensor, grid: Tensor, mode: int, padding: int, aligns_cor
         for (place, _), size in zip(corner, sizes, strict=True):
             index, inside = index * size + place.long(), inside & (place >= 0) & (place < size)
         values = pixels.gather(2, torch.where(inside, index, 0).expand(-1, image.size(1), -1))
-        total = total + torch.where(inside, values * math.prod(weight for _, weight in corner), 0)
+        weight = math.prod(torch.where(inside, weight, 0) for _, weight in corner)
+        total = total + torch.where(inside, values, 0) * weight
     return total.view(*image.shape[:2], *grid.shape[1:-1])

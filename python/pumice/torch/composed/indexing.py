@@ -35,6 +35,10 @@ def put_(self: Tensor, index: Tensor, source: Tensor, accumulate: bool = False) 
 
 @compose(aten.index_fill_.int_Scalar, aten.index_fill_.int_Tensor)
 def index_fill_(self: Tensor, dim: int, index: Tensor, value: Tensor | float) -> Tensor:
+    if index.dtype != torch.long or index.dim() > 1 or (isinstance(value, Tensor) and value.dim()):
+        raise IndexError(
+            f"index_fill_: expected one value and a vector of int64, but got {index.dtype} {index.shape}"
+        )
     filler = value.to(self) if isinstance(value, Tensor) else self.new_full([], value)
     torch.atleast_1d(self).movedim(dim, 0).index_put_((index.reshape(-1),), filler)
     return self
@@ -55,10 +59,14 @@ def masked_scatter_(self: Tensor, mask: Tensor, source: Tensor) -> Tensor:
 
 @compose(aten.repeat_interleave.Tensor)
 def repeat_interleave(repeats: Tensor, output_size: int | None = None) -> Tensor:
+    if repeats.dtype not in (torch.int32, torch.int64):
+        raise RuntimeError(f"repeat_interleave: expected repeats of int32 or int64, but got {repeats.dtype}")
     if output_size is None:
-        if (repeats < 0).any():
-            raise RuntimeError("repeat_interleave: repeats can not be negative")
-        output_size = int(repeats.sum())
+        output_size = max(int(repeats.sum()), 0)
+    is_valid = (repeats >= 0).all() & (repeats.sum() == output_size)
+    torch._assert_async(
+        is_valid, "repeat_interleave: repeats must not be negative, and must sum to output_size"
+    )
     places = torch.arange(output_size, device=repeats.device)
     return torch.searchsorted(repeats.cumsum(0), places, right=True).to(repeats.dtype)
 

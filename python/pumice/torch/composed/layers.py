@@ -22,6 +22,10 @@ def embedding_bag(
     include_last_offset: bool = False,
     padding_idx: int = -1,
 ) -> tuple[Tensor, ...]:
+    if sparse and table.requires_grad and torch.is_grad_enabled():
+        raise NotImplementedError("embedding_bag: Pumice has no sparse tensors, so use sparse=False")
+    is_valid = (offsets[:1] == 0).all() & (offsets.diff() >= 0).all() & (offsets <= len(indices)).all()
+    torch._assert_async(is_valid, "embedding_bag: offsets must rise from 0, and stay within the indices")
     rows = F.embedding(
         indices, table, None if padding_idx < 0 else padding_idx, scale_grad_by_freq=scale_grad_by_freq
     )
@@ -30,7 +34,7 @@ def embedding_bag(
     bags = len(offsets) - include_last_offset
     # Padding goes to one more bag, which is dropped.
     owners = torch.searchsorted(offsets, torch.arange(len(indices), device=table.device), right=True) - 1
-    owners = owners.masked_fill((indices == padding_idx) | (owners < 0), bags)
+    owners = owners.masked_fill((indices == padding_idx), bags)
     sizes = owners.new_zeros(bags + 1).index_add_(0, owners, torch.ones_like(owners))
     pooled = table.new_zeros(bags + 1, table.size(1))
     if mode == MAX:
@@ -58,6 +62,23 @@ def batch_norm_with_update(
 ) -> tuple[Tensor, ...]:
     results = torch.native_batch_norm(image, weight, bias, mean, variance, True, momentum, eps)
     return *results, image.new_empty(0, dtype=torch.uint8)
+
+
+@compose(aten._weight_norm_interface.default, differentiable=True)
+def weight_norm(direction: Tensor, length: Tensor, dim: int = 0) -> tuple[Tensor, Tensor]:
+    rows = direction.movedim(dim, 0).unsqueeze(-1).flatten(1)
+    dtype = torch.promote_types(direction.dtype, torch.float32)
+    norms = torch.linalg.vector_norm(rows, dim=1, dtype=dtype).view(length.shape)
+    return (direction * (length / norms)).to(direction.dtype), norms
+
+
+@compose(aten.embedding_renorm_.default)
+def embedding_renorm_(table: Tensor, indices: Tensor, max_norm: float, norm_type: float) -> Tensor:
+    rows = table[indices.reshape(-1)]
+    norms = torch.linalg.vector_norm(rows, norm_type, dim=1, keepdim=True)
+    return table.index_put_(
+        (indices.reshape(-1),), rows * torch.where(norms > max_norm, max_norm / (norms + 1e-7), 1)
+    )
 
 
 # These layers' inference paths are single operators and nested tensors. Their plain paths get fused here.

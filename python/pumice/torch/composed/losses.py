@@ -6,21 +6,34 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 from torch._decomp import decomposition_table
+from torch.utils.checkpoint import checkpoint
 
 from pumice.torch.composed.registry import aten, compose
 
+DIFFERENCES_AT_ONCE = 2**25
+
+
+def _distances(rows: Tensor, columns: Tensor, p: float) -> Tensor:
+    differences = rows.unsqueeze(-2) - columns.unsqueeze(-3)
+    distances: Tensor = torch.linalg.vector_norm(differences, p, -1)
+    # A count has no gradient, and adding an empty sum makes that zeros.
+    return distances if p else distances + differences[..., :0].sum(-1)
+
 
 @compose(aten._cdist_forward.default, differentiable=True)
-def cdist(x1: Tensor, x2: Tensor, p: float, compute_mode: int | None) -> Tensor:
-    distances: Tensor = torch.linalg.vector_norm(x1.unsqueeze(-2) - x2.unsqueeze(-3), p, -1)
-    return distances
+def cdist(x1: Tensor, x2: Tensor, p: float, compute_mode: int | None = None) -> Tensor:
+    per_row = math.prod(torch.broadcast_shapes(x1.shape[:-2], x2.shape[:-2])) * math.prod(x2.shape[-2:])
+    pieces = x1.split(max(DIFFERENCES_AT_ONCE // max(per_row, 1), 1), -2)
+    if len(pieces) == 1:
+        return _distances(x1, x2, p)
+    # The backward pass works out each piece's differences again, so that they are never all held.
+    return torch.cat([checkpoint(_distances, piece, x2, p, use_reentrant=False) for piece in pieces], -2)
 
 
 @compose(aten._pdist_forward.default, differentiable=True)
 def pdist(self: Tensor, p: float = 2) -> Tensor:
     first, second = torch.triu_indices(len(self), len(self), 1, device="cpu")
-    distances: Tensor = torch.linalg.vector_norm(self[first] - self[second], p, -1)
-    return distances
+    return cdist(self, self, p)[first, second]
 
 
 @compose(aten.multilabel_margin_loss_forward.default, differentiable=True)
@@ -53,6 +66,8 @@ def ctc_loss(
         raise RuntimeError(
             f"ctc_loss: lengths of {frames.tolist()} do not fit log_probs of {log_probs.shape}"
         )
+    if targets.dim() == 2 and lengths.max() > targets.size(1):
+        raise RuntimeError(f"ctc_loss: lengths of {lengths.tolist()} do not fit targets of {targets.shape}")
     # Labels sit at the odd states, between blanks.
     rows = targets.cpu().split(lengths.tolist()) if targets.dim() == 1 else targets.cpu()
     labels = torch.full([len(lengths), 2 * int(lengths.max()) + 1], blank, device="cpu")

@@ -97,6 +97,9 @@ def sgd(
         if weight_decay:
             grad = grad.add(param, alpha=weight_decay)
         if momentum:
+            if is_first_step:
+                # It is unset, and would stay so if this step were skipped.
+                velocities[index].zero_()
             velocity = grad if is_first_step else _wide(velocities[index]) * momentum + grad * (1 - dampening)
             updates.append((velocities[index], velocity))
             grad = grad.add(velocity, alpha=momentum) if nesterov else velocity

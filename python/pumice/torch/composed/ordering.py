@@ -63,7 +63,10 @@ def mode(self: Tensor, dim: int = -1, keepdim: bool = False) -> Pair:
 
 @compose(aten.searchsorted.Scalar)
 def search_for_number(sorted_sequence: Tensor, self: float, **options: object) -> Tensor:
-    value = sorted_sequence.new_full([], self, dtype=torch.result_type(sorted_sequence, self))
+    is_whole = isinstance(self, int) and not sorted_sequence.is_floating_point()
+    value = sorted_sequence.new_full(
+        [], self, dtype=torch.long if is_whole else torch.result_type(sorted_sequence, self)
+    )
     found: Tensor = aten.searchsorted(sorted_sequence, value, **options)
     return found
 

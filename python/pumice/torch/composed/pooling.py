@@ -1,4 +1,4 @@
-"""Max pooling whose windows are unevenly spaced."""
+"""Max pooling whose windows are unevenly spaced, and unpooling."""
 
 from functools import partial
 
@@ -70,3 +70,13 @@ def fractional_max_pool_backward(
     grad: Tensor, self: Tensor, kernel_size: list[int], output_size: list[int], indices: Tensor
 ) -> Tensor:
     return _max_pool_backward(grad, self, indices, len(output_size))
+
+
+@compose(aten.max_unpool2d.default, aten.max_unpool3d.default)
+def max_unpool(self: Tensor, indices: Tensor, output_size: list[int], *_geometry: list[int]) -> Tensor:
+    rank = len(output_size)
+    if indices.shape != self.shape or self.dim() - rank not in (1, 2):
+        raise RuntimeError(f"max_unpool: shape {self.shape} does not fit indices of shape {indices.shape}")
+    result = self.new_zeros(*self.shape[:-rank], *output_size)
+    result.flatten(-rank).scatter_(-1, indices.flatten(-rank), self.flatten(-rank))
+    return result

@@ -23,11 +23,12 @@ def compose(*operators: OpOverload, differentiable: bool = False) -> Callable[[A
 
     def register(kernel: AnyKernel) -> AnyKernel:
         for operator in operators:
-            _library.impl(operator, kernel, "PrivateUse1")
+            run = without_autocast(kernel if operator._schema.is_mutable else _as_function(kernel))
+            _library.impl(operator, run, "PrivateUse1")
             if differentiable:
-                _library.impl(operator, kernel, "AutogradPrivateUse1")
+                _library.impl(operator, run, "AutogradPrivateUse1")
             for form in _other_forms(operator):
-                _library.impl(form, _writing(kernel, form), "PrivateUse1")
+                _library.impl(form, _writing(run, form), "PrivateUse1")
         return kernel
 
     return register
@@ -41,7 +42,34 @@ def widened(kernel: Kernel) -> Kernel:
         result: Tensor = kernel(
             first.to(torch.promote_types(first.dtype, torch.float32)), *arguments, **options
         )
-        return (result if first.is_floating_point() else result.round()).to(first.dtype)
+        return (result if first.is_floating_point() or first.is_complex() else result.round()).to(first.dtype)
+
+    return run
+
+
+def without_autocast(kernel: Kernel) -> Kernel:
+    """Autocast has had its say on the whole operator, and must not recast the parts."""
+
+    def run(*arguments: object, **options: object) -> object:
+        with torch._C._DisableAutocast():
+            return kernel(*arguments, **options)
+
+    return run
+
+
+def _as_function(kernel: Kernel) -> Kernel:
+    """Brings the CPU's scalars to the device, and never returns a view of the first argument."""
+
+    def run(*arguments: object, **options: object) -> object:
+        tensors = [each for each in arguments if isinstance(each, Tensor)]
+        device = next((each.device for each in tensors if not each.is_cpu), "pumice")
+        placed = [
+            x.to(device) if isinstance(x, Tensor) and x.dim() == 0 and x.is_cpu else x for x in arguments
+        ]
+        result = kernel(*placed, **options)
+        if isinstance(result, Tensor) and torch._C._is_alias_of(result, tensors[0]):  # type: ignore[attr-defined]
+            return result.clone()
+        return result
 
     return run
 
@@ -74,6 +102,8 @@ def _writing(kernel: Kernel, form: OpOverload) -> Kernel:
                 raise RuntimeError(f"{form}: a result of {result.dtype} cannot be written to {target.dtype}")
             if not names and target.shape != result.shape:
                 raise RuntimeError(f"{form}: a result of {result.shape} cannot be written to {target.shape}")
+            if torch._debug_has_internal_overlap(target) == 1:
+                raise RuntimeError(f"{form}: several elements of the output are one memory location")
             if target.shape != result.shape:
                 target.resize_(result.shape)
             target.copy_(result)

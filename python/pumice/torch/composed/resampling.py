@@ -23,6 +23,8 @@ class Axis:
     """PyTorch works out positions in it, and the same roundings pick the same inputs."""
     aligns_corners: bool = False
     magnification: float | None = None
+    rank: int = 1
+    """How many axes are resampled."""
     start: int = 0
     """For padding, the first output's position."""
 
@@ -45,8 +47,13 @@ def _triangle(distance: Tensor) -> Tensor:
     return (1 - distance.abs()).clamp_min(0)
 
 
+def _unchanged(axis: Axis) -> Taps:
+    return Taps(torch.arange(axis.inputs)[None])
+
+
 def _nearest(axis: Axis) -> Taps:
-    if axis.outputs in (axis.inputs, 2 * axis.inputs):
+    # The CPU ignores the magnification for these sizes, but only in two dimensions.
+    if axis.rank == 2 and axis.outputs in (axis.inputs, 2 * axis.inputs):
         return Taps(torch.arange(axis.outputs)[None] * axis.inputs // axis.outputs)
     return Taps(axis.held(axis.places(0))[None])
 
@@ -57,13 +64,15 @@ def _nearest_exact(axis: Axis) -> Taps:
 
 def _interpolated(weigh: Filter, radius: int, axis: Axis) -> Taps:
     if radius == 1 and axis.inputs == axis.outputs:
-        return _nearest(axis)
+        return _unchanged(axis)
     places = axis.places(0) if axis.aligns_corners else axis.places(0.5) - 0.5
     sources = places.floor() + torch.arange(1 - radius, 1 + radius)[:, None]
     return Taps(axis.held(sources), weigh(sources - places))
 
 
 def _antialiased(weigh: Filter, radius: int, axis: Axis) -> Taps:
+    if axis.inputs == axis.outputs:
+        return _unchanged(axis)
     width, centres = axis.step.clamp_min(1), axis.places(0.5)
     first = (centres - radius * width + 0.5).long().clamp_min(0)
     sources = first + torch.arange(2 * math.ceil(radius * width) + 1)[:, None]
@@ -105,6 +114,8 @@ def _resample(tensor: Tensor, method: Method, axes: Sequence[Axis], backward: bo
     for dim, axis in enumerate(axes, start=tensor.dim() - len(axes)):
         result = _taps(method, axis, backward, tensor.device).apply(result, dim)
     if result.dtype != tensor.dtype and not tensor.is_floating_point():
+        if tensor.dtype != torch.uint8:
+            raise NotImplementedError(f"interpolate: expected floats or uint8, but got {tensor.dtype}")
         result = (result + 0.5).clamp(0, 255)
     return result.to(tensor.dtype).contiguous(memory_format=suggest_memory_format(tensor))
 
@@ -121,7 +132,7 @@ def _add_interpolation(name: str, method: Method) -> None:
         precision = torch.float32 if "nearest" in name else _precision(tensor)
         scales += [0] * (len(size) - len(scales))
         return [
-            Axis(inputs, outputs, precision, bool(aligns), scale)
+            Axis(inputs, outputs, precision, bool(aligns), scale, len(size))
             for inputs, outputs, scale in zip(shape[2:], size, scales, strict=True)
         ]
 

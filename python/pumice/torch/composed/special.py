@@ -47,8 +47,13 @@ def _zeta(s: Tensor, q: Tensor) -> Tensor:
     return torch.where(s > 1, result, torch.where(s == 1, math.inf, math.nan))
 
 
-# Either operand may be a number, which arrives as a tensor on the CPU.
-compose(aten.special_zeta.default)(_floating(lambda s, q: _zeta(*(x.to((s + q).device) for x in (s, q)))))
+@compose(aten.special_zeta.default)
+def zeta(s: Tensor | float, q: Tensor | float) -> Tensor:
+    like = torch.as_tensor(s + q)
+    result: Tensor = _floating(_zeta)(
+        *(torch.as_tensor(x, dtype=like.dtype, device=like.device) for x in (s, q))
+    )
+    return result
 
 
 @compose(aten.polygamma.default)

@@ -21,7 +21,8 @@ class Taps:
         if self.weights is None:
             return picked
         weights = self.weights.view(*self.weights.shape, *[1] * (tensor.dim() - 1 - dim))
-        return torch.sum(picked.unflatten(dim, self.sources.shape) * weights, dim)
+        # A spare tap adds nothing, even if it reads an infinity.
+        return torch.where(weights == 0, 0, picked.unflatten(dim, self.sources.shape) * weights).sum(dim)
 
     def transposed(self, inputs: int) -> "Taps":
         weights = torch.ones(self.sources.shape) if self.weights is None else self.weights
@@ -29,10 +30,8 @@ class Taps:
         source, order = self.sources[tap, output].sort(stable=True)
         rank = torch.arange(len(source)) - torch.searchsorted(source, source)
         shape = int(rank.max()) + 1, inputs
-        # Spare taps read the same output as the first, so that a NaN elsewhere does not reach them.
-        first = source.new_zeros(inputs).scatter_reduce(0, source, output[order], "amin", include_self=False)
         return Taps(
-            first.expand(shape).index_put((rank, source), output[order]),
+            source.new_zeros(shape).index_put((rank, source), output[order]),
             weights.new_zeros(shape).index_put((rank, source), weights[tap, output][order]),
         )
 

@@ -33,5 +33,6 @@ if(PUMICE_PYTHON)
 endif()
 
 if(PUMICE_TESTS)
+  add_subdirectory(tests/mock_gpu)
   add_subdirectory(tests/core)
 endif()

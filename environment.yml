@@ -24,6 +24,7 @@ dependencies:
   - scikit-build-core
   - xxhash
   # Python
+  - filelock
   - matplotlib-base
   - platformdirs
   - rich

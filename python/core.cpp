@@ -10,6 +10,7 @@
 
 #include "base/counters.h"
 #include "base/error.h"
+#include "base/interruption.h"
 #include "base/settings.h"
 #include "device/emulation.h"
 #include "kernels/tiles.h"
@@ -32,6 +33,7 @@ nb::dict describe(const device::Adapter& adapter) {
   info["driver"] = adapter.driver;
   info["vulkan_version"] = adapter.vulkan_version;
   info["total_memory"] = capabilities.memory_bytes;
+  info["largest_tensor"] = capabilities.max_allocation_bytes;
   info["unified_memory"] = capabilities.unified_memory;
   info["compute_units"] = capabilities.compute_units;
   info["storage_8bit"] = capabilities.storage_8bit;
@@ -106,10 +108,34 @@ std::vector<nb::tuple> stop_profile(int device) {
   return rows;
 }
 
+unsigned long main_thread = 0;
+
+/// Runs Python's signal handlers. If one raises, as Ctrl-C's does, its exception is left set on this thread.
+bool has_a_signal_raised() {
+  if (PyThread_get_thread_ident() != main_thread) return false;
+  const nb::gil_scoped_acquire gil;
+  return PyErr_CheckSignals() != 0;
+}
+
+void define_interruption() {
+  main_thread =
+      nb::cast<unsigned long>(nb::module_::import_("threading").attr("main_thread")().attr("ident"));
+  set_interruption_check(has_a_signal_raised);
+  nb::register_exception_translator([](const std::exception_ptr& thrown, void*) {
+    try {
+      std::rethrow_exception(thrown);
+    } catch (const Interrupted&) {
+      // The handler's exception is already set.
+      return;
+    }
+  });
+}
+
 }  // namespace
 
 NB_MODULE(_core, module) {
   const auto without_gil = nb::call_guard<nb::gil_scoped_release>();
+  define_interruption();
   module.def("set_default_paths", [](std::filesystem::path cache_dir, std::filesystem::path tuning_file) {
     set_default_settings({.cache_dir = std::move(cache_dir), .tuning_file = std::move(tuning_file)});
   });

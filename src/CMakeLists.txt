@@ -15,16 +15,18 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   add_compile_options(-fno-semantic-interposition)
 endif()
 
-pumice_layer(base SOURCES counters.cpp digest.cpp dims.cpp disk_cache.cpp files.cpp free_list.cpp settings.cpp text.cpp)
+pumice_layer(base
+  SOURCES counters.cpp digest.cpp dims.cpp disk_cache.cpp files.cpp free_list.cpp interruption.cpp settings.cpp
+          text.cpp)
 target_include_directories(pumice_base SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 
 pumice_layer(graph USES base
-  SOURCES arena.cpp dead_work.cpp expression.cpp faults.cpp fills.cpp fusion.cpp hazards.cpp node.cpp
-          ordering.cpp port.cpp splice.cpp view.cpp window.cpp)
+  SOURCES arena.cpp dead_work.cpp eviction.cpp expression.cpp faults.cpp fills.cpp fusion.cpp hazards.cpp
+          node.cpp ordering.cpp port.cpp splice.cpp view.cpp window.cpp)
 
 pumice_layer(device USES base
   SOURCES allocator.cpp choice.cpp compiler.cpp device.cpp discovery.cpp emulation.cpp glsl.cpp
-          instance.cpp matrix_units.cpp queue.cpp
+          heaps.cpp instance.cpp matrix_units.cpp progress.cpp queue.cpp
   LIBRARIES glslang::glslang glslang::SPIRV glslang::glslang-default-resource-limits Threads::Threads
             ${CMAKE_DL_LIBS})
 target_include_directories(pumice_device SYSTEM PRIVATE ${VULKAN_INCLUDE_DIR})
@@ -52,8 +54,8 @@ add_dependencies(pumice_kernels embedded_glsl)
 target_include_directories(pumice_kernels SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/embedded)
 
 pumice_layer(runtime USES base graph device kernels
-  SOURCES devices.cpp executor.cpp plan_writer.cpp planner.cpp profiler.cpp replay.cpp stream.cpp tuning_file.cpp
-          vetting.cpp
+  SOURCES budget.cpp devices.cpp executor.cpp mover.cpp plan_writer.cpp planner.cpp profiler.cpp replay.cpp
+          residency.cpp stream.cpp tuning_file.cpp vetting.cpp
   LIBRARIES nlohmann_json::nlohmann_json)
 
 pumice_layer(ops USES base graph runtime

@@ -17,7 +17,7 @@ os.environ.update(
     PUMICE_EMULATE=",".join(["native", *_core.emulation_profiles()]),
 )
 
-pytest.register_assert_rewrite("harness")
+pytest.register_assert_rewrite("harness", "memory_checks")
 
 
 def pytest_addoption(parser):

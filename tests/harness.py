@@ -22,6 +22,10 @@ NATIVE = DEVICES["native"]
 # The real device; one with staged copies and large tiles; and one with no narrow storage or float64.
 DISTINCT_DEVICES = [NATIVE, DEVICES["gtx1060"], DEVICES["wsl2"]]
 
+SCRIPTS = ROOT / "tests" / "scripts"
+MOCK_GPU_FOLDER = ROOT / ".dev" / "build" / "tests" / "mock_gpu"
+ON_MOCK_GPU = {"VK_ADD_LAYER_PATH": MOCK_GPU_FOLDER, "VK_INSTANCE_LAYERS": "VK_LAYER_PUMICE_mock_gpu"}
+"""Settings that put a process on the device that `tests/mock_gpu/mock_gpu.h` describes."""
 
 MATRIX_TILES = [name for name in _core.tile_names() if name.startswith("matrix")]
 PLAIN_TILES = [name for name in _core.tile_names() if name not in MATRIX_TILES]

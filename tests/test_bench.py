@@ -71,6 +71,17 @@ def test_keras_is_timed_by_the_step_of_its_fit(tmp_path):
     assert counters["per_step"]["host_reads"] > 0
 
 
+def test_the_limited_side_gets_three_quarters_of_the_peak(tmp_path, monkeypatch, capsys):
+    monkeypatch.setitem(WORKLOADS, "mlp-adam", dataclasses.replace(WORKLOADS["mlp-adam"], is_deep=True))
+    report = tmp_path / "report.json"
+    command = "bench mlp-adam --size tiny --no-peaks --against limited --json"
+    assert main([*command.split(), str(report)]) == 0
+    free, limited = outcomes_in(report).values()
+    peaks = [each["measurement"]["counters"]["third_step"]["peak_device_bytes"] for each in (free, limited)]
+    assert peaks[1] <= limited["shortage"]["limit_bytes"] == int(0.75 * peaks[0])
+    assert "mlp-adam on limited: within" in capsys.readouterr().out
+
+
 def test_a_failure_is_reported_and_the_rest_still_runs(tmp_path, monkeypatch, capsys):
     monkeypatch.setenv("PUMICE_MEMORY_LIMIT", "2M")
     monkeypatch.setenv("PUMICE_VALIDATE", "0")

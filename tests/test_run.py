@@ -8,10 +8,8 @@ import sys
 
 import pytest
 
-from harness import ROOT, run_process
+from harness import SCRIPTS, run_process
 from pumice.cli import main
-
-SCRIPTS = ROOT / "tests" / "scripts"
 
 
 def run(*arguments, **options):

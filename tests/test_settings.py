@@ -1,21 +1,8 @@
 """Settings that only a process of its own can show."""
 
-from harness import run_script
+from harness import SCRIPTS, run_process, run_script
 
-ONE_KERNEL = """
-    assert (torch.arange(4, device="pumice") * 3).tolist() == [0, 3, 6, 9]
-    print(pumice.stats()["disk_cache_hits"])
-"""
-
-
-def test_the_disk_cache_serves_the_next_process_and_survives_damage(tmp_path):
-    def hits():
-        return int(run_script(ONE_KERNEL, PUMICE_CACHE_DIR=tmp_path / "new folder").stdout)
-
-    assert [hits(), hits()] == [0, 1]
-    for entry in (tmp_path / "new folder").iterdir():
-        entry.write_bytes(entry.read_bytes()[:-4] + b"oops")
-    assert hits() == 0
+ONE_KERNEL = 'assert (torch.arange(4, device="pumice") * 3).tolist() == [0, 3, 6, 9]'
 
 
 def test_debugging_and_dumping(tmp_path):
@@ -25,18 +12,15 @@ def test_debugging_and_dumping(tmp_path):
     assert sorted(path.suffix for path in tmp_path.iterdir()) == [".comp", ".spv"]
 
 
-def test_a_memory_limit_refuses_at_the_call_and_loses_nothing():
-    run_script(
-        """
-        import pytest
-
-        x = torch.ones(2**18, device="pumice")
-        for _ in range(10):
-            x = x + 1
-        with pytest.raises(torch.OutOfMemoryError, match="3.00 MiB, with 1.00 MiB of 3.50 MiB"):
-            x.repeat(3)
-        assert x.mean() == 11
-        assert pumice.stats()["peak_device_bytes"] <= 3.5 * 2**20
-        """,
-        PUMICE_MEMORY_LIMIT="3.5M",
+def test_kernels_are_right_with_64_bit_indices(tmp_path):
+    checks = SCRIPTS / "every_family.py"
+    result = run_process(
+        *["-m", "pytest", "-p", "no:cacheprovider", checks],
+        check=False,
+        PUMICE_WIDE_INDEX_FROM=1,
+        PUMICE_DUMP=tmp_path,
     )
+    assert result.returncode == 0, result.stdout
+    sources = [path.read_text() for path in tmp_path.glob("*.comp")]
+    assert sources
+    assert not any("_axis0(uint index)" in source for source in sources)

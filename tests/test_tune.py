@@ -1,5 +1,6 @@
 import json
 import math
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
@@ -114,3 +115,16 @@ def test_a_candidate_with_a_wrong_result_never_wins(search):
     contest = search.contests[PROBLEM]
     assert contest.winner == right
     assert math.isinf(contest.milliseconds[contest.default])
+
+
+def test_processes_that_save_at_once_lose_no_winner(tmp_path):
+    file = tmp_path / "tuning.json"
+
+    def save(process):
+        source = "from pumice.tuning.saving import save_winners\n"
+        source += f"for index in range(200): save_winners({{f'{process} {{index}}': 'winner'}})"
+        run_process("-c", source, PUMICE_TUNING_FILE=file)
+
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(save, ["first", "second"]))
+    assert file.read_text().count("winner") == 400

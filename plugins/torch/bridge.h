@@ -40,6 +40,9 @@ Dims wrap_dims(at::OptionalIntArrayRef dims, int64_t rank);
 /// Reads a device tensor, or passes a CPU scalar as an argument, in `type` or its arithmetic type.
 Value read(Expression& element, const Tensor& tensor, DType type);
 
+/// Raises the exception, such as KeyboardInterrupt, with which a signal's handler ended a wait.
+[[noreturn]] void raise_from_signal_handler();
+
 /// Runs `call`, raising the Python exceptions that PyTorch's users expect.
 template <class Call>
 decltype(auto) with_torch_errors(Call call) {
@@ -49,6 +52,8 @@ decltype(auto) with_torch_errors(Call call) {
     TORCH_CHECK_WITH(OutOfMemoryError, false, error.what());
   } catch (const BadIndex& error) {
     TORCH_CHECK_INDEX(false, error.what());
+  } catch (const Interrupted&) {
+    raise_from_signal_handler();
   }
 }
 

@@ -6,6 +6,7 @@
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 
+#include "device/autograd_threads.h"
 #include "device/generator.h"
 #include "dispatch/fallback.h"
 
@@ -33,4 +34,6 @@ NB_MODULE(_torch, module) {
   module.def("set_generator_state", set_generator_state);
   module.def("seed_all", seed_all);
   module.def("fallback_counts", fallback_counts);
+  module.def("wait_for_autograd_threads", wait_for_autograd_threads,
+             nanobind::call_guard<nanobind::gil_scoped_release>());
 }

@@ -15,6 +15,8 @@ class DeviceInfo:
     driver: str
     vulkan_version: str
     total_memory: int
+    largest_tensor: int
+    """The driver's limit on one allocation, in bytes."""
     unified_memory: bool
     compute_units: int
     storage_8bit: bool

@@ -19,6 +19,7 @@ constexpr std::pair<const char*, Counters::Counter Counters::*> kTallies[] = {
     {"bytes_moved", &Counters::bytes_moved},
     {"staged_bytes", &Counters::staged_bytes},
     {"evicted_bytes", &Counters::evicted_bytes},
+    {"restored_bytes", &Counters::restored_bytes},
     {"validation_errors", &Counters::validation_errors},
 };
 

@@ -24,6 +24,7 @@ struct Counters {
   Counter bytes_moved;
   Counter staged_bytes;
   Counter evicted_bytes;
+  Counter restored_bytes;
   Counter validation_errors;
   Counter device_bytes;
   Counter peak_device_bytes;

@@ -37,12 +37,18 @@ std::optional<std::string> DiskCache::load(const Digest& key) const {
 }
 
 void DiskCache::store(const Digest& key, std::string_view blob) const {
-  if (folder_.empty()) return;
-  std::call_once(trimmed_, [&] { trim(); });
+  const uintmax_t size = kChecksumSize + blob.size();
+  if (folder_.empty() || size > byte_limit_) return;
+  const std::scoped_lock lock(mutex_);
+  if (size > room_) {
+    room_ = std::max(size, byte_limit_ / 8);
+    trim_to(byte_limit_ - room_);
+  }
+  room_ -= size;
   std::ignore = replace_file(path_of(key), Digest::of(blob).hex().append(blob));
 }
 
-void DiskCache::trim() const {
+void DiskCache::trim_to(uintmax_t bytes) const {
   std::error_code ignored;
   std::vector<std::pair<fs::file_time_type, fs::path>> entries;
   for (fs::directory_iterator it(folder_, ignored), end; it != end; it.increment(ignored)) {
@@ -54,7 +60,7 @@ void DiskCache::trim() const {
     std::error_code vanished;
     const uintmax_t size = fs::file_size(path, vanished);
     total += vanished ? 0 : size;
-    if (total > byte_limit_) fs::remove(path, ignored);
+    if (total > bytes) fs::remove(path, ignored);
   }
 }
 

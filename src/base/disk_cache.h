@@ -15,8 +15,8 @@ namespace pumice {
 /// damaged or read-only cache only costs time.
 class DiskCache {
  public:
-  /// An empty `folder` keeps nothing. Before the first store, the oldest entries past `byte_limit` are
-  /// removed.
+  /// An empty `folder` keeps nothing. The oldest entries are removed to keep within `byte_limit`, which each
+  /// other process that is writing may overshoot by an eighth.
   DiskCache(std::filesystem::path folder, uintmax_t byte_limit)
       : folder_(std::move(folder)), byte_limit_(byte_limit) {}
 
@@ -27,11 +27,13 @@ class DiskCache {
 
  private:
   std::filesystem::path path_of(const Digest& key) const;
-  void trim() const;
+  void trim_to(uintmax_t bytes) const;
 
   std::filesystem::path folder_;
   uintmax_t byte_limit_;
-  mutable std::once_flag trimmed_;
+  mutable std::mutex mutex_;
+  /// What may still be stored before the folder is looked at again.
+  mutable uintmax_t room_ = 0;
 };
 
 }  // namespace pumice

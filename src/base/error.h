@@ -33,6 +33,11 @@ struct DeviceError : Error {
   using Error::Error;
 };
 
+/// The embedding program ended a wait; see interruption.h. The work goes on, and nothing is lost.
+struct Interrupted : Error {
+  using Error::Error;
+};
+
 /// A bug in Pumice.
 struct InternalError : Error {
   using Error::Error;

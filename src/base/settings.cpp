@@ -62,6 +62,7 @@ struct Entry {
 };
 
 constexpr std::string_view kFlagForms = "1 or 0 (or true, false, on, off, yes, no)";
+constexpr std::string_view kSizeForms = "a size such as 512M, 4G, 4GB or 1.5 GiB";
 
 constexpr Entry kRegistry[] = {
     {"PUMICE_DEVICE", into<&Settings::devices>, "indices or parts of names, separated by commas"},
@@ -70,7 +71,8 @@ constexpr Entry kRegistry[] = {
     {"PUMICE_FUSION", into<&Settings::fusion>, kFlagForms},
     {"PUMICE_VALIDATE", into<&Settings::validate>, kFlagForms},
     {"PUMICE_POISON", into<&Settings::poison>, kFlagForms},
-    {"PUMICE_MEMORY_LIMIT", into<&Settings::memory_limit>, "a size such as 512M, 4G, 4GB or 1.5 GiB"},
+    {"PUMICE_MEMORY_LIMIT", into<&Settings::memory_limit>, kSizeForms},
+    {"PUMICE_WIDE_INDEX_FROM", into<&Settings::wide_index_from>, kSizeForms},
     {"PUMICE_DEBUG", into<&Settings::debug>, "a level from 0 to 4"},
     {"PUMICE_DUMP", into<&Settings::dump_dir>, "a folder"},
     {"PUMICE_CACHE_DIR", into<&Settings::cache_dir>, "a folder"},

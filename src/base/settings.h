@@ -21,6 +21,7 @@ struct Settings {
   bool validate = false;
   bool poison = false;
   std::optional<int64_t> memory_limit;
+  std::optional<int64_t> wide_index_from;
   DebugLevel debug = DebugLevel::Off;
   std::filesystem::path dump_dir;
   std::filesystem::path cache_dir;

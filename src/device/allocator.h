@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <map>
 #include <memory>
@@ -7,6 +8,7 @@
 
 #include "base/free_list.h"
 #include "device/device.h"
+#include "device/purpose.h"
 #include "device/queue.h"
 
 namespace pumice::device {
@@ -42,53 +44,62 @@ class Allocation {
   std::byte* mapped_;
 };
 
-enum class Purpose : uint8_t {
-  /// For kernels. Reused at once, because the queue orders its users.
-  Compute,
-  /// Written by the host, so reused only when the device has finished with it.
-  Upload,
-  /// Read by the host.
-  Readback,
-  /// Like Upload, but every workgroup reads it, so it is on the card if the host can reach that.
-  Arguments,
-};
-
 /// Carves allocations out of large blocks, and keeps the blocks when they empty. Thread-safe.
 class Allocator {
  public:
   /// Enough for any load or store, and for whole-word access to a tensor's last byte.
   static constexpr int64_t kAlignment = 256;
 
-  Allocator(const Device& device, const Queue& queue, Purpose purpose);
+  struct Policy {
+    Purpose purpose;
+    /// The most that its blocks may hold in all.
+    int64_t limit = INT64_MAX;
+    bool counts_as_device_memory = false;
+  };
+
+  /// What `bytes` may take of the limit. Allocations whose footprints are within it all succeed, if they are
+  /// made largest first from an allocator that has no blocks.
+  static int64_t footprint(int64_t bytes);
+
+  Allocator(const Device& device, const Queue& queue, Policy policy);
   Allocator(const Allocator&) = delete;
   Allocator& operator=(const Allocator&) = delete;
   ~Allocator();
 
-  /// Throws OutOfMemory if the driver refuses.
+  /// Null if no block has room, and the limit or the driver forbids another.
   std::unique_ptr<Allocation> allocate(int64_t bytes);
   /// Returns empty blocks to the driver. No recorded or running work may still use freed memory.
   void release_unused();
   int64_t reserved_bytes() const;
+  /// The first address and the size of each block.
+  std::map<int64_t, int64_t> blocks() const;
 
  private:
   friend class Allocation;
+  using Clock = std::chrono::steady_clock;
 
-  void free(FreeList::Stretch stretch, Ticket last_use);
+  struct Owned {
+    std::unique_ptr<Block> block;
+    FreeList* free_list;
+  };
+
+  std::optional<FreeList::Stretch> take(int64_t size);
+  int64_t room() const;
+  void add_block(int64_t size, FreeList& free_list);
+  void free(const Allocation& allocation);
   void reclaim();
-  FreeList& free_list_for(int64_t size);
-  std::unique_ptr<Block> create_block(int64_t size) const;
 
   const Device& device_;
   const Queue& queue_;
-  Purpose purpose_;
-  uint32_t memory_type_ = 0;
-  bool maps_ = false;
-  bool host_cached_ = false;
-  bool counts_as_device_memory_;
+  Policy policy_;
 
   mutable std::mutex mutex_;
-  std::map<int64_t, std::unique_ptr<Block>> blocks_;
+  std::map<int64_t, Owned> blocks_;
   int64_t next_block_ = 0;
+  int64_t reserved_ = 0;
+  /// After a refusal, the driver is not asked for more than this for a while.
+  int64_t likely_granted_ = 0;
+  Clock::time_point ask_again_;
   /// Small allocations have blocks of their own, so that a long-lived one cannot pin a large block.
   FreeList small_;
   FreeList large_;

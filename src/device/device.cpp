@@ -9,7 +9,7 @@ namespace pumice::device {
 namespace {
 
 /// A compute-only family, where there is one, does not hold up the desktop.
-uint32_t choose_queue_family(const vk::raii::PhysicalDevice& physical) {
+uint32_t choose_compute_family(const vk::raii::PhysicalDevice& physical) {
   const auto families = physical.getQueueFamilyProperties();
   std::optional<uint32_t> general;
   for (uint32_t index = 0; index < families.size(); ++index) {
@@ -18,6 +18,16 @@ uint32_t choose_queue_family(const vk::raii::PhysicalDevice& physical) {
     if (!general) general = index;
   }
   return general.value_or(0);
+}
+
+/// Such a family is a copy engine, which runs beside the kernels.
+std::optional<uint32_t> find_transfer_family(const vk::raii::PhysicalDevice& physical) {
+  using enum vk::QueueFlagBits;
+  const auto families = physical.getQueueFamilyProperties();
+  for (uint32_t index = 0; index < families.size(); ++index) {
+    if ((families[index].queueFlags & ~(eSparseBinding | eProtected)) == eTransfer) return index;
+  }
+  return std::nullopt;
 }
 
 std::unique_ptr<Handles> open(const Adapter& adapter) {
@@ -45,15 +55,22 @@ std::unique_ptr<Handles> open(const Adapter& adapter) {
   const auto matrix_features =
       enable_matrix_units(capabilities, extensions, chain.get<vk::PhysicalDeviceVulkan12Features>());
 
-  const uint32_t family = choose_queue_family(physical);
+  const uint32_t compute = choose_compute_family(physical);
+  const uint32_t transfer = find_transfer_family(physical).value_or(compute);
   const float priority = 1;
-  const vk::DeviceQueueCreateInfo queue({}, family, 1, &priority);
-  chain.get().setQueueCreateInfos(queue).setPEnabledExtensionNames(extensions);
+  std::vector<vk::DeviceQueueCreateInfo> queues{{{}, compute, 1, &priority}};
+  if (transfer != compute) queues.push_back({{}, transfer, 1, &priority});
+  chain.get().setQueueCreateInfos(queues).setPEnabledExtensionNames(extensions);
   vk::raii::Device device(physical, chain.get());
 
   const vk::PushConstantRange pushed(vk::ShaderStageFlagBits::eCompute, 0, kPushConstantWords * 4);
   vk::raii::PipelineLayout layout(device, vk::PipelineLayoutCreateInfo({}, {}, pushed));
-  return std::make_unique<Handles>(Handles{physical, family, std::move(device), std::move(layout)});
+  const std::vector<int64_t> free_bytes = free_heap_bytes(physical);
+  std::vector<Heap> heaps(free_bytes.size());
+  for (size_t heap = 0; heap < heaps.size(); ++heap)
+    heaps[heap].free_at_first = with_headroom(free_bytes[heap]);
+  return std::make_unique<Handles>(Handles{physical, compute, transfer, capabilities.unified_memory,
+                                           std::move(device), std::move(layout), std::move(heaps)});
 }
 
 }  // namespace

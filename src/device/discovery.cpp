@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <thread>
+#include <utility>
 
 #include "device/adapter.h"
+#include "device/heaps.h"
 #include "device/matrix_units.h"
 
 namespace pumice::device {
@@ -30,19 +32,26 @@ int64_t count_compute_units(const vk::raii::PhysicalDevice& physical, const Exte
 }
 
 void describe_memory(const vk::raii::PhysicalDevice& physical, Capabilities& capabilities) {
-  using enum vk::MemoryPropertyFlagBits;
-  constexpr auto kShared = eDeviceLocal | eHostVisible | eHostCoherent;
   const vk::PhysicalDeviceMemoryProperties memory = physical.getMemoryProperties();
-  int64_t shared_bytes = 0;
-  for (uint32_t index = 0; index < memory.memoryTypeCount; ++index) {
-    const vk::MemoryType& type = memory.memoryTypes[index];
-    const auto size = static_cast<int64_t>(memory.memoryHeaps[type.heapIndex].size);
-    if (type.propertyFlags & eDeviceLocal)
-      capabilities.memory_bytes = std::max(capabilities.memory_bytes, size);
-    if ((type.propertyFlags & kShared) == kShared) shared_bytes = std::max(shared_bytes, size);
+  const std::vector<int64_t> free_bytes = free_heap_bytes(physical);
+  for (uint32_t index = 0; index < memory.memoryHeapCount; ++index) {
+    const vk::MemoryHeap& heap = memory.memoryHeaps[index];
+    if (!(heap.flags & vk::MemoryHeapFlagBits::eDeviceLocal)) {
+      capabilities.free_host_bytes = std::max(capabilities.free_host_bytes, free_bytes[index]);
+    } else if (std::cmp_greater(heap.size, capabilities.memory_bytes)) {
+      capabilities.memory_bytes = static_cast<int64_t>(heap.size);
+      capabilities.free_memory_bytes = free_bytes[index];
+    }
   }
-  capabilities.unified_memory =
-      capabilities.kind != Kind::Discrete && shared_bytes == capabilities.memory_bytes;
+  capabilities.unified_memory = capabilities.kind == Kind::Integrated || capabilities.kind == Kind::Software;
+}
+
+int64_t largest_allocation(const vk::raii::PhysicalDevice& physical) {
+  uint64_t bytes = std::min<uint64_t>(
+      properties_of<vk::PhysicalDeviceVulkan11Properties>(physical).maxMemoryAllocationSize, INT64_MAX);
+  if (has_extension(physical.enumerateDeviceExtensionProperties(), VK_KHR_MAINTENANCE_4_EXTENSION_NAME))
+    bytes = std::min(bytes, properties_of<vk::PhysicalDeviceMaintenance4Properties>(physical).maxBufferSize);
+  return static_cast<int64_t>(bytes);
 }
 
 /// Fills in what only Vulkan 1.2 can tell, and lists the required features that are missing.
@@ -55,14 +64,16 @@ std::vector<std::string_view> describe_features(const vk::raii::PhysicalDevice& 
 
   Capabilities& capabilities = adapter.capabilities;
   adapter.driver = fmt::format("{} {}", properties.driverName.data(), properties.driverInfo.data());
-  // Kernels hold byte offsets in 32 bits.
-  capabilities.max_allocation_bytes =
-      static_cast<int64_t>(std::min<uint64_t>(limits.maxMemoryAllocationSize, 1ULL << 32));
+  capabilities.max_allocation_bytes = largest_allocation(physical);
+  // The first release that is known not to.
+  capabilities.cuts_loops = properties.driverID == vk::DriverId::eMesaLlvmpipe &&
+                            adapter.driver_version < VK_MAKE_API_VERSION(0, 26, 2, 0);
   capabilities.subgroup_size = limits.subgroupSize;
   capabilities.storage_8bit = v12.storageBuffer8BitAccess != 0;
   capabilities.storage_16bit = v11.storageBuffer16BitAccess != 0;
   capabilities.float64 = v10.shaderFloat64 != 0;
   capabilities.keeps_nan = properties.shaderSignedZeroInfNanPreserveFloat32 != 0;
+  capabilities.rounds_to_even = properties.shaderRoundingModeRTEFloat32 != 0;
 
   const auto computes = [](const vk::QueueFamilyProperties& family) {
     return static_cast<bool>(family.queueFlags & vk::QueueFlagBits::eCompute);

@@ -18,6 +18,8 @@ struct Profile {
   int64_t max_allocation_gib;
   int64_t shared_memory_kib;
   int64_t max_group_threads;
+  /// Whether there is a heap besides `memory_gib`.
+  bool host_heap;
   bool unified_memory;
   bool narrow_storage;
   bool float64;
@@ -29,15 +31,15 @@ using enum Tiling;
 // Each row takes the least that the card's drivers offer.
 // clang-format off
 constexpr Profile kProfiles[] = {
-  // name     tiling     units  memory  allocation  shared  threads  unified  narrow  float64  matrix
-  {"gtx1060", LargeGpu,  10,    6,      4,          48,     1024,    false,   true,   true,    false},
-  {"rx580",   ModestGpu, 36,    8,      2,          32,     1024,    false,   true,   true,    false},
-  {"5700g",   ModestGpu, 8,     4,      2,          32,     1024,    true,    true,   true,    false},
-  {"5500m",   ModestGpu, 24,    4,      2,          64,     1024,    false,   true,   false,   false},
-  {"uhd620",  ModestGpu, 3,     4,      2,          32,     256,     true,    true,   true,    false},
-  {"wsl2",    ModestGpu, 16,    8,      2,          32,     1024,    false,   false,  false,   false},
-  {"rx7900",  LargeGpu,  96,    24,     4,          64,     1024,    false,   true,   true,    true},
-  {"rtx4090", LargeGpu,  128,   24,     4,          48,     1024,    false,   true,   true,    true},
+  // name     tiling     units  memory  allocation  shared  threads  host   unified  narrow  float64  matrix
+  {"gtx1060", LargeGpu,  10,    6,      4,          48,     1024,    true,  false,   true,   true,    false},
+  {"rx580",   ModestGpu, 36,    8,      2,          32,     1024,    true,  false,   true,   true,    false},
+  {"5700g",   ModestGpu, 8,     4,      2,          32,     1024,    true,  true,    true,   true,    false},
+  {"5500m",   ModestGpu, 24,    4,      2,          64,     1024,    true,  false,   true,   false,   false},
+  {"uhd620",  ModestGpu, 3,     4,      2,          32,     256,     false, true,    true,   true,    false},
+  {"wsl2",    ModestGpu, 16,    8,      2,          32,     1024,    true,  false,   false,  false,   false},
+  {"rx7900",  LargeGpu,  96,    24,     4,          64,     1024,    true,  false,   true,   true,    true},
+  {"rtx4090", LargeGpu,  128,   24,     4,          48,     1024,    true,  false,   true,   true,    true},
 };
 // clang-format on
 
@@ -61,6 +63,10 @@ Capabilities emulate(std::string_view name, Capabilities real) {
   real.tiling = profile->tiling;
   real.compute_units = profile->compute_units;
   cap(real.memory_bytes, profile->memory_gib << 30);
+  const int64_t left_over = std::max<int64_t>(real.free_memory_bytes - real.memory_bytes, 0);
+  real.free_memory_bytes -= left_over;
+  if (real.unified_memory) real.free_host_bytes += left_over;
+  if (!profile->host_heap) real.free_host_bytes = 0;
   cap(real.max_allocation_bytes, profile->max_allocation_gib << 30);
   cap(real.shared_memory_bytes, profile->shared_memory_kib << 10);
   cap(real.max_group_threads, profile->max_group_threads);

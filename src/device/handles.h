@@ -2,25 +2,20 @@
 
 // Private to this folder: the Vulkan objects behind its public types.
 
-#include "device/vulkan.h"
+#include "device/heaps.h"
 
 namespace pumice::device {
 
 struct Handles {
   const vk::raii::PhysicalDevice& physical;
-  uint32_t queue_family;
+  uint32_t compute_family;
+  /// One that only copies, or else the same.
+  uint32_t transfer_family;
+  bool unified_memory;
   vk::raii::Device device;
   /// Every kernel has this layout: push constants, and no descriptors.
   vk::raii::PipelineLayout layout;
-};
-
-/// One driver allocation, which tensors share.
-struct Block {
-  vk::raii::DeviceMemory memory = nullptr;
-  vk::raii::Buffer buffer = nullptr;
-  int64_t size = 0;
-  int64_t address = 0;
-  std::byte* mapped = nullptr;
+  mutable std::vector<Heap> heaps;
 };
 
 struct Pipeline {

@@ -82,7 +82,7 @@ Value Expression::select(Value condition, Value if_true, Value if_false) {
 Instruction Expression::access(Op op, const View& view, const Reach& reach) {
   Instruction instruction{op, view.dtype};
   if (reach.guard) instruction.operands[0] = operand(*reach.guard, DType::I32);
-  if (reach.shift) instruction.operands[1] = operand(*reach.shift, DType::I32);
+  if (reach.shift) instruction.operands[1] = operand(*reach.shift, common_type({*reach.shift}));
   instruction.immediate = port_.accesses.size();
   Access& access =
       port_.accesses.emplace_back(view, ByteRange{}, op == Op::Write, reach.guard || reach.shift);
@@ -120,10 +120,10 @@ Value Expression::given(int number, DType type) {
 }
 
 Value Expression::random_bits(Value position, uint64_t key, uint64_t draw) {
-  return emit(
-      {Op::Random,
-       DType::I32,
-       {operand(position, DType::I32), argument(key, DType::I64).id_, argument(draw, DType::I64).id_}});
+  return emit({Op::Random,
+               DType::I32,
+               {operand(position, common_type({position})), argument(key, DType::I64).id_,
+                argument(draw, DType::I64).id_}});
 }
 
 void Expression::yield(Value value) { port_.yields.push_back(operand(value, arithmetic_type(value.type()))); }

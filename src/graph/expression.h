@@ -59,6 +59,12 @@ class Expression {
   Value read(const View& view, const Reach& reach = {});
   Value coordinate(int dim) { return read(View::coordinates(port_.shape, dim)); }
   Value argument(Scalar value, DType type);
+  /// An argument that is wide enough to count up to `size`.
+  Value extent(int64_t size) { return argument(size, index_type(size)); }
+  /// An argument that is wide enough for any shift within the storage of `view`.
+  Value stride(const View& view, int dim) {
+    return argument(view.strides[dim], index_type(view.storage->bytes));
+  }
   Value constant(Scalar value, DType type);
   Value given(int number, DType type);
   Value random_bits(Value position, uint64_t key, uint64_t draw);

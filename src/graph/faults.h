@@ -11,4 +11,7 @@ uint32_t fault_code(std::string_view message);
 
 std::string fault_message(uint32_t code);
 
+/// The code of a kernel that finds that the driver ended one of its loops early.
+inline constexpr uint32_t kLoopWasCut = UINT32_MAX;
+
 }  // namespace pumice::graph

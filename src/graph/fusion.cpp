@@ -42,10 +42,13 @@ bool absorb_into_load(Node& host, Node& guest) {
 
 class Fuser {
  public:
+  explicit Fuser(const FitTogether& fit_together) : fit_together_(fit_together) {}
+
   void add(Node node) {
     Positions before = conflicting(node);
     // A node may run right after the last one that it depends on.
-    if (!before.empty() && absorb(placed_[*before.begin()], node, Side::After)) {
+    Node* const latest = before.empty() ? nullptr : &placed_[*before.begin()];
+    if (latest != nullptr && fit(*latest, node) && absorb(*latest, node, Side::After)) {
       const size_t host = before.extract(before.begin()).value();
       pull_into(host, before);
     } else {
@@ -61,6 +64,8 @@ class Fuser {
 
  private:
   using Positions = std::set<size_t, std::greater<>>;
+
+  bool fit(const Node& host, const Node& guest) const { return !fit_together_ || fit_together_(host, guest); }
 
   /// The placed nodes that `node` cannot swap with, latest first.
   Positions conflicting(const Node& node) {
@@ -78,7 +83,7 @@ class Fuser {
   /// Delays each of `producers` into `host`, where no node between them needs it first.
   void pull_into(size_t host, const Positions& producers) {
     for (const size_t producer : producers) {
-      if (!placed_[producer].is<Map>()) continue;
+      if (!placed_[producer].is<Map>() || !fit(placed_[host], placed_[producer])) continue;
       const Positions blockers = conflicting(placed_[producer]);
       const auto nearest = blockers.upper_bound(host);
       if (nearest != blockers.end() && *nearest > producer) continue;
@@ -97,6 +102,7 @@ class Fuser {
     Positions writers;
   };
 
+  const FitTogether& fit_together_;
   /// An absorbed node stays behind with no ports, so that positions hold.
   std::vector<Node> placed_;
   std::unordered_map<const Storage*, Users> users_;
@@ -104,8 +110,8 @@ class Fuser {
 
 }  // namespace
 
-std::vector<Node> fuse(std::vector<Node> nodes) {
-  Fuser fuser;
+std::vector<Node> fuse(std::vector<Node> nodes, const FitTogether& fit_together) {
+  Fuser fuser(fit_together);
   for (Node& node : nodes) fuser.add(std::move(node));
   return fuser.finish();
 }

@@ -18,4 +18,11 @@ void HazardTracker::RangeSet::insert(ByteRange range) {
   begin_by_end_.emplace_hint(next, range.end, range.begin);
 }
 
+uint64_t BatchHazards::last_conflict(ByteRange range, bool writes) const {
+  for (auto batch = batches_.rbegin(); batch != batches_.rend(); ++batch) {
+    if (batch->second.conflicts(range, writes)) return batch->first;
+  }
+  return 0;
+}
+
 }  // namespace pumice::graph

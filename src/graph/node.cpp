@@ -32,8 +32,6 @@ int64_t Node::flops() const {
 }
 
 int64_t Node::work() const {
-  // A GPU does some tens of multiply-adds in the time that it takes to move one element.
-  constexpr int64_t kWorkPerElement = 32;
   int64_t work = multiply_adds();
   for (const Port& port : ports) work = std::max(work, visits(*this, port) * kWorkPerElement);
   return work;

@@ -25,7 +25,7 @@ enum class Reducer : uint8_t {
   Product,
   Max,
   Min,
-  ArgMax,     ///< (value, int32 key) to the same, for the largest value. Ties go to the lowest key.
+  ArgMax,     ///< (value, integer key) to the same, for the largest value. Ties go to the lowest key.
   ArgMin,     ///< Likewise for the smallest. To both, NaN beats any number.
   Moments,    ///< value to (mean, sum of squared deviations)
   LogSumExp,  ///< value to (maximum, sum of exp(value - maximum))
@@ -88,6 +88,9 @@ struct Attention {
 
 using Family =
     std::variant<Map, Transfer, Reduce, Scan, Search, Scatter, Matmul, DirectConvolution, Attention>;
+
+/// A GPU does some tens of multiply-adds in the time that it takes to move one element.
+inline constexpr int64_t kWorkPerElement = 32;
 
 /// One unit of deferred work. What its ports write never overlaps what it reads, unless the two
 /// accesses are in step and run on one thread: within one port, or in a Reduce's first and third.

@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "base/check.h"
+#include "base/settings.h"
 
 namespace pumice::graph {
 
@@ -11,10 +12,15 @@ View View::contiguous(StorageRef storage, DType dtype, const Dims& shape) {
   return {std::move(storage), dtype, 0, shape, contiguous_strides(shape)};
 }
 
-View View::positions(const Dims& shape) { return contiguous(nullptr, DType::I32, shape); }
+DType index_type(int64_t extent) {
+  static const int64_t wide_from = std::min(settings().wide_index_from.value_or(INT64_MAX), int64_t{1} << 31);
+  return extent < wide_from ? DType::I32 : DType::I64;
+}
+
+View View::positions(const Dims& shape) { return contiguous(nullptr, index_type(shape.product()), shape); }
 
 View View::coordinates(const Dims& shape, int dim) {
-  View view{nullptr, DType::I32, 0, shape, Dims::filled(shape.size(), 0)};
+  View view{nullptr, index_type(shape[dim]), 0, shape, Dims::filled(shape.size(), 0)};
   view.strides[dim] = 1;
   return view;
 }

@@ -25,6 +25,9 @@ struct Storage {
 
 using StorageRef = std::shared_ptr<Storage>;
 
+/// The type that counts up to `extent`. Kernels keep to 32 bits where they can, because GPUs emulate 64.
+DType index_type(int64_t extent);
+
 struct ByteRange {
   int64_t begin = 0;
   int64_t end = 0;

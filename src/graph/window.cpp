@@ -83,6 +83,8 @@ Window::Window(std::vector<Node> stretch) : nodes(std::move(stretch)) {
   for (size_t slot = 0; slot < slots.size(); ++slot) {
     slots[slot].outlives = slots[slot].storage.use_count() > references[slot];
     writer.add(slots[slot].outlives);
+    // A plan's steps are made to fit in memory.
+    writer.add(slots[slot].storage->bytes);
   }
   key = writer.digest();
 }

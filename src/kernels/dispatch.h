@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <variant>
 #include <vector>
@@ -10,7 +11,7 @@ namespace pumice::kernels {
 
 /// What an argument holds. All but a literal are filled in each time that a plan runs.
 struct Literal {
-  uint32_t value;
+  uint64_t value;
 };
 struct WindowScalar {
   size_t index;
@@ -38,6 +39,9 @@ struct Use {
 /// The family of the dispatch that adds up a product whose K was split.
 inline constexpr std::string_view kSplitSum = "split_sum";
 
+/// The storages that a node's dispatches make for themselves hold less than this.
+inline constexpr int64_t kMostScratchBytes = 256 << 20;
+
 /// One run of a kernel. Two with equal bodies have the same arguments, apart from their values.
 struct Dispatch {
   std::string_view family;
@@ -47,6 +51,8 @@ struct Dispatch {
   std::vector<Argument> arguments;
   std::vector<Use> uses;
   bool full_subgroups = false;
+  /// The multiply-adds that take as long, where that is not its whole node's work.
+  std::optional<int64_t> work;
 };
 
 }  // namespace pumice::kernels

@@ -32,4 +32,8 @@ inline Dispatches lower(const graph::Transfer& /*transfer*/, Ports ports, const 
   return {copy};
 }
 
+inline Dispatches lower(const graph::Node& node, const Target& target) {
+  return std::visit([&](const auto& family) { return lower(family, node.ports, target); }, node.family);
+}
+
 }  // namespace pumice::kernels

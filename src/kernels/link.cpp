@@ -2,7 +2,10 @@
 
 #include <fmt/format.h>
 
+#include <cstring>
+
 #include "device/device.h"
+#include "graph/faults.h"
 #include "kernels/common/kernel_writer.h"
 
 namespace pumice::kernels {
@@ -10,21 +13,29 @@ namespace {
 
 /// The most that Vulkan promises for an axis of the grid.
 constexpr int64_t kMaxGridSide = 65535;
-/// Every push block starts with the argument buffer's address, the group count and the batch's size.
+/// Every push block starts with the argument buffer's address and the range of groups.
 constexpr size_t kHeaderWords = 4;
 
 using Arguments = std::vector<const Argument*>;
 
 /// Widest first, so that no layout rule adds padding between them.
-Arguments packed(const Dispatch& dispatch) {
-  Arguments arguments;
-  for (const Argument& argument : dispatch.arguments) arguments.push_back(&argument);
-  std::ranges::stable_sort(arguments, std::greater(), &Argument::bytes);
+Arguments packed(std::span<const Argument> unpacked, Arguments others = {}) {
+  for (const Argument& argument : unpacked) others.push_back(&argument);
+  std::ranges::stable_sort(others, std::greater(), &Argument::bytes);
+  return others;
+}
+
+/// Those that main.glsl itself reads.
+std::vector<Argument> launch_arguments(size_t batch_size, const device::Capabilities& device) {
+  std::vector<Argument> arguments;
+  if (batch_size > 1) arguments.push_back({"batch_size", "uint", 4, Literal{batch_size}});
+  if (device.cuts_loops) arguments.push_back({"loop_fault_flag", "uint64_t", 8, FaultFlagAddress{}});
   return arguments;
 }
 
-size_t count_that_fit_in_push_constants(const Arguments& arguments) {
+size_t count_that_fit_in_push_constants(const Arguments& arguments, std::span<const Argument> beside) {
   size_t words = kHeaderWords;
+  for (const Argument& argument : beside) words += argument.bytes / 4;
   const auto overflows = [&](const Argument* next) {
     return (words += next->bytes / 4) > device::kPushConstantWords;
   };
@@ -33,11 +44,12 @@ size_t count_that_fit_in_push_constants(const Arguments& arguments) {
 
 void append_values(Launch& launch, std::span<const Argument* const> arguments) {
   for (const Argument* argument : arguments) {
+    const size_t word = launch.words.size();
+    launch.words.resize(word + argument->bytes / 4);
     if (const auto* literal = std::get_if<Literal>(&argument->binding)) {
-      launch.words.push_back(literal->value);
+      std::memcpy(&launch.words[word], &literal->value, argument->bytes);
     } else {
-      launch.patches.push_back({launch.words.size(), argument->bytes, argument->binding});
-      launch.words.resize(launch.words.size() + argument->bytes / 4);
+      launch.patches.push_back({word, argument->bytes, argument->binding});
     }
   }
 }
@@ -62,49 +74,54 @@ std::string fetches(std::span<const Argument* const> arguments, std::string_view
 
 }  // namespace
 
+std::array<uint32_t, 2> grid_for(int64_t groups) {
+  const int64_t height = ceil_div(groups, kMaxGridSide);
+  return {static_cast<uint32_t>(ceil_div(groups, height)), static_cast<uint32_t>(height)};
+}
+
 Launch link(std::span<const Dispatch* const> batch, const device::Capabilities& device) {
   const Dispatch& first = *batch.front();
   const bool batched = batch.size() > 1;
-  const Arguments arguments = packed(first);
-  const size_t pushed_count = batched ? 0 : count_that_fit_in_push_constants(arguments);
+  const std::vector<Argument> own = launch_arguments(batch.size(), device);
+  const Arguments arguments = packed(first.arguments);
+  const size_t pushed_count = batched ? 0 : count_that_fit_in_push_constants(arguments, own);
   const auto pushed = std::span(arguments).first(pushed_count);
   const auto buffered = std::span(arguments).subspan(pushed_count);
+  const Arguments push_block = packed(own, {pushed.begin(), pushed.end()});
 
   Launch launch;
   launch.words.resize(kHeaderWords);
-  append_values(launch, pushed);
+  append_values(launch, push_block);
   launch.pushed_words = launch.words.size();
 
   // A batch's buffer has a row for each member: its first group, then its arguments.
-  int64_t groups = 0;
   for (const Dispatch* member : batch) {
-    if (batched) launch.words.insert(launch.words.end(), {static_cast<uint32_t>(groups), 0});
-    const Arguments own = packed(*member);
-    append_values(launch, std::span(own).subspan(pushed_count));
+    if (batched) launch.words.insert(launch.words.end(), {static_cast<uint32_t>(launch.groups), 0});
+    const Arguments row = packed(member->arguments);
+    append_values(launch, std::span(row).subspan(pushed_count));
     pad_to_eight_bytes(launch);
-    groups += member->groups;
+    launch.groups += member->groups;
   }
-  launch.words[2] = static_cast<uint32_t>(groups);
-  launch.words[3] = static_cast<uint32_t>(batch.size());
-  const int64_t height = ceil_div(groups, kMaxGridSide);
-  launch.grid = {static_cast<uint32_t>(ceil_div(groups, height)), static_cast<uint32_t>(height)};
 
   KernelWriter head(first.family);
   head.line("#version 460");
   head.define("KEEP_NAN", device.keeps_nan);
+  head.define("ROUND_TO_EVEN", device.rounds_to_even);
   head.define("STORAGE_8BIT", device.storage_8bit);
   head.define("STORAGE_16BIT", device.storage_16bit);
+  if (device.cuts_loops) head.define("LOOP_WAS_CUT", fmt::format("{}u", graph::kLoopWasCut));
   head.define("BATCHED", batched);
-  head.define("ROW_BYTES",
-              batched ? 4 * static_cast<int64_t>((launch.words.size() - kHeaderWords) / batch.size()) : 0);
-  head.define("PUSHED_ARGUMENTS", members(pushed));
+  head.define(
+      "ROW_BYTES",
+      batched ? 4 * static_cast<int64_t>((launch.words.size() - launch.pushed_words) / batch.size()) : 0);
+  head.define("PUSHED_ARGUMENTS", members(push_block));
   if (!buffered.empty()) head.define("BUFFERED_ARGUMENTS", members(buffered));
   head.define("FETCH_ARGUMENTS", fetches(pushed, "pushed") + fetches(buffered, "row"));
   for (const char* file : {"common/prelude.glsl", "common/memory.glsl", "common/maths.glsl"})
     head.include(file);
   if (first.body.find("double") != std::string::npos) head.include("common/maths64.glsl");
   head.line("struct Arguments {{{} }} args;", members(arguments));
-  launch.source = head.finish(groups).body + first.body + std::string(glsl_file("common/main.glsl"));
+  launch.source = head.finish(launch.groups).body + first.body + std::string(glsl_file("common/main.glsl"));
   return launch;
 }
 

@@ -10,6 +10,9 @@ namespace pumice::ops {
 namespace {
 
 graph::Reach follow(Expression& at, std::string_view name, std::span<const Subscript> subscripts) {
+  int64_t farthest = 0;
+  for (const Subscript& subscript : subscripts) farthest += subscript.size * std::abs(subscript.stride);
+  const DType type = graph::index_type(farthest);
   graph::Reach reach;
   for (const Subscript& subscript : subscripts) {
     require(!is_float(subscript.indices.dtype), "{}: expected indices to be integers, but got {}", name,
@@ -23,7 +26,7 @@ graph::Reach follow(Expression& at, std::string_view name, std::span<const Subsc
     if (subscript.counts_from_the_end)
       index = where(index < 0, index + at.argument(subscript.size, DType::I64), index);
     reach.guard = also(reach.guard, at.check_index(index, subscript.size, name));
-    reach.shift = reach.shift.value_or(0) + index.to(DType::I32) * at.argument(subscript.stride, DType::I32);
+    reach.shift = reach.shift.value_or(0) + index.to(type) * at.argument(subscript.stride, type);
   }
   return reach;
 }
@@ -62,7 +65,6 @@ void gather(Stream& stream, std::string_view name, const View& out, const View& 
 
 void scatter(Stream& stream, std::string_view name, const View& target, const View& values,
              std::span<const Subscript> subscripts, Combine combine) {
-  require<Unsupported>(target.numel() <= INT32_MAX, "it covers 2^31 elements or more");
   const auto update = [&](Expression& at) {
     const graph::Reach reach = follow(at, name, subscripts);
     const Value value = at.read(values).to(target.dtype);
@@ -77,6 +79,8 @@ void scatter(Stream& stream, std::string_view name, const View& target, const Vi
     return;
   }
 
+  require<Unsupported>(std::max(target.numel(), target.storage->bytes / size_of(target.dtype)) <= INT32_MAX,
+                       "its ordered updates cover 2^31 elements or more");
   // Along a column no index changes, so nothing collides.
   Dims sources;
   Dims columns;
@@ -99,24 +103,26 @@ void scatter(Stream& stream, std::string_view name, const View& target, const Vi
 }
 
 Selection::Selection(Stream& stream, View mask)
-    : stream_(stream), mask_(std::move(mask)), ranks_(empty(stream, DType::I32, mask_.shape)) {
+    : stream_(stream),
+      mask_(std::move(mask)),
+      ranks_(empty(stream, graph::index_type(mask_.numel()), mask_.shape)) {
   const Dims flat{mask_.numel()};
   if (flat[0] == 0) return;
   const View flags = empty(stream, DType::Bool, mask_.shape);
   copy(stream, flags, mask_);
-  scan(stream, "select", Reducer::Sum, View::contiguous(ranks_.storage, DType::I32, flat),
+  scan(stream, "select", Reducer::Sum, View::contiguous(ranks_.storage, ranks_.dtype, flat),
        View::contiguous(flags.storage, DType::Bool, flat), 0);
-  int32_t total = 0;
-  stream.download(ranks_.storage, (flat[0] - 1) * size_of(DType::I32),
-                  std::as_writable_bytes(std::span(&total, 1)));
-  count_ = total;
+  // Vulkan's devices and hosts are little-endian, so a narrower count fills the low bytes.
+  const int64_t bytes = size_of(ranks_.dtype);
+  stream.download(ranks_.storage, (flat[0] - 1) * bytes,
+                  std::as_writable_bytes(std::span(&count_, 1)).first(bytes));
 }
 
 void Selection::take(const View& out, const View& source) const {
   require_shape("select", "the output", out, {count_});
   if (count_ == 0) return;
   for_each(stream_, "select", ranks_, [&](Expression& at) {
-    const Value shift = (at.read(ranks_) - 1) * at.argument(out.strides[0], DType::I32);
+    const Value shift = (at.read(ranks_) - 1) * at.stride(out, 0);
     at.write(out.select(0, 0), at.read(source), {at.read(mask_) != 0, shift});
   });
 }

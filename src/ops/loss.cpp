@@ -30,9 +30,9 @@ Label read_label(Expression& at, const NllLoss& loss, const View& target, const 
   const Value index = at.read(target).to(DType::I64);
   const Value wanted = index != at.argument(loss.ignored_class, DType::I64);
   const Value counts = wanted & at.check_index(where(wanted, index, 0), scores.shape[1], kNll);
-  const Value narrow = index.to(DType::I32);
+  const Value narrow = index.to(graph::index_type(scores.shape[1]));
   if (!loss.class_weights) return {narrow, counts, counts.to(scores.dtype)};
-  const Value shift = narrow * at.argument(loss.class_weights->strides[0], DType::I32);
+  const Value shift = narrow * at.stride(*loss.class_weights, 0);
   return {narrow, counts, at.read(loss.class_weights->select(0, 0), {counts, shift})};
 }
 
@@ -62,7 +62,7 @@ void nll_loss(Stream& stream, const NllLoss& loss, const View& out, const View& 
   check(loss, scores);
   require_shape(kNll, "the output", out, loss.reduction == LossReduction::None ? loss.target.shape : Dims{});
   const auto loss_of = [&](Expression& at, const Label& label) {
-    const Value shift = label.index * at.argument(scores.strides[1], DType::I32);
+    const Value shift = label.index * at.stride(scores, 1);
     return 0 - at.read(scores.select(1, 0), {label.counts, shift}) * label.weight;
   };
   if (loss.reduction == LossReduction::None) {

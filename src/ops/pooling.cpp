@@ -38,7 +38,7 @@ Value read_at(Expression& at, View view, const std::vector<Value>& coordinates, 
   const int first = view.rank() - rank;
   Value shift = 0;
   for (const Value& coordinate : coordinates) {
-    shift = shift + coordinate * at.argument(view.strides[first], DType::I32);
+    shift = shift + coordinate * at.stride(view, first);
     view = view.select(first, 0);
   }
   return at.read(append(view, Dims::filled(2 * rank, 1)), {guard, shift});
@@ -73,8 +73,8 @@ class Bins {
                       : ceil_div(widest(), pool_.stride[axis_]);
   }
 
-  Value size(Expression& at) const { return at.argument(size_, DType::I32); }
-  Value count(Expression& at) const { return at.argument(count_, DType::I32); }
+  Value size(Expression& at) const { return at.extent(size_); }
+  Value count(Expression& at) const { return at.extent(count_); }
   Value begin(Expression& at, Value bin) const {
     return adaptive() ? bin * size(at) / count(at) : bin * pool_.stride[axis_] - padding();
   }
@@ -138,7 +138,7 @@ void max_pool(Stream& stream, const Dims& window, const Sliding& sliding, const 
       const Scalar lowest =
           is_float(x.type()) ? Scalar(-INFINITY) : Scalar(x.type() == DType::I64 ? INT64_MIN : INT32_MIN);
       x = where(*inside, x, at.constant(lowest, x.type()));
-      key = where(*inside, key, INT32_MAX);
+      key = where(*inside, key, at.extent(input.shape.from(first).product()));
     }
     at.yield(x);
     at.yield(key);
@@ -149,7 +149,7 @@ void max_pool(Stream& stream, const Dims& window, const Sliding& sliding, const 
                   {Reducer::ArgMax},
                   load,
                   [&](Expression& at) {
-                    const Value key = at.given(1, DType::I32);
+                    const Value key = at.given(1, positions.dtype);
                     at.write(append(out, ones), at.given(0, input.dtype));
                     at.write(append(indices, ones), max(key, -1 - key));
                   }});
@@ -174,10 +174,10 @@ void max_pool_backward(Stream& stream, const Dims& window, const Sliding& slidin
     for (int axis = 0; axis < rank; ++axis) {
       const Value last = (at.coordinate(first + axis) + sliding.padding[axis]) / sliding.stride[axis];
       candidate.push_back(last - at.coordinate(first + rank + axis));
-      exists = also(exists, within(candidate.back(), at.argument(indices.shape[first + axis], DType::I32)));
+      exists = also(exists, within(candidate.back(), at.extent(indices.shape[first + axis])));
     }
     const Value position = at.read(append(View::positions(input_gradient.shape.from(first)), overlaps));
-    const Value was_taken = read_at(at, indices, candidate, *exists).to(DType::I32) == position;
+    const Value was_taken = read_at(at, indices, candidate, *exists).to(position.type()) == position;
     return where(was_taken, read_at(at, output_gradient, candidate, *exists), 0);
   });
 }

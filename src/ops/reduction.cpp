@@ -108,17 +108,18 @@ void find_extreme(Stream& stream, std::string_view name, Reducer reducer, const 
   require_shape(name, "the indices", indices, reduced_shape(input.shape, dims));
   Dims within = Dims::filled(input.rank(), 1);
   for (const int64_t dim : dims) within[dim] = input.shape[dim];
+  const View positions = View::positions(within);
   reduce(stream, {name,
                   input,
                   dims,
                   {reducer},
                   [&](Expression& element) {
                     element.yield(element.read(input));
-                    element.yield(element.read(View::positions(within)));
+                    element.yield(element.read(positions));
                   },
                   [&](Expression& row) {
                     if (values) row.write(*values, row.given(0, input.dtype));
-                    row.write(indices, row.given(1, DType::I32));
+                    row.write(indices, row.given(1, positions.dtype));
                   }});
 }
 

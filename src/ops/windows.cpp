@@ -43,7 +43,7 @@ Windows::Windows(const View& source, const Sliding& sliding, const Dims& positio
 std::optional<Value> Windows::inside(Expression& at) const {
   std::optional<Value> inside;
   for (const Bound& bound : bounds_) {
-    inside = also(inside, within(at.read(bound.coordinate), at.argument(bound.size, DType::I32)));
+    inside = also(inside, within(at.read(bound.coordinate), at.extent(bound.size)));
   }
   return inside;
 }

@@ -68,7 +68,7 @@ View transform_image(Stream& stream, const Correlation& correlation, const Dims&
   for_each(stream, "winograd_image", points.select(0, 0), [&](Expression& at) {
     const auto taps_inside = [&](int dim) {
       const Value first = at.coordinate(dim) * 2 - padding[dim - kY];
-      const Value size = at.argument(image.shape[dim], DType::I32);
+      const Value size = at.extent(image.shape[dim]);
       return Line{within(first, size), within(first + 1, size), within(first + 2, size),
                   within(first + 3, size)};
     };
@@ -86,7 +86,7 @@ View transform_image(Stream& stream, const Correlation& correlation, const Dims&
 Value gather_output(Expression& at, const View& products) {
   const Value y = at.coordinate(kY);
   const Value x = at.coordinate(kX);
-  const auto step = [&](int dim) { return at.argument(products.strides[dim], DType::I32); };
+  const auto step = [&](int dim) { return at.stride(products, dim); };
   Value shift = y / 2 * step(1 + kY);
   shift = shift + x / 2 * step(1 + kX);
   shift = shift + ((y & 1) * 4 + (x & 1)) * step(0);

@@ -21,8 +21,14 @@ struct Buffer final : graph::Storage {
 
   static Buffer& of(const graph::StorageRef& storage) { return static_cast<Buffer&>(*storage); }
 
-  /// Null until work that uses it is recorded.
+  /// Null until work that uses it is recorded, and while it is evicted.
   std::unique_ptr<device::Allocation> memory;
+  /// A copy on the host, from an eviction until the next write.
+  std::shared_ptr<device::Allocation> spilled;
+  /// The last step that used it and, if that is known, the next. See Residency.
+  uint64_t last_step = 0;
+  uint64_t next_step = 0;
+  bool is_listed = false;
   /// The last node that writes it, counted from 1 along the stream.
   uint64_t last_writer = 0;
   bool ever_queued = false;

@@ -68,7 +68,7 @@ Stream& open(int index) {
   const std::scoped_lock lock(opening);
   if (streams[index] == nullptr) {
     announce(index, adapters[index]);
-    streams[index] = new Stream(adapters[index], {stored_winners(adapters[index])});
+    streams[index] = new Stream(adapters[index], {stored_winners(adapters[index])}, settings().memory_limit);
   }
   return *streams[index];
 }
@@ -111,7 +111,14 @@ void submit_all() {
 }
 
 void drain_all() {
-  for_each_open([](Stream& open) { open.drain(); });
+  for_each_open([](Stream& open) {
+    try {
+      open.drain();
+    } catch (const DeviceError&) {
+      // A lost device runs nothing, and nobody is left to read its results.
+      return;
+    }
+  });
 }
 
 }  // namespace pumice::runtime

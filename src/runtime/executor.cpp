@@ -3,8 +3,7 @@
 #include <atomic>
 
 #include "base/check.h"
-#include "base/counters.h"
-#include "runtime/replay.h"
+#include "base/text.h"
 
 namespace pumice::runtime {
 namespace {
@@ -13,56 +12,63 @@ using device::Allocation;
 using device::Purpose;
 using Memory = std::unique_ptr<Allocation>;
 
-/// An endless run of independent commands must not grow the tracker without bound.
-constexpr size_t kMostTrackedRanges = 4096;
-
 graph::ByteRange addresses_in(const Allocation& memory, graph::ByteRange range) {
   return {memory.address() + range.begin, memory.address() + range.end};
 }
 
 }  // namespace
 
-Executor::Executor(const device::Device& device)
-    : queue_(device),
-      allocators_{{{device, queue_, Purpose::Compute},
-                   {device, queue_, Purpose::Upload},
-                   {device, queue_, Purpose::Readback},
-                   {device, queue_, Purpose::Arguments}}},
+Executor::Executor(const device::Device& device, const Budget& budget)
+    : device_(device),
+      uploads_hold_tensors_(!budget.evicts),
+      queue_(device),
+      pools_{
+          {{device, queue_, {Purpose::Compute, budget.evicts ? budget.device : INT64_MAX, true}},
+           {device, queue_, {Purpose::Spill}},
+           {device, queue_, {.purpose = Purpose::Upload, .counts_as_device_memory = uploads_hold_tensors_}},
+           {device, queue_, {Purpose::Readback}},
+           {device, queue_, {Purpose::Arguments}}}},
       fault_flag_(allocate(Purpose::Readback, sizeof(uint32_t))) {
   take_fault();
 }
 
-Memory Executor::allocate(Purpose purpose, int64_t bytes) {
-  device::Allocator& allocator = allocators_[static_cast<size_t>(purpose)];
-  try {
-    return allocator.allocate(bytes);
-  } catch (const OutOfMemory&) {
-    release_unused();
-    return allocator.allocate(bytes);
-  }
+Executor::~Executor() {
+  queue_.settle();
+  if (mover_) mover_->queue().settle();
 }
 
-void Executor::release_unused() {
+Mover& Executor::start_moving() {
+  if (!mover_) {
+    mover_ = std::make_unique<Mover>(device_, queue_);
+    transfers_ = &mover_->queue();
+  }
+  return *mover_;
+}
+
+void Executor::check_transfers() const {
+  if (const device::Queue* const transfers = transfers_) transfers->completed();
+}
+
+Memory Executor::allocate(Purpose purpose, int64_t bytes) {
+  if (Memory memory = pool(purpose).allocate(bytes)) return memory;
+  release_unused();
+  if (Memory memory = pool(purpose).allocate(bytes)) return memory;
+  fail<OutOfMemory>("{} ran out of memory: the driver refused {}{}", device_name(), format_bytes(bytes),
+                    purpose == Purpose::Compute ? "" : " on the host");
+}
+
+int64_t Executor::release_unused() {
   queue_.wait(queue_.submit());
-  cooling_.clear();
-  for (device::Allocator& allocator : allocators_) allocator.release_unused();
+  if (mover_) mover_->queue().wait(mover_->queue().submit());
+  release_cooling();
+  const int64_t before = compute_pool().reserved_bytes();
+  for (device::Allocator& each : pools_) each.release_unused();
+  return before - compute_pool().reserved_bytes();
 }
 
 int64_t Executor::reserved_bytes() const {
-  int64_t total = 0;
-  for (const device::Allocator& allocator : allocators_) total += allocator.reserved_bytes();
-  return total;
-}
-
-void Executor::record(const std::shared_ptr<const Plan>& plan, const graph::Window& window) {
-  if (plan->steps.empty()) return;
-  Replay replay(*this, *plan, window);
-  // Before, in case recording fails, and after, in case it had to submit on the way.
-  queue_.keep_alive(plan);
-  for (const Plan::Step& step : plan->steps) replay.record(step);
-  queue_.keep_alive(plan);
-  counters().split_sums += plan->split_sums;
-  cooling_.clear();
+  const auto of = [&](Purpose purpose) { return pools_[static_cast<size_t>(purpose)].reserved_bytes(); };
+  return of(Purpose::Compute) + (uploads_hold_tensors_ ? of(Purpose::Upload) : 0);
 }
 
 void Executor::copy(Allocation& source, int64_t source_offset, Allocation& destination,
@@ -70,7 +76,8 @@ void Executor::copy(Allocation& source, int64_t source_offset, Allocation& desti
   const graph::ByteRange read = addresses_in(source, {source_offset, source_offset + bytes});
   const graph::ByteRange written =
       addresses_in(destination, {destination_offset, destination_offset + bytes});
-  if (!separate(read, false)) separate(written, true);
+  separate(read, false);
+  separate(written, true);
   queue_.copy(source.location(source_offset), destination.location(destination_offset), bytes);
   touch(source, read, false);
   touch(destination, written, true);
@@ -91,21 +98,21 @@ uint32_t Executor::take_fault() {
   return std::atomic_ref(*reinterpret_cast<uint32_t*>(fault_flag_->mapped())).exchange(0);
 }
 
-bool Executor::separate(graph::ByteRange addresses, bool writes) {
-  const bool needed = hazards_.conflicts(addresses, writes) || hazards_.size() > kMostTrackedRanges;
-  if (needed) barrier();
-  return needed;
+void Executor::separate(graph::ByteRange addresses, bool writes) {
+  if (mover_) mover_->before_compute(addresses, writes);
+  if (hazards_.conflicts(addresses, writes) || hazards_.is_crowded()) barrier();
 }
 
 void Executor::touch(Allocation& memory, graph::ByteRange addresses, bool writes) {
   hazards_.note(addresses, writes);
   memory.last_use = queue_.recording();
+  if (mover_) mover_->after_compute(addresses, writes);
 }
 
 void Executor::barrier() {
   queue_.barrier();
   hazards_.note_barrier();
-  cooling_.clear();
+  release_cooling();
 }
 
 }  // namespace pumice::runtime

@@ -1,28 +1,50 @@
 #pragma once
 
-#include "device/allocator.h"
-#include "graph/hazards.h"
-#include "graph/window.h"
+#include <atomic>
+
+#include "runtime/budget.h"
+#include "runtime/mover.h"
 #include "runtime/profiler.h"
 
 namespace pumice::runtime {
 
-/// Gives plans their memory and records them. Needs one caller at a time.
+/// A device's queues and pools of memory, and the ordering of the commands that use them. Needs one caller at
+/// a time.
 class Executor {
  public:
-  explicit Executor(const device::Device& device);
+  Executor(const device::Device& device, const Budget& budget);
+  Executor(const Executor&) = delete;
+  Executor& operator=(const Executor&) = delete;
+  ~Executor();
 
+  const std::string& device_name() const { return device_.name(); }
   device::Queue& queue() { return queue_; }
   const device::Queue& queue() const { return queue_; }
+  /// Null until something has been evicted.
+  Mover* mover() { return mover_.get(); }
+  Mover& start_moving();
+  /// Throws DeviceError if the driver has dropped any of the mover's copies. Thread-safe.
+  void check_transfers() const;
 
-  /// When the driver refuses, returns idle blocks to it and tries once more.
+  /// When the driver refuses, returns idle blocks to it and tries once more. Throws OutOfMemory.
   std::unique_ptr<device::Allocation> allocate(device::Purpose purpose, int64_t bytes);
-  /// Waits for the device, then returns all idle blocks to the driver.
-  void release_unused();
+  /// The pool that the budget limits.
+  device::Allocator& compute_pool() { return pool(device::Purpose::Compute); }
+  /// Waits for the device, then returns all idle blocks to the driver. Gives how many bytes of those were
+  /// for kernels.
+  int64_t release_unused();
+  /// What the driver has given for tensors on the device. Thread-safe.
   int64_t reserved_bytes() const;
 
-  /// Records `plan` for the storages and scalars of `window`, without submitting.
-  void record(const std::shared_ptr<const Plan>& plan, const graph::Window& window);
+  /// Holds memory that is free, until using it again would need no barrier.
+  void cool(std::unique_ptr<device::Allocation> memory) { cooling_.push_back(std::move(memory)); }
+  void release_cooling() { cooling_.clear(); }
+
+  /// Orders the next command after those that its access to these addresses could race with.
+  void separate(graph::ByteRange addresses, bool writes);
+  /// Notes an access by the command that has just been recorded.
+  void touch(device::Allocation& memory, graph::ByteRange addresses, bool writes);
+  void barrier();
   /// Records a copy between allocations.
   void copy(device::Allocation& source, int64_t source_offset, device::Allocation& destination,
             int64_t destination_offset, int64_t bytes);
@@ -30,24 +52,24 @@ class Executor {
   /// From here on, steps run one at a time and are timed. Throws InvalidArgument if they already are.
   void start_profile();
   std::vector<KernelRun> stop_profile();
+  Profiler* profiler() { return profiler_ ? &*profiler_ : nullptr; }
 
-  /// The code that a finished kernel left to report a bad index, or zero. Reading clears it.
+  int64_t fault_flag_address() const { return fault_flag_->address(); }
+  /// The code that a finished kernel left to report a bad index, or zero. Reading clears it. Thread-safe.
   uint32_t take_fault();
 
  private:
-  friend class Replay;
+  device::Allocator& pool(device::Purpose purpose) { return pools_[static_cast<size_t>(purpose)]; }
 
-  /// Adds a barrier if an access to these addresses could race with an earlier command.
-  bool separate(graph::ByteRange addresses, bool writes);
-  void touch(device::Allocation& memory, graph::ByteRange addresses, bool writes);
-  void barrier();
-
+  const device::Device& device_;
+  bool uploads_hold_tensors_;
   device::Queue queue_;
-  std::array<device::Allocator, 4> allocators_;
+  std::unique_ptr<Mover> mover_;
+  std::atomic<const device::Queue*> transfers_ = nullptr;
+  std::array<device::Allocator, 5> pools_;
   std::unique_ptr<device::Allocation> fault_flag_;
   graph::HazardTracker hazards_;
   std::optional<Profiler> profiler_;
-  /// Memory that is free, but that would need a barrier before it could be used again.
   std::vector<std::unique_ptr<device::Allocation>> cooling_;
 };
 

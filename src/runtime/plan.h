@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <memory>
 #include <optional>
 #include <string>
@@ -46,7 +45,10 @@ struct Plan {
     Summary summary;
     /// Null for a copy from the first use to the second.
     std::shared_ptr<const device::Pipeline> pipeline;
-    std::array<uint32_t, 2> grid{};
+    int64_t groups = 0;
+    /// The multiply-adds that take as long, and the dispatches that it is cut into to keep each short.
+    int64_t work = 0;
+    int64_t pieces = 1;
     /// As in kernels::Launch.
     std::vector<uint32_t> words;
     size_t pushed_words = 0;

@@ -4,6 +4,7 @@
 
 #include "device/allocator.h"
 #include "graph/arena.h"
+#include "runtime/budget.h"
 
 namespace pumice::runtime {
 namespace {
@@ -14,7 +15,8 @@ constexpr int64_t kLargestInArena = 1 << 20;
 
 }  // namespace
 
-PlanWriter::PlanWriter(const graph::Window& window, const device::Capabilities& device) : device_(device) {
+PlanWriter::PlanWriter(const graph::Window& window, const device::Capabilities& device, int64_t room)
+    : device_(device), room_(room) {
   for (const graph::Window::Slot& slot : window.slots) {
     slot_of_.emplace(slot.storage.get(), lives_.size());
     lives_.push_back({.outlives = slot.outlives});
@@ -29,18 +31,23 @@ void PlanWriter::add_step(const Batch& batch) {
       first.dispatch.family, first.node->name,
       batch.size() > 1 ? fmt::format("{} tensors", batch.size()) : to_string(first.node->store().shape)};
   std::vector<const kernels::Dispatch*> dispatches;
+  int64_t held = 0;
   for (const Work* work : batch) {
     dispatches.push_back(&work->dispatch);
     step.summary.flops += work->flops;
+    step.work += work->work;
+    held += footprint_of(work->dispatch);
     for (const kernels::Use& use : work->dispatch.uses) {
       step.uses.push_back(note(use));
       step.summary.bytes += use.range.size();
     }
   }
+  largest_step_ = std::max(largest_step_, held);
   if (first.node->is<graph::Transfer>()) return;
 
   kernels::Launch launch = kernels::link(dispatches, device_);
-  step.grid = launch.grid;
+  step.groups = launch.groups;
+  step.pieces = std::clamp<int64_t>(ceil_div(step.work, most_work_in_a_submit(device_)), 1, step.groups);
   step.words = std::move(launch.words);
   step.pushed_words = launch.pushed_words;
   for (const kernels::Launch::Patch& patch : launch.patches) step.patches.push_back(bind(patch));
@@ -96,6 +103,8 @@ void PlanWriter::plan_memory() {
         {round_up(bytes, device::Allocator::kAlignment), life.first_stage.value_or(0), life.last_stage});
   }
   const graph::Arena arena = graph::plan_arena(lifetimes);
+  // The arena is one more storage, of which a step may need all.
+  if (largest_step_ + device::Allocator::footprint(arena.bytes) > room_ / 2) return;
   plan_.arena_bytes = arena.bytes;
   for (size_t index = 0; index < temporaries.size(); ++index)
     plan_.slots[temporaries[index]].arena_offset = arena.offsets[index];

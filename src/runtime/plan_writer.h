@@ -14,6 +14,8 @@ struct Work {
   const graph::Node* node;
   kernels::Dispatch dispatch;
   int64_t flops;
+  /// The multiply-adds that take as long.
+  int64_t work;
 };
 
 /// Works with equal bodies, which share a launch.
@@ -22,7 +24,8 @@ using Batch = std::vector<const Work*>;
 /// Writes a plan's steps, replacing storages with slots, and plans the memory of its temporaries.
 class PlanWriter {
  public:
-  PlanWriter(const graph::Window& window, const device::Capabilities& device);
+  /// `room` is the most memory that one step may use.
+  PlanWriter(const graph::Window& window, const device::Capabilities& device, int64_t room);
 
   void add_step(const Batch& batch);
   /// The steps since the last call do not depend on each other.
@@ -43,6 +46,8 @@ class PlanWriter {
   void plan_memory();
 
   const device::Capabilities& device_;
+  int64_t room_;
+  int64_t largest_step_ = 0;
   std::unordered_map<const graph::Storage*, size_t> slot_of_;
   std::vector<Life> lives_;
   /// Slots in order of first use.

@@ -7,6 +7,7 @@
 #include "graph/fusion.h"
 #include "graph/ordering.h"
 #include "kernels/families.h"
+#include "runtime/budget.h"
 #include "runtime/plan_writer.h"
 
 namespace pumice::runtime {
@@ -18,12 +19,13 @@ constexpr size_t kPlansKept = 512;
 /// The most memory that a window spends on running steps early, to save barriers.
 constexpr int64_t kEarlyBytes = 2 << 20;
 
-std::vector<Node> optimise(std::vector<Node> nodes, const graph::Outlives& outlives) {
+std::vector<Node> optimise(std::vector<Node> nodes, const graph::Outlives& outlives,
+                           const graph::FitTogether& fit_together) {
   const size_t queued = nodes.size();
   graph::drop_dead_work(nodes, outlives);
   const size_t live = nodes.size();
   graph::forward_fills(nodes);
-  nodes = graph::fuse(std::move(nodes));
+  nodes = graph::fuse(std::move(nodes), fit_together);
   graph::drop_dead_work(nodes, outlives);
   if (debugging(DebugLevel::Fusion)) {
     notify("a window of {} nodes: {} unread, the rest fused into {}", queued, queued - live, nodes.size());
@@ -35,10 +37,12 @@ std::vector<Node> optimise(std::vector<Node> nodes, const graph::Outlives& outli
 std::vector<Work> lower(const std::vector<Node>& nodes, const kernels::Target& target) {
   std::vector<Work> works;
   for (const Node& node : nodes) {
-    const auto lower_family = [&](const auto& family) { return kernels::lower(family, node.ports, target); };
     int64_t flops = node.flops();
-    for (kernels::Dispatch& dispatch : std::visit(lower_family, node.family)) {
-      works.push_back({&node, std::move(dispatch), std::exchange(flops, 0)});
+    // A long expression takes longer than its loads and stores.
+    const int64_t whole = node.work() + flops - 2 * node.multiply_adds();
+    for (kernels::Dispatch& dispatch : kernels::lower(node, target)) {
+      const int64_t work = dispatch.work.value_or(whole);
+      works.push_back({&node, std::move(dispatch), std::exchange(flops, 0), work});
     }
   }
   return works;
@@ -67,7 +71,8 @@ bool worth_batching(const Work& work) {
          std::ranges::all_of(uses, is_cheap);
 }
 
-std::vector<Batch> batch(const std::vector<Work>& works, bool enabled) {
+/// A batch of several holds no more than `most_bytes`.
+std::vector<Batch> batch(const std::vector<Work>& works, bool enabled, int64_t most_bytes) {
   std::unordered_map<std::string_view, size_t> kinds;
   std::vector<graph::Task> tasks;
   for (const Work& work : works) {
@@ -77,16 +82,24 @@ std::vector<Batch> batch(const std::vector<Work>& works, bool enabled) {
   }
   std::vector<Batch> batches;
   for (const std::vector<size_t>& group : graph::batch(tasks)) {
-    Batch& members = batches.emplace_back();
-    for (const size_t index : group) members.push_back(&works[index]);
+    int64_t bytes = 0;
+    for (const size_t index : group) {
+      const int64_t own = footprint_of(works[index].dispatch);
+      if (index == group.front() || bytes + own > most_bytes) {
+        batches.emplace_back();
+        bytes = 0;
+      }
+      batches.back().push_back(&works[index]);
+      bytes += own;
+    }
   }
   return batches;
 }
 
 }  // namespace
 
-Planner::Planner(const device::Device& device, kernels::Tuning tuning)
-    : target_{device.capabilities(), std::move(tuning)}, compiler_(device), plans_(kPlansKept) {}
+Planner::Planner(const device::Device& device, kernels::Tuning tuning, int64_t room)
+    : target_{device.capabilities(), std::move(tuning)}, room_(room), compiler_(device), plans_(kPlansKept) {}
 
 std::shared_ptr<const Plan> Planner::plan_for(graph::Window& window) {
   std::shared_ptr<const Plan> plan = plans_.find(window.key);
@@ -106,14 +119,18 @@ void Planner::set_tuning(kernels::Tuning tuning) {
 Plan Planner::make_plan(graph::Window& window) {
   const bool fusing = settings().fusion;
   std::vector<Node> nodes = std::move(window.nodes);
-  if (fusing)
-    nodes = optimise(std::move(nodes), [&](const auto* storage) { return window.outlives(storage); });
+  // A step that took all the room would evict everything else, so fused and batched ones keep to a share.
+  const auto fit_together = [&](const Node& host, const Node& guest) {
+    return !excessive_need(room_ / 2, target_, host, &guest);
+  };
+  const auto outlives = [&](const graph::Storage* storage) { return window.outlives(storage); };
+  if (fusing) nodes = optimise(std::move(nodes), outlives, fit_together);
   const std::vector<Work> works = lower(nodes, target_);
-  const std::vector<Batch> batches = batch(works, fusing);
+  const std::vector<Batch> batches = batch(works, fusing, room_ / 8);
 
   std::vector<graph::Task> tasks;
   std::ranges::transform(batches, std::back_inserter(tasks), task_of);
-  PlanWriter writer(window, target_.device);
+  PlanWriter writer(window, target_.device, room_);
   for (const std::vector<size_t>& stage : graph::stage(tasks, kEarlyBytes)) {
     for (const size_t index : stage) writer.add_step(batches[index]);
     writer.end_stage();

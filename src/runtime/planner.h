@@ -11,18 +11,20 @@ namespace pumice::runtime {
 /// Turns windows into plans, and remembers them. Needs one caller at a time.
 class Planner {
  public:
-  Planner(const device::Device& device, kernels::Tuning tuning);
+  /// `room` is the most memory that one step may use. Each node by itself must fit in that.
+  Planner(const device::Device& device, kernels::Tuning tuning, int64_t room);
 
   /// Consumes the nodes of `window` if it has to make a new plan.
   std::shared_ptr<const Plan> plan_for(graph::Window& window);
 
-  const kernels::Tuning& tuning() const { return target_.tuning; }
+  const kernels::Target& target() const { return target_; }
   void set_tuning(kernels::Tuning tuning);
 
  private:
   Plan make_plan(graph::Window& window);
 
   kernels::Target target_;
+  int64_t room_;
   device::Compiler compiler_;
   LruCache<Plan> plans_;
 };

@@ -19,6 +19,7 @@ std::vector<KernelRun> Profiler::take() {
 }
 
 void Profiler::read_timers() {
+  if (pending_.empty()) return;
   queue_.wait(queue_.submit());
   for (Pending& step : std::exchange(pending_, {})) {
     if (!step.end) continue;

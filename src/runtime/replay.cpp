@@ -1,115 +1,130 @@
 #include "runtime/replay.h"
 
 #include <cstring>
+#include <ranges>
+#include <utility>
 
 #include "base/counters.h"
 #include "base/log.h"
-#include "runtime/buffer.h"
+#include "kernels/link.h"
 
 namespace pumice::runtime {
 namespace {
-
-using device::Purpose;
 
 /// Holding on to more memory than this costs more than a barrier does.
 constexpr int64_t kMostCoolingBytes = 1 << 20;
 
 }  // namespace
 
-Replay::Replay(Executor& executor, const Plan& plan, const graph::Window& window)
+Replay::Replay(Executor& executor, Residency& residency, std::shared_ptr<const Plan> plan,
+               const graph::Window& window)
     : executor_(executor),
+      residency_(residency),
       queue_(executor.queue()),
-      plan_(plan),
-      window_(window),
-      places_(plan.slots.size()),
-      scratch_(plan.slots.size() - window.slots.size()) {
-  if (plan.argument_buffer_bytes > 0)
-    arguments_ = executor.allocate(Purpose::Arguments, plan.argument_buffer_bytes);
-  if (plan.arena_bytes > 0) arena_ = executor.allocate(Purpose::Compute, plan.arena_bytes);
-  for (size_t slot = 0; slot < window.slots.size(); ++slot)
-    places_[slot] = {own_memory(slot).get(), window.slots[slot].origin};
-}
-
-void Replay::record(const Plan::Step& step) {
-  prepare_memory(step);
-  if (executor_.profiler_) {
-    issue_timed(step, *executor_.profiler_);
-  } else if (debugging(DebugLevel::Kernels)) {
-    Profiler profiler(queue_);
-    issue_timed(step, profiler);
-    notify("{:10.3f} ms  {} {}", profiler.take().front().milliseconds, step.summary.operations,
-           step.summary.extent);
-  } else {
-    issue(step);
-  }
-
-  for (const Plan::Use& use : step.uses) {
-    const Place& place = places_[use.slot];
-    executor_.touch(*place.memory, place.addresses(use.range), use.writes);
-    if (use.writes && !is_scratch(use.slot))
-      Buffer::of(window_.slots[use.slot].storage).last_write = queue_.recording();
-  }
-  counters().bytes_moved += step.summary.bytes;
-  for (const size_t slot : step.retired) {
-    Memory dead = std::move(own_memory(slot));
-    if (dead && dead->size() <= kMostCoolingBytes) executor_.cooling_.push_back(std::move(dead));
+      plan_(std::move(plan)),
+      window_(window) {
+  if (plan_->argument_buffer_bytes > 0)
+    arguments_ = executor.allocate(device::Purpose::Arguments, plan_->argument_buffer_bytes);
+  // Places point into this.
+  scratch_.reserve(1 + plan_->slots.size() - window.slots.size());
+  const graph::StorageRef& arena = add_scratch(plan_->arena_bytes);
+  places_.reserve(plan_->slots.size());
+  for (const auto& [extent, arena_offset] : plan_->slots) {
+    const size_t slot = places_.size();
+    Place place = slot < window.slots.size() ? Place{&window.slots[slot].storage, window.slots[slot].origin}
+                                             : Place{&add_scratch(extent.end), 0};
+    const bool is_new = !place.buffer().memory && !place.buffer().spilled;
+    if (is_new && arena_offset) place = {&arena, *arena_offset - extent.begin};
+    places_.push_back(place);
+    if (settings().poison) unwritten_.push_back(is_new);
   }
 }
 
-Replay::Memory& Replay::own_memory(size_t slot) {
-  return is_scratch(slot) ? scratch_[slot - window_.slots.size()]
-                          : Buffer::of(window_.slots[slot].storage).memory;
+const graph::StorageRef& Replay::add_scratch(int64_t bytes) {
+  return scratch_.emplace_back(std::make_shared<Buffer>(bytes, scratch_bytes_));
+}
+
+bool Replay::advance() {
+  const device::Ticket first = queue_.recording();
+  while (step_ < plan_->steps.size()) {
+    if (queue_.recording() != first) return false;
+    const Plan::Step& step = plan_->steps[step_];
+    if (piece_ == 0) {
+      prepare_memory(step);
+      bind_arguments(step);
+    }
+    if (executor_.profiler() != nullptr || debugging(DebugLevel::Kernels)) {
+      issue_timed(step);
+    } else {
+      issue(step);
+    }
+    if (piece_ < step.pieces) continue;
+    retire(step);
+    ++step_;
+    piece_ = 0;
+  }
+  counters().split_sums += plan_->split_sums;
+  executor_.release_cooling();
+  queue_.submit();
+  return true;
 }
 
 void Replay::prepare_memory(const Plan::Step& step) {
+  const auto separate = [&](const Plan::Use& use) {
+    executor_.separate(places_[use.slot].addresses(use.range), use.writes);
+  };
+  clock_ = residency_.begin_step();
+  homeless_.clear();
+  needed_.clear();
   // If a barrier is due anyway, having it first frees the cooling memory for this step's outputs.
   for (const Plan::Use& use : step.uses) {
     const Place& place = places_[use.slot];
-    if (place.memory != nullptr && executor_.separate(place.addresses(use.range), use.writes)) break;
+    if (std::exchange(place.buffer().last_step, clock_) != clock_) needed_.push_back(place.storage);
+    if (place.buffer().memory) {
+      separate(use);
+    } else {
+      homeless_.push_back(&use);
+    }
   }
-  for (const Plan::Use& use : step.uses) {
-    if (places_[use.slot].memory == nullptr) give_memory(use.slot);
+  const bool has_moved = !homeless_.empty() && residency_.admit(needed_, [&] { return foresee(); });
+  if (has_moved) {
+    std::ranges::for_each(step.uses, separate);
+  } else {
+    for (const Plan::Use* use : homeless_) separate(*use);
   }
+  if (!unwritten_.empty()) poison_new_memory(step);
 }
 
-void Replay::give_memory(size_t slot) {
-  const auto& [extent, arena_offset] = plan_.slots[slot];
-  Place& place = places_[slot];
-  graph::ByteRange fresh = extent;
-  if (arena_offset) {
-    place = {arena_.get(), *arena_offset - extent.begin};
-  } else {
-    Memory& memory = own_memory(slot);
-    memory = executor_.allocate(Purpose::Compute,
-                                is_scratch(slot) ? extent.end : window_.slots[slot].storage->bytes);
-    place.memory = memory.get();
-    fresh = {-place.offset, memory->size() - place.offset};
+uint64_t Replay::foresee() const {
+  const auto later_steps = std::span(plan_->steps).subspan(step_ + 1);
+  uint64_t clock = clock_ + later_steps.size();
+  for (const Plan::Step& step : std::views::reverse(later_steps)) {
+    for (const Plan::Use& use : step.uses) places_[use.slot].buffer().next_step = clock;
+    --clock;
   }
-  executor_.separate(place.addresses(fresh), true);
-  if (settings().poison) {
+  return clock_ + later_steps.size();
+}
+
+void Replay::poison_new_memory(const Plan::Step& step) {
+  for (const Plan::Use& use : step.uses) {
+    if (!unwritten_[use.slot]) continue;
+    unwritten_[use.slot] = false;
+    const Place& place = places_[use.slot];
+    device::Allocation& memory = *place.buffer().memory;
+    const bool is_in_arena = place.storage == &scratch_.front();
+    const graph::ByteRange fresh = is_in_arena
+                                       ? plan_->slots[use.slot].extent
+                                       : graph::ByteRange{-place.offset, memory.size() - place.offset};
+    executor_.separate(place.addresses(fresh), true);
     // All ones is a NaN in every float type, so an element that no kernel writes shows.
     queue_.fill(place.location(fresh), fresh.size(), ~0U);
+    executor_.touch(memory, place.addresses(fresh), true);
+    place.buffer().spilled.reset();
     executor_.barrier();
   }
 }
 
-uint64_t Replay::value_of(const Plan::Patch& patch) const {
-  switch (patch.source) {
-    case Plan::Patch::Source::Slot: return places_[patch.index].addresses({patch.offset, patch.offset}).begin;
-    case Plan::Patch::Source::Scalar: return window_.scalars[patch.index];
-    case Plan::Patch::Source::FaultFlag: break;
-  }
-  return executor_.fault_flag_->address();
-}
-
-void Replay::issue(const Plan::Step& step) {
-  if (!step.pipeline) {
-    const Plan::Use& source = step.uses[0];
-    const Plan::Use& destination = step.uses[1];
-    queue_.copy(places_[source.slot].location(source.range),
-                places_[destination.slot].location(destination.range), source.range.size());
-    return;
-  }
+void Replay::bind_arguments(const Plan::Step& step) {
   words_ = step.words;
   for (const Plan::Patch& patch : step.patches) {
     const uint64_t value = value_of(patch);
@@ -120,16 +135,70 @@ void Replay::issue(const Plan::Step& step) {
     std::memcpy(words_.data(), &address, sizeof address);
     std::memcpy(arguments_->mapped() + argument_offset_, buffered.data(), buffered.size_bytes());
     argument_offset_ += static_cast<int64_t>(buffered.size_bytes());
-    arguments_->last_use = queue_.recording();
   }
-  queue_.dispatch(*step.pipeline, std::span(words_).first(step.pushed_words), step.grid);
 }
 
-void Replay::issue_timed(const Plan::Step& step, Profiler& profiler) {
+uint64_t Replay::value_of(const Plan::Patch& patch) const {
+  switch (patch.source) {
+    case Plan::Patch::Source::Slot: return places_[patch.index].addresses({patch.offset, patch.offset}).begin;
+    case Plan::Patch::Source::Scalar: return window_.scalars[patch.index];
+    case Plan::Patch::Source::FaultFlag: break;
+  }
+  return executor_.fault_flag_address();
+}
+
+void Replay::issue(const Plan::Step& step) {
+  if (step.pipeline) {
+    const int64_t first = step.groups * piece_ / step.pieces;
+    const int64_t end = step.groups * (piece_ + 1) / step.pieces;
+    words_[kernels::Launch::kGroupRangeWord] = static_cast<uint32_t>(first);
+    words_[kernels::Launch::kGroupRangeWord + 1] = static_cast<uint32_t>(end);
+    queue_.expect(step.work / step.pieces);
+    if (std::exchange(keeps_plan_, queue_.recording()) != queue_.recording()) queue_.keep_alive(plan_);
+    queue_.dispatch(step.summary.operations, *step.pipeline, std::span(words_).first(step.pushed_words),
+                    kernels::grid_for(end - first));
+    if (arguments_) arguments_->last_use = queue_.recording();
+  } else {
+    const Plan::Use& source = step.uses[0];
+    const Plan::Use& destination = step.uses[1];
+    queue_.copy(places_[source.slot].location(source.range),
+                places_[destination.slot].location(destination.range), source.range.size());
+  }
+  ++piece_;
+  note_accesses(step);
+}
+
+void Replay::issue_timed(const Plan::Step& step) {
+  Profiler lone(queue_);
+  Profiler& profiler = executor_.profiler() != nullptr ? *executor_.profiler() : lone;
   executor_.barrier();
   profiler.begin(step.summary);
-  issue(step);
+  while (piece_ < step.pieces) issue(step);
   profiler.end();
+  for (const KernelRun& run : lone.take())
+    notify("{:10.3f} ms  {} {}", run.milliseconds, step.summary.operations, step.summary.extent);
+}
+
+void Replay::note_accesses(const Plan::Step& step) {
+  for (const Plan::Use& use : step.uses) {
+    const Place& place = places_[use.slot];
+    Buffer& buffer = place.buffer();
+    executor_.touch(*buffer.memory, place.addresses(use.range), use.writes);
+    if (!use.writes) continue;
+    buffer.last_write = queue_.recording();
+    buffer.spilled.reset();
+  }
+}
+
+void Replay::retire(const Plan::Step& step) {
+  counters().bytes_moved += step.summary.bytes;
+  for (const size_t slot : step.retired) {
+    if (places_[slot].storage == &scratch_.front()) continue;
+    Buffer& buffer = places_[slot].buffer();
+    buffer.spilled.reset();
+    auto dead = std::move(buffer.memory);
+    if (dead->size() <= kMostCoolingBytes) executor_.cool(std::move(dead));
+  }
 }
 
 }  // namespace pumice::runtime

@@ -1,48 +1,70 @@
 #pragma once
 
-#include "runtime/executor.h"
+#include "graph/window.h"
+#include "runtime/residency.h"
 
 namespace pumice::runtime {
 
 /// One run of a plan: binds a window's storages and scalars to it, and records its steps.
 class Replay {
  public:
-  Replay(Executor& executor, const Plan& plan, const graph::Window& window);
+  Replay(Executor& executor, Residency& residency, std::shared_ptr<const Plan> plan,
+         const graph::Window& window);
 
-  void record(const Plan::Step& step);
+  /// Records until a batch has been submitted, and says whether that was the last. In between, the caller may
+  /// wait, and read storages that the plan does not write.
+  bool advance();
 
  private:
-  using Memory = std::unique_ptr<device::Allocation>;
-
   /// Where a slot's byte 0 is.
   struct Place {
-    device::Allocation* memory = nullptr;
-    int64_t offset = 0;
+    const graph::StorageRef* storage;
+    int64_t offset;
 
+    Buffer& buffer() const { return Buffer::of(*storage); }
     graph::ByteRange addresses(graph::ByteRange range) const {
-      return {memory->address() + offset + range.begin, memory->address() + offset + range.end};
+      const int64_t start = buffer().memory->address() + offset;
+      return {start + range.begin, start + range.end};
     }
-    device::Location location(graph::ByteRange range) const { return memory->location(offset + range.begin); }
+    device::Location location(graph::ByteRange range) const {
+      return buffer().memory->location(offset + range.begin);
+    }
   };
 
-  bool is_scratch(size_t slot) const { return slot >= window_.slots.size(); }
-  Memory& own_memory(size_t slot);
+  const graph::StorageRef& add_scratch(int64_t bytes);
   void prepare_memory(const Plan::Step& step);
-  void give_memory(size_t slot);
+  uint64_t foresee() const;
+  void poison_new_memory(const Plan::Step& step);
+  void bind_arguments(const Plan::Step& step);
   uint64_t value_of(const Plan::Patch& patch) const;
+  /// Records the next piece of the step.
   void issue(const Plan::Step& step);
-  void issue_timed(const Plan::Step& step, Profiler& profiler);
+  void issue_timed(const Plan::Step& step);
+  void note_accesses(const Plan::Step& step);
+  void retire(const Plan::Step& step);
 
   Executor& executor_;
+  Residency& residency_;
   device::Queue& queue_;
-  const Plan& plan_;
+  std::shared_ptr<const Plan> plan_;
   const graph::Window& window_;
+
+  std::atomic<int64_t> scratch_bytes_ = 0;
+  std::vector<graph::StorageRef> scratch_;
   std::vector<Place> places_;
-  std::vector<Memory> scratch_;
-  Memory arena_;
-  Memory arguments_;
+  /// The slots that hold nothing yet. Only PUMICE_POISON fills this.
+  std::vector<bool> unwritten_;
+  std::unique_ptr<device::Allocation> arguments_;
   int64_t argument_offset_ = 0;
+
+  size_t step_ = 0;
+  int64_t piece_ = 0;
+  /// Residency's number for the step.
+  uint64_t clock_ = 0;
+  device::Ticket keeps_plan_ = 0;
   std::vector<uint32_t> words_;
+  std::vector<const Plan::Use*> homeless_;
+  std::vector<const graph::StorageRef*> needed_;
 };
 
 }  // namespace pumice::runtime

@@ -5,12 +5,10 @@
 
 #include "base/check.h"
 #include "base/counters.h"
-#include "base/settings.h"
 #include "base/text.h"
 #include "graph/faults.h"
-#include "runtime/buffer.h"
-#include "runtime/executor.h"
 #include "runtime/planner.h"
+#include "runtime/replay.h"
 #include "runtime/vetting.h"
 
 namespace pumice::runtime {
@@ -32,27 +30,52 @@ constexpr int64_t kTrivialWork = 1 << 20;
 /// Large copies pass through the host's memory in pieces of this size.
 constexpr size_t kStagingPiece = 32 << 20;
 
+/// How far the host may run ahead, which bounds the memory that waiting uploads hold, and the wait at exit.
+constexpr device::Ticket kMostSubmitsAhead = 16;
+
+/// Lets other threads in for as long as it lives.
+class Unlocked {
+ public:
+  explicit Unlocked(std::unique_lock<std::mutex>& lock) : lock_(lock) { lock.unlock(); }
+  Unlocked(const Unlocked&) = delete;
+  Unlocked& operator=(const Unlocked&) = delete;
+  ~Unlocked() { lock_.lock(); }
+
+ private:
+  std::unique_lock<std::mutex>& lock_;
+};
+
 }  // namespace
 
-Stream::Stream(const device::Adapter& adapter, kernels::Tuning tuning)
+struct Stream::Run {
+  explicit Run(std::vector<graph::Node> nodes) : window(std::move(nodes)) {}
+
+  graph::Window window;
+  std::optional<Replay> replay;
+};
+
+Stream::Stream(const device::Adapter& adapter, kernels::Tuning tuning, std::optional<int64_t> memory_limit)
     : device_(adapter),
-      budget_(std::min(capabilities().memory_bytes, settings().memory_limit.value_or(INT64_MAX))),
-      planner_(std::make_unique<Planner>(device_, std::move(tuning))),
-      executor_(std::make_unique<Executor>(device_)) {}
+      budget_(Budget::of(capabilities(), memory_limit)),
+      planner_(std::make_unique<Planner>(device_, std::move(tuning), budget_.device)),
+      executor_(std::make_unique<Executor>(device_, budget_)),
+      residency_(std::make_unique<Residency>(*executor_, budget_)) {}
 
 Stream::~Stream() = default;
 
 StorageRef Stream::allocate(int64_t bytes) {
-  if (bytes > capabilities().max_allocation_bytes) {
-    fail<OutOfMemory>("{} cannot hold {} in one tensor: its limit is {}", device_.name(), format_bytes(bytes),
-                      format_bytes(capabilities().max_allocation_bytes));
+  const int64_t largest = std::min(capabilities().max_allocation_bytes, budget_.device);
+  if (bytes > largest) {
+    fail<OutOfMemory>("{} is out of memory: it cannot hold {} in one tensor, because its limit is {}",
+                      device_.name(), format_bytes(bytes), format_bytes(largest));
   }
-  if (promised_ + bytes > budget_) {
+  if (promised_ + bytes > budget_.total) {
     // Queued nodes may be all that keeps some storages alive.
     record_event();
-    if (promised_ + bytes > budget_) {
-      fail<OutOfMemory>("{} is out of memory: tried to allocate {}, with {} of {} in use", device_.name(),
-                        format_bytes(bytes), format_bytes(promised_), format_bytes(budget_));
+    if (promised_ + bytes > budget_.total) {
+      fail<OutOfMemory>("{} is out of memory, and so is the host: tried to allocate {}, with {} of {} in use",
+                        device_.name(), format_bytes(bytes), format_bytes(promised_),
+                        format_bytes(budget_.total));
     }
   }
   return std::make_shared<Buffer>(bytes, promised_);
@@ -64,12 +87,23 @@ void Stream::enqueue(graph::Node node) {
   std::vector<graph::Node> copies =
       separate_reads_from_writes(node, [&](int64_t bytes) { return allocate(bytes); });
 
-  const std::scoped_lock lock(mutex_);
+  Lock lock(mutex_);
+  if (budget_.evicts && promised_ + kernels::kMostScratchBytes > budget_.device) {
+    require_room(node);
+    for (const graph::Node& copy : copies) require_room(copy);
+  }
   const bool window_is_full = queued_work_ >= kWindowWork || queued_.size() >= kWindowNodes;
   const bool may_end_here = node.is_heavy() || queued_work_ < kTrivialWork;
-  if ((may_end_here && window_is_full) || queued_.size() >= kMostQueuedNodes) flush();
+  if ((may_end_here && window_is_full) || queued_.size() >= kMostQueuedNodes) flush(lock);
   for (graph::Node& copy : copies) append(std::move(copy));
   append(std::move(node));
+}
+
+void Stream::require_room(const graph::Node& node) const {
+  if (const std::optional<int64_t> need = excessive_need(budget_.device, planner_->target(), node)) {
+    fail<OutOfMemory>("{} is out of memory: {} needs {} at once, and the device has {} for tensors",
+                      device_.name(), node.name, format_bytes(*need), format_bytes(budget_.device));
+  }
 }
 
 void Stream::append(graph::Node node) {
@@ -81,7 +115,7 @@ void Stream::append(graph::Node node) {
     Buffer& buffer = Buffer::of(access.view.storage);
     buffer.ever_queued = true;
     if (!access.writes) return;
-    buffer.last_writer = flushed_ + queued_.size() + 1;
+    buffer.last_writer = dequeued_ + queued_.size() + 1;
     if (buffer.poison && !access.roams && access.view.numel() * size_of(access.view.dtype) == buffer.bytes) {
       buffer.poison = nullptr;
     }
@@ -91,34 +125,54 @@ void Stream::append(graph::Node node) {
   ++counters().nodes;
 }
 
-void Stream::flush(size_t count) {
-  if (count == 0) return;
-  const auto end = queued_.begin() + static_cast<ptrdiff_t>(count);
-  std::vector<graph::Node> nodes(std::make_move_iterator(queued_.begin()), std::make_move_iterator(end));
-  queued_.erase(queued_.begin(), end);
-  queued_work_ = 0;
-  for (const graph::Node& node : queued_) queued_work_ += node.work();
-
-  const uint64_t succeeded = std::exchange(flushed_, flushed_ + count);
-  graph::Window window(std::move(nodes));
+void Stream::submit_through(Lock& lock, uint64_t last) {
+  device::Queue& queue = executor_->queue();
   try {
-    executor_->record(planner_->plan_for(window), window);
-    executor_->queue().submit();
+    while (submitted_ < last) {
+      if (const device::Ticket next = queue.recording(); next > queue.completed() + kMostSubmitsAhead) {
+        const Unlocked unlocked(lock);
+        queue.wait_interruptibly(next - kMostSubmitsAhead);
+        continue;
+      }
+      if (!run_) begin_window(last - dequeued_);
+      if (!run_->replay->advance()) continue;
+      run_.reset();
+      submitted_ = dequeued_;
+    }
+  } catch (const Interrupted&) {
+    // The next call goes on from here.
+    throw;
   } catch (const std::exception& error) {
-    const auto poison = std::make_exception_ptr(DeviceError(
-        fmt::format("this tensor was never computed, because earlier work failed: {}", error.what())));
-    for (const graph::Window::Slot& slot : window.slots) {
-      if (Buffer& buffer = Buffer::of(slot.storage); buffer.last_writer > succeeded) buffer.poison = poison;
-    }
-    // Nodes still queued may read those storages, so they cannot run either.
-    for (const graph::Node& node : queued_) {
-      node.for_each_access([&](const graph::Access& access) {
-        if (access.writes) Buffer::of(access.view.storage).poison = poison;
-      });
-    }
-    flushed_ += std::exchange(queued_, {}).size();
+    abandon_unsubmitted(error);
     throw;
   }
+}
+
+void Stream::begin_window(size_t count) {
+  const auto end = queued_.begin() + static_cast<ptrdiff_t>(count);
+  run_ = std::make_unique<Run>(
+      std::vector(std::make_move_iterator(queued_.begin()), std::make_move_iterator(end)));
+  queued_.erase(queued_.begin(), end);
+  dequeued_ += count;
+  queued_work_ = 0;
+  for (const graph::Node& node : queued_) queued_work_ += node.work();
+  run_->replay.emplace(*executor_, *residency_, planner_->plan_for(run_->window), run_->window);
+}
+
+void Stream::abandon_unsubmitted(const std::exception& cause) {
+  const auto poison = std::make_exception_ptr(DeviceError(
+      fmt::format("this tensor was never computed, because earlier work failed: {}", cause.what())));
+  const auto spoil = [&](const StorageRef& storage) {
+    if (Buffer& buffer = Buffer::of(storage); buffer.last_writer > submitted_) buffer.poison = poison;
+  };
+  if (const std::unique_ptr<Run> run = std::move(run_)) {
+    for (const graph::Window::Slot& slot : run->window.slots) spoil(slot.storage);
+  }
+  // Nodes still queued may read those storages, so they cannot run either.
+  for (const graph::Node& node : queued_)
+    node.for_each_access([&](const graph::Access& access) { spoil(access.view.storage); });
+  submitted_ = dequeued_ += std::exchange(queued_, {}).size();
+  queued_work_ = 0;
 }
 
 StorageRef Stream::stage(std::span<const std::byte> source) {
@@ -131,15 +185,15 @@ StorageRef Stream::stage(std::span<const std::byte> source) {
 
 void Stream::upload(std::span<const std::byte> source, const StorageRef& destination, int64_t offset) {
   if (source.empty()) return;
-  const std::scoped_lock lock(mutex_);
+  Lock lock(mutex_);
   Buffer& buffer = Buffer::of(destination);
-  if (capabilities().unified_memory && !buffer.ever_queued && !buffer.memory) {
+  if (!budget_.evicts && !buffer.ever_queued && !buffer.memory) {
     buffer.memory = executor_->allocate(Purpose::Upload, buffer.bytes);
     std::memcpy(buffer.memory->mapped() + offset, source.data(), source.size());
     return;
   }
   for (size_t done = 0; done < source.size(); done += kStagingPiece) {
-    if (staging_ >= kMostStagingBytes || queued_.size() >= kMostQueuedNodes) flush();
+    if (staging_ >= kMostStagingBytes || queued_.size() >= kMostQueuedNodes) flush(lock);
     const auto piece = source.subspan(done, std::min(kStagingPiece, source.size() - done));
     append(graph::make_transfer(stage(piece), {0, std::ssize(piece)}, destination,
                                 offset + static_cast<int64_t>(done)));
@@ -148,37 +202,49 @@ void Stream::upload(std::span<const std::byte> source, const StorageRef& destina
 }
 
 void Stream::download(const StorageRef& source, int64_t offset, std::span<std::byte> destination) {
-  std::unique_lock lock(mutex_);
+  Lock lock(mutex_);
   ++counters().host_reads;
   Buffer& buffer = Buffer::of(source);
-  if (buffer.last_writer > flushed_) flush(buffer.last_writer - flushed_);
+  submit_through(lock, buffer.last_writer);
   if (buffer.poison) std::rethrow_exception(buffer.poison);
-  // Never written, so any bytes will do.
-  if (!buffer.memory) return;
+  // If it has no memory it was never written, so any bytes will do.
+  for (size_t done = 0; done < destination.size() && (buffer.memory || buffer.spilled);)
+    done += read_piece(lock, buffer, offset + static_cast<int64_t>(done), destination.subspan(done));
+}
 
-  if (buffer.memory->host_cached() && capabilities().unified_memory) {
-    const Event written{buffer.last_write};
-    lock.unlock();
+size_t Stream::read_piece(Lock& lock, Buffer& source, int64_t offset, std::span<std::byte> destination) {
+  device::Queue& queue = executor_->queue();
+  if (const std::shared_ptr<device::Allocation> spilled = source.spilled) {
+    device::Queue& transfers = executor_->mover()->queue();
+    transfers.submit();
+    const Event written{std::min(source.last_write, queue.submit())};
+    const Unlocked unlocked(lock);
+    transfers.wait_interruptibly(spilled->last_use);
     wait(written);
-    std::memcpy(destination.data(), buffer.memory->mapped() + offset, destination.size());
-    return;
+    std::memcpy(destination.data(), spilled->mapped() + offset, destination.size());
+    return destination.size();
   }
-  for (size_t done = 0; done < destination.size(); done += kStagingPiece) {
-    const auto piece = destination.subspan(done, std::min(kStagingPiece, destination.size() - done));
-    const auto staged = executor_->allocate(Purpose::Readback, std::ssize(piece));
-    executor_->copy(*buffer.memory, offset + static_cast<int64_t>(done), *staged, 0, std::ssize(piece));
-    const Event copied{executor_->queue().submit()};
-    lock.unlock();
-    wait(copied);
-    std::memcpy(piece.data(), staged->mapped(), piece.size());
-    counters().staged_bytes += std::ssize(piece);
-    lock.lock();
+  if (!budget_.evicts && source.memory->host_cached()) {
+    const Event written{std::min(source.last_write, queue.submit())};
+    const Unlocked unlocked(lock);
+    wait(written);
+    std::memcpy(destination.data(), source.memory->mapped() + offset, destination.size());
+    return destination.size();
   }
+  const auto piece = destination.first(std::min(kStagingPiece, destination.size()));
+  const auto staged = executor_->allocate(Purpose::Readback, std::ssize(piece));
+  executor_->copy(*source.memory, offset, *staged, 0, std::ssize(piece));
+  const Event copied{queue.submit()};
+  const Unlocked unlocked(lock);
+  wait(copied);
+  std::memcpy(piece.data(), staged->mapped(), piece.size());
+  counters().staged_bytes += std::ssize(piece);
+  return piece.size();
 }
 
 Event Stream::record_event(bool timed) {
-  const std::scoped_lock lock(mutex_);
-  flush();
+  Lock lock(mutex_);
+  flush(lock);
   auto timestamp = timed ? executor_->queue().timestamp() : nullptr;
   return {executor_->queue().submit(), std::move(timestamp)};
 }
@@ -188,8 +254,15 @@ bool Stream::has_completed(const Event& event) const {
 }
 
 void Stream::wait(const Event& event) {
-  executor_->queue().wait(event.ticket);
-  if (const uint32_t code = executor_->take_fault(); code != 0) {
+  executor_->queue().wait_interruptibly(event.ticket);
+  executor_->check_transfers();
+  const uint32_t code = executor_->take_fault();
+  require<DeviceError>(
+      code != graph::kLoopWasCut,
+      "the driver of {} ended a long loop early, so results since the last synchronisation are "
+      "not valid. Mesa's software driver does not from version 26.2",
+      device_.name());
+  if (code != 0) {
     fail<BadIndex>("{}, on {}. Results that depend on it are not valid", graph::fault_message(code),
                    device_.name());
   }
@@ -201,13 +274,20 @@ double Stream::milliseconds_between(const Event& start, const Event& end) const 
 }
 
 void Stream::drain() {
-  const std::scoped_lock lock(mutex_);
-  executor_->queue().wait(executor_->queue().submit());
+  Lock lock(mutex_);
+  std::vector<device::Queue*> queues{&executor_->queue()};
+  if (Mover* const mover = executor_->mover()) queues.push_back(&mover->queue());
+  for (device::Queue* queue : queues) {
+    const device::Ticket last = queue->submit();
+    const Unlocked unlocked(lock);
+    queue->wait_interruptibly(last);
+  }
 }
 
 void Stream::release_cached_memory() {
+  record_event();
+  drain();
   const std::scoped_lock lock(mutex_);
-  flush();
   executor_->release_unused();
 }
 
@@ -215,29 +295,29 @@ int64_t Stream::reserved_bytes() const { return executor_->reserved_bytes(); }
 
 kernels::Tuning Stream::tuning() {
   const std::scoped_lock lock(mutex_);
-  return planner_->tuning();
+  return planner_->target().tuning;
 }
 
 void Stream::set_tuning(kernels::Tuning tuning) {
-  const std::scoped_lock lock(mutex_);
-  flush();
+  Lock lock(mutex_);
+  flush(lock);
   planner_->set_tuning(std::move(tuning));
 }
 
 size_t Stream::choose(const kernels::Choice& choice) {
   const std::scoped_lock lock(mutex_);
-  return planner_->tuning().choose(choice);
+  return planner_->target().tuning.choose(choice);
 }
 
 void Stream::start_profile() {
-  const std::scoped_lock lock(mutex_);
-  flush();
+  Lock lock(mutex_);
+  flush(lock);
   executor_->start_profile();
 }
 
 std::vector<KernelRun> Stream::stop_profile() {
-  const std::scoped_lock lock(mutex_);
-  flush();
+  Lock lock(mutex_);
+  flush(lock);
   return executor_->stop_profile();
 }
 

@@ -8,11 +8,14 @@
 #include "device/queue.h"
 #include "graph/node.h"
 #include "kernels/tuning.h"
+#include "runtime/budget.h"
 
 namespace pumice::runtime {
 
+struct Buffer;
 class Executor;
 class Planner;
+class Residency;
 struct KernelRun;
 
 /// A point in a stream.
@@ -24,10 +27,11 @@ struct Event {
 /// A device's one queue of deferred work. Nodes wait here until a window ends; then the window is
 /// planned, or its plan found, and submitted. Thread-safe. It must outlive its storages.
 ///
-/// Every call that waits for the device throws BadIndex if a kernel met one; the stream stays usable.
+/// Every call that waits for a result throws BadIndex if a kernel met one, and any call that has to wait may
+/// throw Interrupted. After either, the stream stays usable. Once the device is lost, they throw DeviceError.
 class Stream {
  public:
-  Stream(const device::Adapter& adapter, kernels::Tuning tuning);
+  Stream(const device::Adapter& adapter, kernels::Tuning tuning, std::optional<int64_t> memory_limit);
   Stream(const Stream&) = delete;
   Stream& operator=(const Stream&) = delete;
   ~Stream();
@@ -37,7 +41,8 @@ class Stream {
   /// A storage that has no memory yet. Throws OutOfMemory now if it could not get any later.
   graph::StorageRef allocate(int64_t bytes);
 
-  /// Queues `node`, whose storages must be this stream's. If it throws, the node was not queued.
+  /// Queues `node`, whose storages must be this stream's. Throws OutOfMemory if they cannot all be on the
+  /// device at once. If it throws, the node was not queued.
   void enqueue(graph::Node node);
 
   /// `source` may change as soon as this returns.
@@ -54,10 +59,7 @@ class Stream {
   /// Waits for what is already running, and leaves what is queued. For the end of the process.
   void drain();
 
-  /// The most that storages may hold in all.
-  int64_t budget_bytes() const { return budget_; }
-  /// What living storages hold or have been promised.
-  int64_t promised_bytes() const { return promised_; }
+  const Budget& budget() const { return budget_; }
   int64_t reserved_bytes() const;
   void release_cached_memory();
 
@@ -72,24 +74,38 @@ class Stream {
   std::vector<KernelRun> stop_profile();
 
  private:
+  using Lock = std::unique_lock<std::mutex>;
+  struct Run;
+
   void append(graph::Node node);
-  /// Submits the first `count` queued nodes as one window.
-  void flush(size_t count);
-  void flush() { flush(queued_.size()); }
+  /// Submits the stream up to node number `last`, as one window if none of it has begun. Lets go of `lock`
+  /// whenever the device is far behind.
+  void submit_through(Lock& lock, uint64_t last);
+  void flush(Lock& lock) { submit_through(lock, dequeued_ + queued_.size()); }
+  void begin_window(size_t count);
+  void abandon_unsubmitted(const std::exception& cause);
+  void require_room(const graph::Node& node) const;
   graph::StorageRef stage(std::span<const std::byte> source);
+  /// Reads the start of `destination`, and gives how much.
+  size_t read_piece(Lock& lock, Buffer& source, int64_t offset, std::span<std::byte> destination);
 
   device::Device device_;
-  int64_t budget_;
+  Budget budget_;
+  /// What living storages hold or have been promised.
   std::atomic<int64_t> promised_ = 0;
   std::atomic<int64_t> staging_ = 0;
 
   std::mutex mutex_;
   std::unique_ptr<Planner> planner_;
   std::unique_ptr<Executor> executor_;
+  std::unique_ptr<Residency> residency_;
   std::vector<graph::Node> queued_;
   int64_t queued_work_ = 0;
-  /// How many nodes have left the queue.
-  uint64_t flushed_ = 0;
+  /// The window that has left the queue, but is not yet all submitted.
+  std::unique_ptr<Run> run_;
+  /// How many nodes have left the queue, and how many of those have been submitted.
+  uint64_t dequeued_ = 0;
+  uint64_t submitted_ = 0;
 };
 
 }  // namespace pumice::runtime

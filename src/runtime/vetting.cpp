@@ -8,7 +8,7 @@ namespace {
 using graph::Access;
 using graph::Port;
 
-/// Kernels index with 31 bits.
+/// Along each axis, all families but Map and Reduce count with 31 bits.
 constexpr int64_t kIndexLimit = int64_t{1} << 31;
 
 bool is_disturbed(const graph::Node& node, const Port& port, const Access& read) {
@@ -34,9 +34,13 @@ void check_limits(const graph::Node& node, const device::Capabilities& device) {
             range.begin < 0 ? range.begin : range.end, access.view.storage->bytes);
   });
   if (node.is<graph::Transfer>()) return;
+  // Its threads are numbered across all axes.
+  require<Unsupported>(!node.is<graph::DirectConvolution>() || node.store().shape.product() < 2 * kIndexLimit,
+                       "its few filters give 2^32 elements or more");
+  const bool counts_far = node.is<graph::Map>() || node.is<graph::Reduce>();
   for (const Port& port : node.ports) {
-    for (int axis = 0; axis < port.axis_ranks.size(); ++axis) {
-      require<Unsupported>(port.axis_size(axis) < kIndexLimit, "it covers 2^31 elements or more");
+    for (int axis = 0; axis < port.axis_ranks.size() && !counts_far; ++axis) {
+      require<Unsupported>(port.axis_size(axis) < kIndexLimit, "it has 2^31 rows or columns, or more");
     }
     const auto is_float64 = [](const graph::Instruction& instruction) {
       return instruction.type == DType::F64;

@@ -69,6 +69,18 @@ TEST_F(DiskCacheTest, TheLimitRemovesTheOldestEntriesAndNoForeignFile) {
   EXPECT_EQ(fs::file_size(folder / "thesis.tex"), 5000U);
 }
 
+TEST_F(DiskCacheTest, OneProcessNeverPassesTheLimit) {
+  constexpr uintmax_t kLimit = 20'000;
+  const DiskCache small(folder, kLimit);
+  for (int entry = 0; entry < 60; ++entry) {
+    small.store(Digest::of(std::to_string(entry)), blob);
+    uintmax_t total = 0;
+    for (const auto& file : fs::directory_iterator(folder)) total += file.file_size();
+    ASSERT_LE(total, kLimit);
+  }
+  EXPECT_EQ(small.load(Digest::of("59")), blob);
+}
+
 TEST(LruCache, EvictsTheLeastRecentlyUsed) {
   LruCache<int> cache(2);
   cache.insert({1}, std::make_shared<int>(10));

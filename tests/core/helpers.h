@@ -51,6 +51,7 @@ inline device::Capabilities large_gpu() {
           .tiling = device::Tiling::LargeGpu,
           .compute_units = 64,
           .memory_bytes = int64_t{64} << 30,
+          .free_memory_bytes = int64_t{64} << 30,
           .max_allocation_bytes = int64_t{4} << 30,
           .shared_memory_bytes = 64 << 10,
           .max_group_threads = 1024,

@@ -72,9 +72,9 @@ Dispatch dispatch_of(int64_t groups, int addresses = 0, uint32_t numbers = 0) {
 Launch link(const Dispatch& dispatch) { return kernels::link(std::array{&dispatch}, large_gpu()); }
 
 TEST(Link, FoldsALongGridWithLessThanAColumnToSpare) {
-  EXPECT_THAT(link(dispatch_of(65535)).grid, ElementsAre(65535, 1));
+  EXPECT_THAT(kernels::grid_for(65535), ElementsAre(65535, 1));
   for (const int64_t groups : {1, 65536, 131071, 1000003, INT32_MAX}) {
-    const auto [width, height] = link(dispatch_of(groups)).grid;
+    const auto [width, height] = kernels::grid_for(groups);
     EXPECT_LE(std::max(width, height), 65535U) << groups;
     EXPECT_GE(int64_t{width} * height, groups);
     EXPECT_LT(int64_t{width - 1} * height, groups);

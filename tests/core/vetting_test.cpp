@@ -27,11 +27,14 @@ TEST(CheckLimits, LetsAGuardedViewHangOver) {
   EXPECT_NO_THROW(vetting(map("pad", tensor({8}), padded))());
 }
 
-TEST(CheckLimits, RefusesWhatAKernelCannotIndexButNotATransferOfIt) {
-  const View huge = tensor({int64_t{1} << 31}, DType::U8);
+TEST(CheckLimits, RefusesAnAxisOf31BitsOnlyToTheFamiliesThatCannotCountIt) {
+  const View huge = tensor({int64_t{1} << 31, 1}, DType::U8);
   const View largest = huge.slice(0, 0, huge.numel() - 1);
-  EXPECT_THAT(vetting(scale(huge, huge)), throws<Unsupported>("2^31", "elements"));
-  EXPECT_NO_THROW(vetting(scale(largest, largest))());
+  const View one = tensor({1, 1}, DType::U8);
+  EXPECT_THAT(vetting(matmul(huge, huge, one)), throws<Unsupported>("2^31 rows"));
+  EXPECT_NO_THROW(vetting(matmul(largest, largest, one))());
+  EXPECT_NO_THROW(vetting(scale(huge, huge))());
+  EXPECT_NO_THROW(vetting(sum(tensor({1}), huge.transpose(0, 1)))());
   EXPECT_NO_THROW(vetting(graph::make_transfer(huge.storage, huge.span(), allocate(huge.numel()), 0))());
 }
 

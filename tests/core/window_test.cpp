@@ -31,7 +31,7 @@ TEST_F(WindowKey, IgnoresWhichStoragesAndScalarsAreBound) {
 TEST_F(WindowKey, IgnoresAnOffsetThatKeepsAlignment) {
   const View rows = tensor({8, 4});
   const graph::Window shifted = scale_and_add(square(), rows.slice(0, 2, 4), b);
-  EXPECT_EQ(shifted.key, usual.key);
+  EXPECT_EQ(shifted.key, scale_and_add(square(), rows.slice(0, 0, 4), b).key);
   EXPECT_EQ(shifted.slots[0].origin, 32);
 }
 
@@ -40,10 +40,13 @@ TEST_F(WindowKey, DependsOnAliasing) {
   EXPECT_NE(scale_and_add(a, a, b).key, scale_and_add(b, a, b).key);
 }
 
-TEST_F(WindowKey, DependsOnShapesStridesOffsetsAndTypes) {
+TEST_F(WindowKey, DependsOnShapesStridesSizesOffsetsAndTypes) {
   EXPECT_NE(scale_and_add(tensor({2, 4}), tensor({2, 4}), tensor({2, 4})).key, usual.key);
   EXPECT_NE(scale_and_add(square(), a.transpose(0, 1), b).key, usual.key);
-  EXPECT_NE(scale_and_add(square(), tensor({5, 4}).slice(0, 1, 4), b).key, usual.key);
+  const View rows = tensor({5, 4});
+  const Digest from_first_row = scale_and_add(square(), rows.slice(0, 0, 4), b).key;
+  EXPECT_NE(from_first_row, usual.key);
+  EXPECT_NE(scale_and_add(square(), rows.slice(0, 1, 4), b).key, from_first_row);
   EXPECT_NE(scale_and_add(square(), square(DType::U8), b).key, usual.key);
 }
 

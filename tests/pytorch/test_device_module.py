@@ -82,17 +82,19 @@ def test_memory_is_counted_reused_and_returned():
     assert torch.pumice.memory_reserved(device) == reserved
 
 
-def test_threads_share_a_device():
-    def count(start):
-        x = torch.full((100,), start, device=NATIVE)
-        for step in range(200):
-            x += 1
-            if step % 20 == 0:
-                assert x[0].item() == start + step + 1
-        return x.sum().item()
+def test_eight_threads_at_once_match_one():
+    def train(seed):
+        generator = torch.Generator(NATIVE).manual_seed(seed)
+        weight = torch.randn(16, 16, device=NATIVE, generator=generator, requires_grad=True)
+        losses = []
+        for _ in range(30):
+            loss = (torch.randn(8, 16, device=NATIVE, generator=generator) @ weight).tanh().square().mean()
+            weight.data -= torch.autograd.grad(loss, weight)[0]
+            losses.append(loss.item())
+        return losses, weight.tolist()
 
-    with ThreadPoolExecutor(4) as pool:
-        assert list(pool.map(count, range(4))) == [100 * (start + 200) for start in range(4)]
+    with ThreadPoolExecutor(8) as pool:
+        assert list(pool.map(train, range(8))) == list(map(train, range(8)))
 
 
 def test_loaders_work_but_a_forked_child_may_not_use_the_device():

@@ -94,7 +94,7 @@ def test_a_bad_dimension_is_an_index_error():
 
 
 def test_a_tensor_that_cannot_fit_is_refused_at_the_call():
-    device = DEVICES["5700g"]
+    device = DEVICES["uhd620"]
     kept = torch.ones(3, device=device)
     with pytest.raises(torch.OutOfMemoryError, match=r"cannot hold 12\.00 GiB in one tensor"):
         new(3, 2**30, device=device)

@@ -10,7 +10,7 @@ namespace {
 
 constexpr uintptr_t kFirstAddress = uintptr_t{1} << 62;
 /// Each range is this wide, which is more than any storage.
-constexpr uintptr_t kRangeBytes = uintptr_t{1} << 36;
+constexpr uintptr_t kRangeBytes = uintptr_t{1} << 39;
 
 struct Ranges {
   std::mutex mutex;

@@ -3,6 +3,7 @@
 #include <c10/core/impl/DeviceGuardImplInterface.h>
 
 #include "bridge.h"
+#include "device/autograd_threads.h"
 #include "runtime/devices.h"
 
 namespace pumice::pytorch {
@@ -52,6 +53,8 @@ class Guard final : public c10::impl::DeviceGuardImplInterface {
     return getNewStream(device, 0);
   }
   c10::Stream exchangeStream(c10::Stream next) const override {
+    // Autograd does this for each node that it runs.
+    note_autograd_thread(next.device_index());
     const c10::StreamId previous = std::exchange(current_streams.at(next.device_index()), next.id());
     return c10::Stream(c10::Stream::UNSAFE, next.device(), previous);
   }

@@ -70,8 +70,8 @@ class Allocator final : public c10::DeviceAllocator {
   }
 
   std::pair<size_t, size_t> getMemoryInfo(c10::DeviceIndex device) override {
-    const int64_t total = runtime::stream(device).budget_bytes();
-    return {total - usage_of(device).now, total};
+    const int64_t total = runtime::stream(device).budget().device;
+    return {std::max<int64_t>(total - usage_of(device).now, 0), total};
   }
 };
 

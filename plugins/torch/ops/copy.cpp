@@ -65,8 +65,7 @@ void copy_bits(const Tensor& destination, const Tensor& source) {
 
 /// Whether a kernel should close the gaps in `tensor` before a transfer, and can.
 bool needs_packing(const Tensor& tensor) {
-  return !tensor.is_non_overlapping_and_dense() && tensor.dim() < Dims::kCapacity &&
-         tensor.numel() <= INT32_MAX / 2;
+  return !tensor.is_non_overlapping_and_dense() && tensor.dim() < Dims::kCapacity;
 }
 
 void download_span(const Tensor& host, const Tensor& source) {
@@ -120,8 +119,7 @@ void copy_on_device(const Tensor& destination, const Tensor& source) {
     if (!same_flags) throw Unsupported("it conjugates or negates");
     ops::copy(stream_of(destination), view_of(destination), view_of(source));
   } catch (const Unsupported& reason) {
-    const bool fits = destination.dim() < Dims::kCapacity && destination.numel() <= INT32_MAX / 2;
-    if (same_flags && destination.dtype() == source.dtype() && fits) {
+    if (same_flags && destination.dtype() == source.dtype() && destination.dim() < Dims::kCapacity) {
       copy_bits(destination, source);
     } else {
       note_fallback("aten::copy_", reason.what());

@@ -54,6 +54,13 @@ class Rate:
     share_of_peak: float | None
 
 
+@dataclass(frozen=True)
+class Shortage:
+    limit_bytes: int
+    shortfall_bytes: int
+    """How far the limit is below Pumice's peak without one."""
+
+
 @dataclass
 class Outcome:
     """One workload on one side."""
@@ -67,6 +74,7 @@ class Outcome:
     rate: Rate | None = None
     log: str | None = None
     """After a failure, the traceback and whatever else the process printed."""
+    shortage: Shortage | None = None
 
     @property
     def trusted(self) -> Measurement | None:

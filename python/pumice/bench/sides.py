@@ -1,7 +1,7 @@
 """Pumice, and the peers that it can be compared with."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -27,9 +27,16 @@ class Side:
     only_inference: bool = False
     is_ours: bool = False
     """Its failure fails the command."""
+    memory_share: float | None = None
+    """It may use only this much of the peak that Pumice reached."""
 
     def runs(self, workload: Workload) -> bool:
+        if self.memory_share:
+            return workload.is_deep
         return workload.is_inference or not self.only_inference
+
+    def limited_to(self, memory_bytes: int) -> "Side":
+        return replace(self, settings={**self.settings, "PUMICE_MEMORY_LIMIT": str(memory_bytes)})
 
     def environment(self, caches: Path) -> dict[str, str]:
         return dict.fromkeys(CACHE_VARIABLES, str(caches)) | dict(self.settings)
@@ -53,5 +60,6 @@ PEERS = {
         Side("ncnn", "ncnn:Ncnn", packages=("ncnn", "pnnx"), only_inference=True),
         Side("torchvulkan", "torchvulkan:TorchVulkan", packages=("torchvulkan",)),
         Side("unfused", "pumice:Pumice", settings=_STRICT | {"PUMICE_FUSION": "0"}, is_ours=True),
+        Side("limited", "pumice:Pumice", settings=_STRICT, is_ours=True, memory_share=0.75),
     ]
 }

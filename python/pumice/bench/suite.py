@@ -14,7 +14,7 @@ from pumice.bench.checking import Evidence, errors_of, objection_to
 from pumice.bench.isolation import ChildError, run_isolated
 from pumice.bench.peaks import add_rates
 from pumice.bench.request import Request
-from pumice.bench.results import Comparison, Measurement, Outcome, Report
+from pumice.bench.results import Comparison, Measurement, Outcome, Report, Shortage
 from pumice.bench.sides import CPU, PUMICE, Side
 from pumice.bench.workloads import Size, Workload
 from pumice.devices import DeviceInfo
@@ -82,7 +82,13 @@ class Suite:
                 for side in sides
             ]
         else:
-            outcomes = [self._outcome(side, workload, expected) for side in sides]
+            outcomes = []
+            for side in sides:
+                outcomes.append(
+                    self._outcome_short_of_memory(side, workload, expected, outcomes[0])
+                    if side.memory_share
+                    else self._outcome(side, workload, expected)
+                )
         return Comparison(workload.name, workload.describe(self.size), flops, outcomes)
 
     def _outcome(self, side: Side, workload: Workload, expected: Evidence) -> Outcome:
@@ -97,3 +103,14 @@ class Suite:
             except ChildError as error:
                 return Outcome(side.name, "failed", str(error), log=error.log)
         return judge(side, measurement, errors_of(evidence, expected))
+
+    def _outcome_short_of_memory(
+        self, side: Side, workload: Workload, expected: Evidence, unlimited: Outcome
+    ) -> Outcome:
+        if not (unlimited.trusted and unlimited.trusted.counters and side.memory_share):
+            return Outcome(side.name, "failed", "Pumice gave no peak to take a share of")
+        peak = unlimited.trusted.counters.third_step["peak_device_bytes"]
+        limit = int(side.memory_share * peak)
+        outcome = self._outcome(side.limited_to(limit), workload, expected)
+        outcome.shortage = Shortage(limit, peak - limit)
+        return outcome

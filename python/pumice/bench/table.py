@@ -7,7 +7,7 @@ from rich.console import Group
 from rich.table import Column, Table
 from rich.text import Text
 
-from pumice.bench.results import Comparison, Counters, Outcome, Report
+from pumice.bench.results import Comparison, Counters, Outcome, Report, Shortage
 from pumice.bench.units import digits, quantity
 
 LEGEND = (
@@ -104,11 +104,22 @@ def _counter_cells(counters: Counters) -> list[str]:
     ]
 
 
+def _traffic(shortage: Shortage, counters: Counters) -> str:
+    out, back = (counters.per_step[name] for name in ("evicted_bytes", "restored_bytes"))
+    shortfall = shortage.shortfall_bytes
+    return (
+        f"within {quantity(shortage.limit_bytes, 'B')}, a step moves {quantity(out, 'B')} to the host and "
+        f"{quantity(back, 'B')} back, which is {out / shortfall:.2f} and {back / shortfall:.2f} times the shortfall"
+    )
+
+
 def _remarks(report: Report) -> Iterator[Text]:
     for comparison in report.comparisons:
         for outcome in comparison.outcomes:
             subject = f"{comparison.workload} on {outcome.side}"
             if outcome.reason:
                 yield Text.assemble((f"{subject}, {outcome.status}: ", "red"), outcome.reason)
+            if outcome.shortage and outcome.trusted and outcome.trusted.counters:
+                yield Text(f"{subject}: {_traffic(outcome.shortage, outcome.trusted.counters)}")
             for warning in outcome.measurement.warnings if outcome.measurement else []:
                 yield Text.assemble((f"{subject}, warning: ", "yellow"), warning)

@@ -41,6 +41,8 @@ class Workload:
     """CUDA keeps its default of TF32 convolutions."""
     is_inference: bool = False
     """It is a network that an inference engine can load."""
+    is_deep: bool = False
+    """No one operation needs much of its memory, so it can run in less than its peak."""
     times_host: bool = False
     """Its figure is the calling thread's processor time, which leaves out waiting for the device."""
 
@@ -91,11 +93,11 @@ WORKLOADS = {workload.name: workload for workload in [
              allows_tf32=True, is_inference=True),
     Workload("resnet50-infer", "vision:resnet50_inference", "batch {0}, {1} px", (1, 224), (1, 224), (1, 32),
              is_inference=True),
-    Workload("resnet50-train", *_RESNET_TRAINING),
-    Workload("resnet50-train-autocast", *_RESNET_TRAINING, half=True),
+    Workload("resnet50-train", *_RESNET_TRAINING, is_deep=True),
+    Workload("resnet50-train-autocast", *_RESNET_TRAINING, half=True, is_deep=True),
     Workload("attention", "operations:attention", "{0}x{2} tokens, {1} heads",
              (8, 12, 1024), (1, 12, 512), (1, 2, 16), half=True),
     Workload("gpt2-train", "gpt2:training", "{0}x{1} tokens, depth {2}, width {3}, {4} words",
-             (8, 512, 12, 768, 50257), (2, 128, 4, 256, 8192), (2, 16, 1, 64, 101), half=True),
+             (8, 512, 12, 768, 50257), (2, 128, 4, 256, 8192), (2, 16, 1, 64, 101), half=True, is_deep=True),
 ]}
 # fmt: on

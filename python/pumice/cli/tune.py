@@ -35,12 +35,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     # These import PyTorch, which the other commands do without.
     from pumice.tuning.calls import record
+    from pumice.tuning.saving import save_winners
     from pumice.tuning.search import Search
 
     if options.script and options.workload:
         raise RuntimeError("tune takes a script or --workload, not both")
     # Fails now, rather than after the search, if the file cannot be read or written.
-    _core.save_winners(0, {})
+    save_winners({})
     if options.script:
         calls = record(partial(programs.run_script, options))
     else:
@@ -58,7 +59,7 @@ def run(options: argparse.Namespace) -> int:
         for call in progress.track(dict.fromkeys(calls), task_id=task):
             search.tune(call)
             # After each call, so that an interrupt loses little.
-            _core.save_winners(0, {problem: contest.winner for problem, contest in search.contests.items()})
+            save_winners({problem: contest.winner for problem, contest in search.contests.items()})
     return report(list(search.contests.values()))
 
 

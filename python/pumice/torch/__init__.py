@@ -1,16 +1,19 @@
 """Importing this registers the PyTorch device "pumice", and `torch.pumice`, which mirrors `torch.cuda`."""
 
+import atexit
+
 import torch
 from torch.optim.optimizer import register_optimizer_step_post_hook
 from torch.utils import backend_registration
 
-from pumice import _core
+from pumice import _core, _torch
 from pumice.torch import backend, composed, extensions  # noqa: F401 (`composed` registers its operators)
 
 backend_registration.rename_privateuse1_backend("pumice")
 torch._register_device_module("pumice", backend)
 backend_registration.generate_methods_for_privateuse1_backend(for_storage=True)
 extensions.register()
+atexit.register(_torch.wait_for_autograd_threads)
 
 # Ending the window here gives every step the same kernels, however often the loop waits for the device.
 register_optimizer_step_post_hook(lambda *_: _core.submit())

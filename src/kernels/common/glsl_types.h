@@ -33,6 +33,8 @@ inline constexpr GlslType kGlslTypes[] = {
 
 constexpr const GlslType& glsl_type(DType type) { return kGlslTypes[static_cast<size_t>(type)]; }
 
+constexpr std::string_view glsl_unsigned(DType type) { return type == DType::I64 ? "uint64_t" : "uint"; }
+
 /// Four of an arithmetic type.
 constexpr std::string_view glsl_vector(DType type) {
   if (is_float(type)) return type == DType::F64 ? "dvec4" : "vec4";

@@ -2,6 +2,8 @@
 
 #include <bit>
 
+#include "kernels/common/glsl_types.h"
+
 namespace pumice::kernels {
 namespace {
 
@@ -18,6 +20,7 @@ std::string fast_quotient(KernelWriter& out, const std::string& name, int64_t di
 
 Indexing::Indexing(const graph::Port& port) : port_(port), axes_(port.axis_ranks.size()) {
   for (int axis = 0; axis < port.axis_ranks.size(); ++axis) {
+    offset_type_ = std::max(offset_type_, graph::index_type(port.axis_size(axis)));
     std::vector<Run>& runs = axes_[axis];
     for (int dim = port.first_dim(axis + 1) - 1; dim >= port.first_dim(axis); --dim) {
       if (port.shape[dim] <= 1) continue;
@@ -32,6 +35,9 @@ Indexing::Indexing(const graph::Port& port) : port_(port), axes_(port.axis_ranks
     }
   }
   for (size_t access = 0; access < port.accesses.size(); ++access) {
+    const graph::Access& reached = port.accesses[access];
+    offset_type_ = std::max(
+        offset_type_, reached.view.storage ? graph::index_type(reached.range.size()) : reached.view.dtype);
     const auto twin =
         std::ranges::find_if(fields_, [&](size_t field) { return move_together(field, access); });
     field_of_.push_back(twin != fields_.end() ? *twin : fields_.emplace_back(access));
@@ -85,29 +91,35 @@ bool Indexing::is_aligned(size_t access, int axis) const {
 std::string Indexing::offset(size_t access) const { return fmt::format("at.view{}", field_of_[access]); }
 
 void Indexing::write_axis(KernelWriter& out, std::string_view name, size_t axis) const {
-  out.line("{0}_Cursor {0}_axis{1}(uint index) {{", name, axis);
+  const DType type = graph::index_type(port_.axis_size(static_cast<int>(axis)));
+  const std::string_view index = glsl_unsigned(type);
+  out.line("{0}_Cursor {0}_axis{1}({2} index) {{", name, axis, index);
   out.line("  {}_Cursor at;", name);
   for (const size_t field : fields_) {
     const bool starts = axis == 0 && start(field) != 0;
     out.line("  at.view{} = {};", field,
-             starts ? out.uint_argument(fmt::format("{}_start{}", name, field), start(field)) : "0u");
+             starts ? out.index_argument(fmt::format("{}_start{}", name, field), start(field), offset_type_)
+                    : "0u");
   }
   const std::vector<Run>& runs = axes_[axis];
   for (size_t number = 0; number < runs.size(); ++number) {
     const std::string run = fmt::format("{}_axis{}_run{}", name, axis, number);
     if (number + 1 < runs.size()) {
-      out.line("  uint outer{} = {};", number, fast_quotient(out, run, runs[number].size));
-      out.line("  uint i{0} = index - outer{0} * {1};", number,
-               out.uint_argument(run + "_size", runs[number].size));
+      const std::string size = out.index_argument(run + "_size", runs[number].size, type);
+      out.line("  {} outer{} = {};", index, number,
+               type == DType::I32 ? fast_quotient(out, run, runs[number].size) : "index / " + size);
+      out.line("  {0} i{1} = index - outer{1} * {2};", index, number, size);
       out.line("  index = outer{};", number);
     } else {
-      out.line("  uint i{} = index;", number);
+      out.line("  {} i{} = index;", index, number);
     }
     for (const size_t field : fields_) {
       const int64_t stride = runs[number].strides[field];
       if (stride == 0) continue;
       out.line("  at.view{} += i{} * {};", field, number,
-               stride == 1 ? "1u" : out.uint_argument(fmt::format("{}_stride{}", run, field), stride));
+               stride == 1
+                   ? "1u"
+                   : out.index_argument(fmt::format("{}_stride{}", run, field), stride, offset_type_));
     }
   }
   out.line("  return at;\n}}");
@@ -115,7 +127,7 @@ void Indexing::write_axis(KernelWriter& out, std::string_view name, size_t axis)
 
 void Indexing::write(KernelWriter& out, std::string_view name) const {
   out.line("struct {}_Cursor {{", name);
-  for (const size_t field : fields_) out.line("  uint view{};", field);
+  for (const size_t field : fields_) out.line("  {} view{};", glsl_unsigned(offset_type_), field);
   // GLSL has no empty structs.
   if (fields_.empty()) out.line("  uint unused;");
   out.line("}};");
@@ -123,6 +135,12 @@ void Indexing::write(KernelWriter& out, std::string_view name) const {
   out.line("{0}_Cursor plus({0}_Cursor a, {0}_Cursor b) {{", name);
   for (const size_t field : fields_) out.line("  a.view{0} += b.view{0};", field);
   out.line("  return a;\n}}");
+}
+
+DType define_index(KernelWriter& out, std::string_view macro, const graph::Port& port, int axis) {
+  const DType type = graph::index_type(port.axis_size(axis));
+  out.define(macro, glsl_unsigned(type));
+  return type;
 }
 
 }  // namespace pumice::kernels

@@ -18,6 +18,8 @@ namespace pumice::kernels {
 ///   x_Cursor x_axis0(uint index);   // and so on, for each axis
 ///   x_Cursor plus(x_Cursor a, x_Cursor b);
 ///
+/// An index is a `uint64_t` instead along an axis that needs one, and so is an offset in a port that does.
+///
 /// Sizes and strides are arguments. Only their pattern is compiled in: which are 0 or 1, which
 /// dimensions merge, and which views move together.
 class Indexing {
@@ -37,6 +39,8 @@ class Indexing {
   /// Whether each run of `access` is consecutive and starts at a multiple of four.
   bool is_aligned(size_t access, int axis) const;
 
+  DType offset_type() const { return offset_type_; }
+
   void write(KernelWriter& out, std::string_view name) const;
   /// GLSL for the offset of `access` from the start of its range, given a cursor called `at`.
   std::string offset(size_t access) const;
@@ -53,11 +57,15 @@ class Indexing {
   void write_axis(KernelWriter& out, std::string_view name, size_t axis) const;
 
   const graph::Port& port_;
+  DType offset_type_ = DType::I32;
   /// For each axis, innermost first.
   std::vector<std::vector<Run>> axes_;
   /// For each access, the first one that moves with it, which names their field of the cursor.
   std::vector<size_t> field_of_;
   std::vector<size_t> fields_;
 };
+
+/// Defines `macro` as the type of an index along `axis` of `port`, and returns that.
+DType define_index(KernelWriter& out, std::string_view macro, const graph::Port& port, int axis);
 
 }  // namespace pumice::kernels

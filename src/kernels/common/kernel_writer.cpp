@@ -25,7 +25,12 @@ std::string KernelWriter::declare(Argument argument) {
 }
 
 std::string KernelWriter::uint_argument(std::string name, int64_t value) {
-  return declare({std::move(name), "uint", 4, Literal{static_cast<uint32_t>(value)}});
+  return index_argument(std::move(name), value, DType::I32);
+}
+
+std::string KernelWriter::index_argument(std::string name, int64_t value, DType type) {
+  return declare(
+      {std::move(name), glsl_unsigned(type), size_of(type), Literal{static_cast<uint64_t>(value)}});
 }
 
 std::string KernelWriter::scalar_argument(std::string name, DType type, size_t window_index) {

@@ -19,6 +19,8 @@ class KernelWriter {
   explicit KernelWriter(std::string_view family) { dispatch_.family = family; }
 
   std::string uint_argument(std::string name, int64_t value);
+  /// An unsigned integer as wide as `type`. A negative value wraps.
+  std::string index_argument(std::string name, int64_t value, DType type);
   std::string scalar_argument(std::string name, DType type, size_t window_index);
   std::string address_argument(std::string name, const Use& use);
   std::string fault_flag_argument();

@@ -2,8 +2,8 @@ layout(local_size_x = THREADS) in;
 
 layout(push_constant) uniform Pushed {
   uint64_t argument_buffer;
-  uint group_count;
-  uint batch_size;
+  uint first_group;
+  uint end_group;
   PUSHED_ARGUMENTS
 } pushed;
 
@@ -32,8 +32,8 @@ uint member_of(uint group) {
 
 void main() {
   // A grid too long for one axis is folded, which leaves a few groups over.
-  uint group = gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x;
-  if (group >= pushed.group_count) return;
+  uint group = pushed.first_group + gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x;
+  if (group >= pushed.end_group) return;
 
 #if BATCHED
   Row row = row_at(member_of(group));
@@ -48,4 +48,11 @@ void main() {
 
   FETCH_ARGUMENTS
   run(own_group);
+
+#ifdef LOOP_WAS_CUT
+  // Once a thread has used up its turns, every loop stops after one. The bound is 3, but is not a constant.
+  uint turns = 0;
+  [[dont_unroll]] while (turns < min(pushed.end_group, 1) + 2) ++turns;
+  if (turns < 3) store32(pushed.loop_fault_flag, LOOP_WAS_CUT);
+#endif
 }

@@ -172,8 +172,8 @@ float c_fmod(float x, float y) {
 }
 
 // Philox4x32-10 (Salmon and others, 2011). Four neighbouring positions share a counter.
-uvec4 philox(int position, int64_t key, int64_t draw) {
-  uvec4 counter = uvec4(uint(position) >> 2, 0, unpackUint2x32(uint64_t(draw)));
+uvec4 philox(uvec2 block, int64_t key, int64_t draw) {
+  uvec4 counter = uvec4(block, unpackUint2x32(uint64_t(draw)));
   uvec2 keys = unpackUint2x32(uint64_t(key));
   UNROLLED(round, 10) {
     uvec2 high, low;
@@ -182,4 +182,8 @@ uvec4 philox(int position, int64_t key, int64_t draw) {
     keys += uvec2(0x9e3779b9u, 0xbb67ae85u);
   }
   return counter;
+}
+uvec4 philox(int position, int64_t key, int64_t draw) { return philox(uvec2(position >> 2, 0), key, draw); }
+uvec4 philox(int64_t position, int64_t key, int64_t draw) {
+  return philox(unpackUint2x32(uint64_t(position) >> 2), key, draw);
 }

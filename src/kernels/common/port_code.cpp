@@ -148,7 +148,7 @@ class FunctionWriter {
       case Op::Cast: return substitute(type.convert, operand(0));
       case Op::Select: return fmt::format("choose({}, {}, {})", operand(0), operand(1), operand(2));
       case Op::Random:
-        return fmt::format("int(philox({0}, {1}, {2})[{0} & 3])", operand(0), operand(1), operand(2));
+        return fmt::format("int(philox({0}, {1}, {2})[int({0}) & 3])", operand(0), operand(1), operand(2));
       case Op::Constant:
         return substitute(type.decode, fmt::format("{:#x}{}", instruction.immediate,
                                                    size_of(instruction.type) == 8 ? "ul" : "u"));
@@ -157,7 +157,7 @@ class FunctionWriter {
                                     instruction.immediate);
       case Op::Given:
         return unpack(axis_ ? fmt::format("given[{}]", lane) : "given", instruction.immediate, given_);
-      case Op::Index: return fmt::format("int({})", offset(instruction, lane));
+      case Op::Index: return substitute(type.convert, offset(instruction, lane));
       case Op::Read: {
         const std::string load =
             fmt::format("load{}({})", 8 * size_of(instruction.type), address(instruction, lane));
@@ -176,9 +176,16 @@ class FunctionWriter {
     const int64_t stride = lane_stride(access);
     if (lane > 0 && stride != 0) {
       const std::string argument = fmt::format("{}_lane_stride{}", name_, access.immediate);
-      glsl += fmt::format(" + {}u * {}", lane, stride == 1 ? "1u" : out_.uint_argument(argument, stride));
+      glsl +=
+          fmt::format(" + {}u * {}", lane,
+                      stride == 1 ? "1u" : out_.index_argument(argument, stride, indexing_.offset_type()));
     }
-    if (access.shift() != kNoValue) glsl += fmt::format(" + uint({})", variable(access.shift(), lane));
+    if (access.shift() != kNoValue) {
+      // Through the signed type, so that a negative shift wraps at the offset's own width.
+      const DType type = indexing_.offset_type();
+      glsl += fmt::format(" + {}({}({}))", glsl_unsigned(type), glsl_type(type).scalar,
+                          variable(access.shift(), lane));
+    }
     return glsl;
   }
 
@@ -188,10 +195,10 @@ class FunctionWriter {
     if (instruction.op == Op::Read && instruction.guard() != kNoValue) {
       const int64_t count = std::max<int64_t>(access.range.size() / size_of(instruction.type), 1);
       // Memory is padded, so a vector that starts at the last multiple of four is still inside it.
-      element =
-          fmt::format("held_below({}, {}){}", element,
-                      out_.uint_argument(fmt::format("{}_count{}", name_, instruction.immediate), count),
-                      is_vector(instruction) ? " & ~3u" : "");
+      element = fmt::format("held_below({}, {}){}", element,
+                            out_.index_argument(fmt::format("{}_count{}", name_, instruction.immediate),
+                                                count, indexing_.offset_type()),
+                            is_vector(instruction) ? " >> 2 << 2" : "");
     }
     const std::string base = out_.address_argument(fmt::format("{}_view{}", name_, instruction.immediate),
                                                    {access.view.storage, access.range, access.writes});

@@ -10,6 +10,10 @@
 #if KEEP_NAN
 spirv_execution_mode(capabilities = [4466], 4461, 32);
 #endif
+// Without RoundingModeRTE (mode 4462, capability 4467) it may round towards zero.
+#if ROUND_TO_EVEN
+spirv_execution_mode(capabilities = [4467], 4462, 32);
+#endif
 
 #define UNROLLED(i, count) [[unroll]] for (uint i = 0; i < (count); ++i)
 
@@ -17,6 +21,7 @@ spirv_execution_mode(capabilities = [4466], 4461, 32);
 // not taken, with all lanes off. It still does those loads whose address all lanes share. So an index
 // that comes from a loop counter is held in range with this, and so is a guarded read's.
 uint held_below(uint index, uint end) { return min(index, end - 1); }
+uint64_t held_below(uint64_t index, uint64_t end) { return min(index, end - 1); }
 
 // Unlike `?:`, these never become a branch.
 #define DEFINE_CHOOSE(T) T choose(int condition, T a, T b) { return mix(b, a, condition != 0); }

@@ -15,7 +15,7 @@ Dispatches lower(const graph::Map& /*map*/, Ports ports, const Target& target) {
   out.define("STEPS", steps);
   // Whatever the count, so that flat tensors of all sizes share a kernel, and can share a dispatch.
   out.define("REMAINDER", Indexing(ports[0]).is_flat(0));
-  out.uint_argument("count", count);
+  out.index_argument("count", count, define_index(out, "INDEX", ports[0], 0));
   out.include("map/map.glsl");
   return {out.finish(ceil_div(count, shape.threads * steps * width))};
 }

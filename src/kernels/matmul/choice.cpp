@@ -2,6 +2,7 @@
 
 #include "base/check.h"
 #include "base/dims.h"
+#include "kernels/dispatch.h"
 
 namespace pumice::kernels {
 namespace {
@@ -12,7 +13,7 @@ constexpr int64_t kSliceGranule = 32;
 constexpr int64_t kShortestSlice = 256;
 /// One running float32 sum loses accuracy past this.
 constexpr int64_t kLongestSlice = 8192;
-constexpr int64_t kMostScratchBytes = 128 << 20;
+constexpr int64_t kMostPartialBytes = kMostScratchBytes / 2;
 /// What saving and summing one partial result costs, in multiply-adds.
 constexpr double kPartialCost = 64;
 
@@ -32,7 +33,7 @@ MatmulChoice split(const MatmulProblem& problem, const MatmulTile& tile, int64_t
   const int64_t sum_bytes = problem.batches * problem.m * problem.n * size_of(arithmetic_type(problem.type));
   const int64_t accurate =
       std::max(std::min(wanted, problem.k / kShortestSlice), ceil_div(problem.k, kLongestSlice));
-  const int64_t slices = std::max<int64_t>(std::min(accurate, kMostScratchBytes / sum_bytes), 1);
+  const int64_t slices = std::max<int64_t>(std::min(accurate, kMostPartialBytes / sum_bytes), 1);
   const int64_t length = round_up(ceil_div(problem.k, slices), kSliceGranule);
   return {&tile, ceil_div(problem.k, length), length};
 }

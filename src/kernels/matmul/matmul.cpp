@@ -41,6 +41,7 @@ Dispatches write_split_product(Ports ports, const MatmulProblem& problem, const 
   const graph::Reduce sum{{graph::Reducer::Sum}, false};
   for (Dispatch& dispatch : lower(sum, std::array{load.finish(), store}, target)) {
     dispatch.family = kSplitSum;
+    dispatch.work = stacked.product() * graph::kWorkPerElement;
     dispatches.push_back(std::move(dispatch));
   }
   return dispatches;

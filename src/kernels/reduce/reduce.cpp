@@ -80,9 +80,10 @@ Dispatch write_stage(const graph::Reduce& reduce, Ports ports, const Division& d
   out.define("FINISHES", stage.finishes);
   out.define("REVISITS", revisits);
   out.uint_argument("team_bits", std::countr_zero(static_cast<uint64_t>(division.team)));
-  out.uint_argument("rows", rows);
-  out.uint_argument("columns", ports[0].axis_size(1));
-  out.uint_argument("slice_length", division.slice_length);
+  out.index_argument("rows", rows, define_index(out, "ROW", ports[0], 0));
+  const DType column = define_index(out, "COLUMN", ports[0], 1);
+  out.index_argument("columns", ports[0].axis_size(1), column);
+  out.index_argument("slice_length", division.slice_length, column);
   out.uint_argument("groups_per_slice", groups_per_slice);
   if (partials) {
     out.define("STATE_BYTES", partials->bytes / (rows * division.slices));

@@ -16,7 +16,7 @@
 #if !READS || !FINISHES
 layout(buffer_reference, buffer_reference_align = 8) buffer Partial { State state; };
 
-Partial partial(uint row, uint slice) {
+Partial partial(ROW row, uint slice) {
   return Partial(args.partials + uint64_t(slice * args.rows + row) * STATE_BYTES);
 }
 #endif
@@ -41,17 +41,17 @@ State combine_team(State state, uint member) {
 State combine_team(State state, uint member) { return state; }
 #endif
 
-uint vector_column(uint column) { return held_below(column, args.columns - COLUMNS + 1); }
+COLUMN vector_column(COLUMN column) { return held_below(column, args.columns - COLUMNS + 1); }
 
 #if READS
-void read_slice(inout State states[ROWS], uint row, uint first, uint end) {
+void read_slice(inout State states[ROWS], ROW row, COLUMN first, COLUMN end) {
   x_Cursor start = x_axis0(row);
-  for (uint column = first; column < end; column += TEAM * COLUMNS) {
+  for (COLUMN column = first; column < end; column += TEAM * COLUMNS) {
 #if x_WIDTH == 4
     x_Yields values[4] = x_load4(plus(start, x_axis1(vector_column(column))));
     UNROLLED(lane, 4) states[lane % ROWS] = combine(states[lane % ROWS], lift(values[lane]));
 #else
-    for (uint next = column; next < min(column + COLUMNS, end); ++next) {
+    for (COLUMN next = column; next < min(column + COLUMNS, end); ++next) {
       states[0] = combine(states[0], lift(x_load(plus(start, x_axis1(held_below(next, args.columns))))));
     }
 #endif
@@ -60,13 +60,13 @@ void read_slice(inout State states[ROWS], uint row, uint first, uint end) {
 #endif
 
 #if FINISHES && REVISITS
-void write_slice(y_Given given[4], uint row, uint first, uint end) {
+void write_slice(y_Given given[4], ROW row, COLUMN first, COLUMN end) {
   y_Cursor start = y_axis0(row);
-  for (uint column = first; column < end; column += TEAM * COLUMNS) {
+  for (COLUMN column = first; column < end; column += TEAM * COLUMNS) {
 #if y_WIDTH == 4
     y_store4(plus(start, y_axis1(vector_column(column))), given);
 #else
-    for (uint next = column; next < min(column + COLUMNS, end); ++next) {
+    for (COLUMN next = column; next < min(column + COLUMNS, end); ++next) {
       y_store(plus(start, y_axis1(held_below(next, args.columns))), given[0]);
     }
 #endif
@@ -79,11 +79,11 @@ void run(uint group) {
   uint member = ALONG_ROWS ? thread & TEAM - 1 : thread >> findLSB(TEAMS);
   uint team = ALONG_ROWS ? thread >> TEAM_BITS : thread & TEAMS - 1;
   uint slice = group / args.groups_per_slice;
-  uint row = (group % args.groups_per_slice * TEAMS + team) * ROWS;
+  ROW row = (ROW(group % args.groups_per_slice) * TEAMS + team) * ROWS;
   // Spare teams still have to reach the barriers.
   bool has_row = row < args.rows;
-  uint first = slice * args.slice_length + member * COLUMNS;
-  uint end = min((slice + 1) * args.slice_length, args.columns);
+  COLUMN first = slice * args.slice_length + member * COLUMNS;
+  COLUMN end = min((slice + 1) * args.slice_length, args.columns);
 
   State states[ROWS];
   UNROLLED(i, ROWS) states[i] = identity();

@@ -63,6 +63,11 @@ std::vector<DType> write_reducers(KernelWriter& out, std::span<const Reducer> re
     out.define(name + "_T", glsl_type(type).scalar);
     out.define(name + "_IDENTITY", glsl_for(row.identity, type));
     out.define(name + "_IS_NAN(x)", is_float(type) ? "isnan(x)" : "false");
+    const DType second = row.takes_key ? yields[taken + 1] : type;
+    if (row.takes_key) {
+      out.define(name + "_KEY", glsl_type(second).scalar);
+      out.define(name + "_LAST_KEY", glsl_for(Identity::Highest, second));
+    }
     out.include("reduce/reducers.glsl", name);
 
     std::string operands = take();
@@ -75,7 +80,7 @@ std::vector<DType> write_reducers(KernelWriter& out, std::span<const Reducer> re
     result_types.push_back(type);
     if (row.has_second_result) {
       results.push_back(fmt::format("state.{}.second", name));
-      result_types.push_back(row.takes_key ? DType::I32 : type);
+      result_types.push_back(second);
     }
   }
 

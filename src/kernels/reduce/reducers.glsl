@@ -21,9 +21,9 @@ $_State $_combine($_State a, $_State b) {
 
 #elif defined($_ARG_MAX) || defined($_ARG_MIN)
 
-struct $_State { $_T first; int second; };
-$_State $_lift($_T x, int key) { return $_State(x, key); }
-$_State $_identity() { return $_State($_IDENTITY, 0x7fffffff); }
+struct $_State { $_T first; $_KEY second; };
+$_State $_lift($_T x, $_KEY key) { return $_State(x, key); }
+$_State $_identity() { return $_State($_IDENTITY, $_LAST_KEY); }
 bool $_beats($_T a, $_T b) {
 #if defined($_ARG_MAX)
   return a > b || $_IS_NAN(a) && !$_IS_NAN(b);

@@ -1,0 +1,29 @@
+#include "device/autograd_threads.h"
+
+#include <torch/csrc/autograd/graph_task.h>
+
+#include "bridge.h"
+#include "runtime/devices.h"
+
+namespace pumice::pytorch {
+namespace {
+
+std::array<std::atomic<bool>, std::numeric_limits<c10::DeviceIndex>::max() + 1> has_run_backward;
+
+}  // namespace
+
+void note_autograd_thread(c10::DeviceIndex device) {
+  if (torch::autograd::get_current_graph_task_id() >= 0) has_run_backward.at(device) = true;
+}
+
+void wait_for_autograd_threads() {
+  const c10::InferenceMode differentiable(false);
+  for (size_t device = 0; device < has_run_backward.size() && !runtime::is_in_bad_fork(); ++device) {
+    if (!has_run_backward[device]) continue;
+    // The thread takes passes in order, and this one holds nothing of Python's.
+    const at::TensorOptions options = at::Device(kDeviceType, static_cast<c10::DeviceIndex>(device));
+    at::empty({0}, options).requires_grad_().backward(at::empty({0}, options));
+  }
+}
+
+}  // namespace pumice::pytorch

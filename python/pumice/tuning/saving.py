@@ -1,0 +1,15 @@
+"""Adds winners to the tuning file."""
+
+from filelock import FileLock
+
+from pumice import _core
+
+
+def save_winners(winners: dict[str, str]) -> None:
+    """Readers need no lock, because the file is replaced whole. Two writers would lose each other's winners."""
+    file = _core.tuning_file().resolve()
+    try:
+        with FileLock(f"{file}.lock"):
+            _core.save_winners(0, winners)
+    except OSError as error:
+        raise RuntimeError(f"the tuning file {file} cannot be written: {error.strerror}") from error

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstdint>
+
+// A Vulkan layer that makes the real device look like a small GPU, with a heap of its own, a heap on the host
+// and a copy engine. It is discrete, or integrated if MOCK_GPU_INTEGRATED is set. These calls make it
+// misbehave.
+
+inline constexpr int64_t kMockOwnHeapBytes = 128 << 20;
+inline constexpr int64_t kMockHostHeapBytes = 1 << 30;
+
+extern "C" {
+
+enum class MockFailure : int32_t { OutOfMemory, DeviceLost, CancelledInSilence };
+enum class MockLateQueue : int32_t { Neither, Compute, Transfer };
+
+/// Lets `calls` of those that can fail in this way succeed, and fails the next. A lost device stays lost.
+void mock_gpu_fail_after(int64_t calls, MockFailure failure);
+/// Whether that failure has happened. Either way, the device works again.
+bool mock_gpu_recover();
+
+/// This queue runs nothing until something waits for it, so a missing wait shows.
+void mock_gpu_delay(MockLateQueue queue);
+/// Another program takes this much of the device's own heap.
+void mock_gpu_occupy(int64_t bytes);
+
+int64_t mock_gpu_live_objects();
+/// The most of a heap that has been in use since the last call. The device's own is 0.
+int64_t mock_gpu_take_peak(int heap);
+}

@@ -1,0 +1,86 @@
+"""A process outlives a lost device and Ctrl-C, and ends cleanly with work in flight."""
+
+import pytest
+
+from harness import MOCK_GPU_FOLDER, ON_MOCK_GPU, run_script
+
+# Some sixty submits on any device, from one operation.
+LONG_SUM = """
+    rows = 2048 * torch.pumice.get_device_properties().compute_units
+    sums = torch.ones(2**20, device="pumice").expand(rows, -1).sum(1)
+"""
+
+
+@pytest.mark.parametrize("failure", [1, 2], ids=["lost", "cancelled in silence"])
+def test_a_lost_device_raises_wherever_it_is_used(failure):
+    source = f"""
+        import ctypes, re, pytest
+
+        x = torch.ones(4, 4, device="pumice", requires_grad=True)
+        assert x.sum().item() == 16
+        mock = ctypes.CDLL({str(MOCK_GPU_FOLDER / "libmock_gpu.so")!r})
+        mock.mock_gpu_fail_after(ctypes.c_int64(0), {failure})
+        uses = [(x @ x).tolist, x.cpu, torch.pumice.synchronize, torch.pumice.empty_cache]
+        for use in uses:
+            with pytest.raises(RuntimeError, match=re.escape(torch.pumice.get_device_name()) + " was lost"):
+                use()
+        (x @ x).sum().backward()
+        x.grad.cpu()
+    """
+    result = run_script(source, check=False, **ON_MOCK_GPU)
+    assert result.returncode == 1, result.stderr
+    assert "RuntimeError" in result.stderr.splitlines()[-1], result.stderr
+    assert "was lost" in result.stderr.splitlines()[-1]
+
+
+def test_ctrl_c_ends_a_wait_and_the_work_goes_on_later():
+    run_script(f"""
+    import os, pytest, signal, threading, time
+
+    def interrupt_after(submits):
+        while pumice.stats()["submits"] <= submits:
+            time.sleep(0.001)
+        os.kill(os.getpid(), signal.SIGINT)
+
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    {LONG_SUM}
+    for wait in [sums.cpu, torch.pumice.synchronize, pumice._core.submit]:
+        threading.Thread(target=interrupt_after, args=[pumice.stats()["submits"]], daemon=True).start()
+        with pytest.raises(KeyboardInterrupt):
+            wait()
+    interrupted_at = pumice.stats()["submits"]
+    assert sums.cpu().eq(2**20).all()
+    assert pumice.stats()["submits"] > interrupted_at
+    """)
+
+
+def test_a_process_ends_cleanly_with_work_in_flight():
+    source = LONG_SUM + "    torch.pumice.Event().record()\n    queued = sums + 1"
+    assert run_script(source, PUMICE_VALIDATE=1).stderr.count("\n") <= 1
+
+
+def test_a_process_ends_cleanly_while_autograd_is_still_freeing_a_backward_pass():
+    result = run_script("""
+        import os, sys, threading, time
+
+        class Callback:
+            def __call__(self):
+                pass
+
+            def __del__(self):
+                if threading.get_ident() != threading.main_thread().ident:
+                    time.sleep(1)
+                print("freed")
+                freed.append(True)
+
+        # On one core, `backward` soon returns before the device's thread has let go of the pass.
+        os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+        x = torch.ones(1, device="pumice", requires_grad=True)
+        x.register_hook(lambda _: torch.autograd.Variable._execution_engine.queue_callback(Callback()))
+        freed, passes = [], 0
+        while len(freed) == passes < 1000:
+            x.sum().backward()
+            passes += 1
+        print(passes, file=sys.stderr)
+    """)
+    assert result.stdout.count("freed") == int(result.stderr.split()[-1])

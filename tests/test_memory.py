@@ -1,0 +1,60 @@
+"""Tensors that outgrow the device."""
+
+from harness import ON_MOCK_GPU, run_script
+from memory_checks import assert_a_limit_changes_no_bit
+
+# Half as much again as the mock's own heap.
+OUTGROW_THE_HEAP = """
+    tensors = [torch.full([2**22], index).int().to("pumice") for index in range(12)]
+    for _ in range(2):
+        for tensor in tensors:
+            tensor += 1
+    assert [tensor.cpu().unique().item() for tensor in tensors] == list(range(2, 14))
+    print(pumice.stats()["evicted_bytes"], pumice.stats()["peak_device_bytes"])
+"""
+
+
+def test_a_network_trains_in_a_quarter_of_its_peak():
+    assert_a_limit_changes_no_bit("convolutional", lambda peak: peak // 4)
+
+
+def test_a_network_trains_whose_weights_are_twice_the_limit():
+    assert_a_limit_changes_no_bit("dense", lambda _: 8 * 2**20)
+
+
+def test_a_card_keeps_within_the_drivers_budget():
+    evicted, peak = map(int, run_script(OUTGROW_THE_HEAP, **ON_MOCK_GPU).stdout.split())
+    assert evicted > 0
+    assert peak <= 128 * 2**20
+
+
+def test_an_integrated_gpu_uses_both_its_heaps_and_moves_nothing():
+    result = run_script(OUTGROW_THE_HEAP, MOCK_GPU_INTEGRATED=1, **ON_MOCK_GPU)
+    evicted, peak = map(int, result.stdout.split())
+    assert evicted == 0
+    assert peak >= 192 * 2**20
+
+
+def test_only_an_operation_that_cannot_fit_is_refused_and_a_smaller_batch_then_runs():
+    run_script(
+        """
+        import pytest
+
+        layer = torch.nn.Linear(256, 256)
+        batch = torch.randn(2048, 256)
+        expected = layer(batch[:256])
+        layer, batch = layer.to("pumice"), batch.to("pumice")
+        with pytest.raises(torch.OutOfMemoryError, match=r"needs 4.25 MiB at once, and the device has 3.50 MiB"):
+            layer(batch)
+        with pytest.raises(torch.OutOfMemoryError, match=r"4.00 MiB in one tensor, because its limit is 3.50"):
+            batch.repeat(2, 1)
+        torch.testing.assert_close(layer(batch[:256]).cpu(), expected)
+
+        many = [torch.ones(2**18, device="pumice") for _ in range(8)]
+        torch._foreach_add_(many, many[::-1])
+        assert [tensor.mean().item() for tensor in many] == [2, 2, 2, 2, 3, 3, 3, 3]
+        assert pumice.stats()["peak_device_bytes"] <= 3.5 * 2**20
+        """,
+        PUMICE_MEMORY_LIMIT="3.5 MiB",
+        PUMICE_STRICT=1,
+    )

@@ -1,4 +1,4 @@
-"""A job that does not fit a 6 GB card: ResNet-50's training step, while a second forward pass keeps its graph."""
+"""Too much for a 6 GB card: ResNet-50's training step, while a second forward pass keeps its graph."""
 
 import time
 

@@ -1,4 +1,4 @@
-"""Trains on batches whose shapes keep changing, and prints the memory of the host and the device as it goes."""
+"""Trains on batches whose shapes keep changing, and prints the host's and the device's memory as it goes."""
 
 import argparse
 import random

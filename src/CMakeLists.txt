@@ -30,8 +30,6 @@ pumice_layer(device USES base
   LIBRARIES glslang::glslang glslang::SPIRV glslang::glslang-default-resource-limits Threads::Threads
             ${CMAKE_DL_LIBS})
 target_include_directories(pumice_device SYSTEM PRIVATE ${VULKAN_INCLUDE_DIR})
-# Vulkan-Hpp takes twenty seconds to compile, so it is compiled once.
-set_target_properties(pumice_device PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 
 file(GLOB_RECURSE glsl_files CONFIGURE_DEPENDS kernels/*.glsl)
 set(embedded ${CMAKE_CURRENT_BINARY_DIR}/embedded/glsl_files.inc)

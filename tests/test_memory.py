@@ -44,9 +44,9 @@ def test_only_an_operation_that_cannot_fit_is_refused_and_a_smaller_batch_then_r
         batch = torch.randn(2048, 256)
         expected = layer(batch[:256])
         layer, batch = layer.to("pumice"), batch.to("pumice")
-        with pytest.raises(torch.OutOfMemoryError, match=r"needs 4.25 MiB at once, and the device has 3.50 MiB"):
+        with pytest.raises(torch.OutOfMemoryError, match="needs 4.25 MiB at once, .* has 3.50 MiB"):
             layer(batch)
-        with pytest.raises(torch.OutOfMemoryError, match=r"4.00 MiB in one tensor, because its limit is 3.50"):
+        with pytest.raises(torch.OutOfMemoryError, match="4.00 MiB in one tensor, .* is 3.50 MiB"):
             batch.repeat(2, 1)
         torch.testing.assert_close(layer(batch[:256]).cpu(), expected)
 

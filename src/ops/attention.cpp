@@ -11,7 +11,7 @@ namespace {
 using graph::Port;
 using Zeros = graph::Attention::Zeros;
 
-constexpr std::string_view kName = "attention";
+constexpr std::string_view kAttention = "attention";
 constexpr DType kSums = DType::F32;
 // Inside, heads are two dimensions: (batch, key's head, query's head within that, position, feature).
 constexpr int kSharing = 2;
@@ -25,18 +25,18 @@ void check(const Stream& stream, const Attention& attention) {
     fail(
         "{}: expected 4 dimensions, with heads that divide, but got a query of shape {} and a value of shape "
         "{}",
-        kName, to_string(query), to_string(value));
+        kAttention, to_string(query), to_string(value));
   }
-  require_shape(kName, "the key", attention.key, {query[0], value[1], value[2], query[3]});
-  require_shape(kName, "the value", attention.value, {query[0], value[1], value[2], value[3]});
-  require_shape(kName, "the output", attention.output, {query[0], query[1], query[2], value[3]});
-  require_shape(kName, "the log-sum-exp", attention.log_sum_exp, query.slice(0, 3));
+  require_shape(kAttention, "the key", attention.key, {query[0], value[1], value[2], query[3]});
+  require_shape(kAttention, "the value", attention.value, {query[0], value[1], value[2], value[3]});
+  require_shape(kAttention, "the output", attention.output, {query[0], query[1], query[2], value[3]});
+  require_shape(kAttention, "the log-sum-exp", attention.log_sum_exp, query.slice(0, 3));
   const DType dtype = attention.query.dtype;
   require(attention.key.dtype == dtype && attention.value.dtype == dtype,
-          "{}: expected one dtype, but got {}, {} and {}", kName, name_of(dtype),
+          "{}: expected one dtype, but got {}, {} and {}", kAttention, name_of(dtype),
           name_of(attention.key.dtype), name_of(attention.value.dtype));
   require(attention.dropout >= 0 && attention.dropout <= 1, "{}: expected a dropout from 0 to 1, but got {}",
-          kName, attention.dropout);
+          kAttention, attention.dropout);
   require<Unsupported>(has_attention_kernel(stream, dtype), "there is no fused kernel for {} here",
                        name_of(dtype));
   require<Unsupported>(attention.query.numel() > 0 && attention.value.numel() > 0, "a tensor is empty");
@@ -144,8 +144,8 @@ void attention(Stream& stream, const Attention& attention) {
     pair.yield(passes.logit(pair).to(kSums));
     pair.yield(passes.factor(pair));
   };
-  graph::Node node =
-      passes.pass(kName, kQuery, {attention.query, attention.key}, weigh, attention.value, attention.output);
+  graph::Node node = passes.pass(kAttention, kQuery, {attention.query, attention.key}, weigh, attention.value,
+                                 attention.output);
   std::get<graph::Attention>(node.family).softmax = true;
   node.ports.insert(node.ports.end() - 1, Passes::store(passes.by_query(attention.log_sum_exp), {3, 1}));
   stream.enqueue(std::move(node));
@@ -154,7 +154,7 @@ void attention(Stream& stream, const Attention& attention) {
 void attention_backward(Stream& stream, const Attention& attention, const View& output_gradient,
                         const AttentionGradients& gradients) {
   check(stream, attention);
-  require_shape(kName, "the output's gradient", output_gradient, attention.output.shape);
+  require_shape(kAttention, "the output's gradient", output_gradient, attention.output.shape);
   const Passes passes(attention);
   if (gradients.value) {
     const auto weigh = [&](Expression& pair) {

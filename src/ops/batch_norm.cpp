@@ -6,27 +6,27 @@
 namespace pumice::ops {
 namespace {
 
-constexpr std::string_view kName = "batch_norm";
+constexpr std::string_view kBatchNorm = "batch_norm";
 
 /// Checks a BatchNorm, and lines its per-channel views up with the input.
 struct Channels {
   explicit Channels(const BatchNorm& checked) : norm(checked), type(arithmetic_type(norm.input.dtype)) {
     const View& input = norm.input;
-    require(input.rank() >= 2, "{}: expected 2 or more dimensions, but got shape {}", kName,
+    require(input.rank() >= 2, "{}: expected 2 or more dimensions, but got shape {}", kBatchNorm,
             to_string(input.shape));
-    require(is_float(input.dtype), "{}: expected floats, but got {}", kName, name_of(input.dtype));
+    require(is_float(input.dtype), "{}: expected floats, but got {}", kBatchNorm, name_of(input.dtype));
     others = Dims{0} + Dims::range(2, input.rank());
     count = static_cast<double>(input.shape.pick(others).product());
   }
 
   View operator()(View view, std::string_view role) const {
-    require_shape(kName, role, view, {norm.input.shape[1]});
+    require_shape(kBatchNorm, role, view, {norm.input.shape[1]});
     for (const int64_t dim : others) view = view.repeat(static_cast<int>(dim), 1);
     return view;
   }
 
   Value read(Expression& at, const std::optional<View>& view, std::string_view role) const {
-    if (!view) fail("{}: {} is missing", kName, role);
+    if (!view) fail("{}: {} is missing", kBatchNorm, role);
     return at.read((*this)(*view, role)).to(type);
   }
   Value weighted(Expression& at, Value value) const {
@@ -56,7 +56,7 @@ void batch_norm_training(Stream& stream, const BatchNorm& norm, double momentum,
                          const BatchStatistics& saved) {
   const Channels channels(norm);
   const DType type = channels.type;
-  require_shape(kName, "the output", out, norm.input.shape);
+  require_shape(kBatchNorm, "the output", out, norm.input.shape);
 
   const auto finish = [&](Expression& channel) {
     const Value mean = channel.given(0, type);
@@ -79,7 +79,7 @@ void batch_norm_training(Stream& stream, const BatchNorm& norm, double momentum,
     channel.yield(channels.weighted(channel, scale));
     channel.yield(channels.bias(channel));
   };
-  reduce(stream, {kName,
+  reduce(stream, {kBatchNorm,
                   norm.input,
                   channels.others,
                   {Reducer::Moments},
@@ -93,8 +93,8 @@ void batch_norm_training(Stream& stream, const BatchNorm& norm, double momentum,
 
 void batch_norm_inference(Stream& stream, const BatchNorm& norm, const View& out) {
   const Channels channels(norm);
-  require_shape(kName, "the output", out, norm.input.shape);
-  map(stream, kName, out, [&](Expression& element) {
+  require_shape(kBatchNorm, "the output", out, norm.input.shape);
+  map(stream, kBatchNorm, out, [&](Expression& element) {
     const Value scale = channels.inverse_deviation(element, channels.running_variance(element));
     const Value centred = element.read(norm.input) - channels.running_mean(element);
     return centred * channels.weighted(element, scale) + channels.bias(element);
@@ -105,7 +105,7 @@ void batch_norm_backward(Stream& stream, const BatchNorm& norm, const std::optio
                          const View& output_gradient, const BatchNormGradients& gradients) {
   const Channels channels(norm);
   const DType type = channels.type;
-  require_shape(kName, "the output's gradient", output_gradient, norm.input.shape);
+  require_shape(kBatchNorm, "the output's gradient", output_gradient, norm.input.shape);
   const auto mean = [&](Expression& at) {
     return saved ? channels.read(at, saved->mean, "the saved mean") : channels.running_mean(at);
   };

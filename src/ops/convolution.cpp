@@ -9,7 +9,7 @@
 namespace pumice::ops {
 namespace {
 
-constexpr std::string_view kName = "convolution";
+constexpr std::string_view kConvolution = "convolution";
 
 /// Checks the three tensors of any pass, and gives their groups a dimension.
 Correlation grouped(std::string_view name, const Convolution& convolution, const View& input,
@@ -32,9 +32,9 @@ Correlation grouped(std::string_view name, const Convolution& convolution, const
 /// `bias`, shaped to broadcast to `result`, which is (batch, group, channel, ...).
 std::optional<View> broadcast_bias(const std::optional<View>& bias, const View& result) {
   if (!bias) return std::nullopt;
-  require_shape(kName, "the bias", *bias, {result.shape[1] * result.shape[2]});
-  require(bias->dtype == result.dtype, "{}: input type ({}) and bias type ({}) should be the same", kName,
-          name_of(result.dtype), name_of(bias->dtype));
+  require_shape(kConvolution, "the bias", *bias, {result.shape[1] * result.shape[2]});
+  require(bias->dtype == result.dtype, "{}: input type ({}) and bias type ({}) should be the same",
+          kConvolution, name_of(result.dtype), name_of(bias->dtype));
   View shaped = bias->split(0, result.shape[1]);
   while (shaped.rank() < result.rank() - 1) shaped = shaped.repeat(shaped.rank(), 1);
   return shaped;
@@ -80,12 +80,12 @@ std::vector<Correlation> split_into_phases(const std::vector<Correlation>& whole
 Dims Convolution::output_shape(const Dims& input, const Dims& weight) const {
   const int rank = weight.size() - 2;
   if (rank < 1 || rank > 3 || input.size() != weight.size()) {
-    fail("{}: expected an input and a weight of the same rank, from 3 to 5, but got shapes {} and {}", kName,
-         to_string(input), to_string(weight));
+    fail("{}: expected an input and a weight of the same rank, from 3 to 5, but got shapes {} and {}",
+         kConvolution, to_string(input), to_string(weight));
   }
-  sliding.check(kName, rank);
+  sliding.check(kConvolution, rank);
   if (groups < 1 || weight[0] % groups != 0 || input[1] != weight[1] * groups) {
-    fail("{}: with groups={}, a weight of shape {} does not fit an input of shape {}", kName, groups,
+    fail("{}: with groups={}, a weight of shape {} does not fit an input of shape {}", kConvolution, groups,
          to_string(weight), to_string(input));
   }
   Dims shape{input[0], weight[0]};
@@ -93,7 +93,7 @@ Dims Convolution::output_shape(const Dims& input, const Dims& weight) const {
     const int64_t padded = input[2 + axis] + 2 * sliding.padding[axis];
     const int64_t extent = (weight[2 + axis] - 1) * sliding.dilation[axis] + 1;
     require(extent >= 1 && extent <= padded, "{}: a filter that spans {} does not fit a padded input of {}",
-            kName, extent, padded);
+            kConvolution, extent, padded);
     shape.push_back((padded - extent) / sliding.stride[axis] + 1);
   }
   return shape;
@@ -101,7 +101,7 @@ Dims Convolution::output_shape(const Dims& input, const Dims& weight) const {
 
 void convolution(Stream& stream, const Convolution& convolution, const View& out, const View& input,
                  const View& weight, const std::optional<View>& bias) {
-  const Correlation correlation = grouped(kName, convolution, input, weight, out);
+  const Correlation correlation = grouped(kConvolution, convolution, input, weight, out);
   correlate(stream, correlation, broadcast_bias(bias, correlation.output));
 }
 

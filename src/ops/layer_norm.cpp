@@ -6,11 +6,11 @@
 namespace pumice::ops {
 namespace {
 
-constexpr std::string_view kName = "layer_norm";
+constexpr std::string_view kLayerNorm = "layer_norm";
 
 /// A saved statistic, shaped to broadcast to the input.
 View per_row(const LayerNorm& norm, View statistic) {
-  require_shape(kName, "a saved statistic", statistic, norm.input.shape.slice(0, norm.first_dim));
+  require_shape(kLayerNorm, "a saved statistic", statistic, norm.input.shape.slice(0, norm.first_dim));
   while (statistic.rank() < norm.input.rank()) statistic = statistic.repeat(statistic.rank(), 1);
   return statistic;
 }
@@ -33,10 +33,12 @@ Value row_length(Expression& at, const LayerNorm& norm) {
 
 void layer_norm(Stream& stream, const LayerNorm& norm, const std::optional<View>& bias, double epsilon,
                 const View& out) {
-  require(is_float(norm.input.dtype), "{}: expected floats, but got {}", kName, name_of(norm.input.dtype));
-  require_shape(kName, "the output", out, norm.input.shape);
+  require(is_float(norm.input.dtype), "{}: expected floats, but got {}", kLayerNorm,
+          name_of(norm.input.dtype));
+  require_shape(kLayerNorm, "the output", out, norm.input.shape);
   const DType type = arithmetic_type(norm.input.dtype);
-  Reduction reduction{kName, norm.input, Dims::range(norm.first_dim, norm.input.rank()), {Reducer::Moments}};
+  Reduction reduction{
+      kLayerNorm, norm.input, Dims::range(norm.first_dim, norm.input.rank()), {Reducer::Moments}};
   reduction.load = [&](Expression& element) { element.yield(element.read(norm.input)); };
   reduction.finish = [&](Expression& row) {
     const Value mean = row.given(0, type);
@@ -57,7 +59,7 @@ void layer_norm(Stream& stream, const LayerNorm& norm, const std::optional<View>
 
 void layer_norm_input_gradient(Stream& stream, const LayerNorm& norm, const View& input_gradient,
                                const View& output_gradient) {
-  require_shape(kName, "the output's gradient", output_gradient, norm.input.shape);
+  require_shape(kLayerNorm, "the output's gradient", output_gradient, norm.input.shape);
   const DType type = arithmetic_type(norm.input.dtype);
   const auto gradient = [&](Expression& at) { return weighted(at, norm, at.read(output_gradient)).to(type); };
   Reduction reduction{"layer_norm_backward",

@@ -109,7 +109,8 @@ def _traffic(shortage: Shortage, counters: Counters) -> str:
     shortfall = shortage.shortfall_bytes
     return (
         f"within {quantity(shortage.limit_bytes, 'B')}, a step moves {quantity(out, 'B')} to the host and "
-        f"{quantity(back, 'B')} back, which is {out / shortfall:.2f} and {back / shortfall:.2f} times the shortfall"
+        f"{quantity(back, 'B')} back, which is "
+        f"{out / shortfall:.2f} and {back / shortfall:.2f} times the shortfall"
     )
 
 

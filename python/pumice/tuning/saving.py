@@ -6,7 +6,7 @@ from pumice import _core
 
 
 def save_winners(winners: dict[str, str]) -> None:
-    """Readers need no lock, because the file is replaced whole. Two writers would lose each other's winners."""
+    """Writers would lose each other's winners without the lock. Readers see the file replaced whole."""
     file = _core.tuning_file().resolve()
     try:
         with FileLock(f"{file}.lock"):

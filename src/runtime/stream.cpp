@@ -51,7 +51,7 @@ struct Stream::Run {
   explicit Run(std::vector<graph::Node> nodes) : window(std::move(nodes)) {}
 
   graph::Window window;
-  std::optional<Replay> replay;
+  std::unique_ptr<Replay> replay;
 };
 
 Stream::Stream(const device::Adapter& adapter, kernels::Tuning tuning, std::optional<int64_t> memory_limit)
@@ -156,7 +156,8 @@ void Stream::begin_window(size_t count) {
   dequeued_ += count;
   queued_work_ = 0;
   for (const graph::Node& node : queued_) queued_work_ += node.work();
-  run_->replay.emplace(*executor_, *residency_, planner_->plan_for(run_->window), run_->window);
+  run_->replay =
+      std::make_unique<Replay>(*executor_, *residency_, planner_->plan_for(run_->window), run_->window);
 }
 
 void Stream::abandon_unsubmitted(const std::exception& cause) {

@@ -11,8 +11,8 @@ inline constexpr int64_t kMockHostHeapBytes = 1 << 30;
 
 extern "C" {
 
-enum class MockFailure : int32_t { OutOfMemory, DeviceLost, CancelledInSilence };
-enum class MockLateQueue : int32_t { Neither, Compute, Transfer };
+enum class MockFailure : uint8_t { OutOfMemory, DeviceLost, CancelledInSilence };
+enum class MockLateQueue : uint8_t { Neither, Compute, Transfer };
 
 /// Lets `calls` of those that can fail in this way succeed, and fails the next. A lost device stays lost.
 void mock_gpu_fail_after(int64_t calls, MockFailure failure);

@@ -1,7 +1,5 @@
 """Too much for a 6 GB card: ResNet-50's training step, while a second forward pass keeps its graph."""
 
-import time
-
 import torch
 import torch.nn.functional as F
 
@@ -17,18 +15,17 @@ def main() -> None:
     optimizer = torch.optim.SGD(model.parameters(), lr=0.001, momentum=0.9, weight_decay=1e-4)
     images, labels = torch.randn(32, 3, 224, 224).to("pumice"), torch.randint(10, (32,)).to("pumice")
 
-    for step in range(2):
-        start = time.perf_counter()
-        optimizer.zero_grad()
-        loss = F.cross_entropy(model(images), labels)
-        # As a script that measures its accuracy without `no_grad` does.
-        kept = model(images)
-        loss.backward()
-        optimizer.step()
-        print(f"step {step}: loss {loss.item():.6f}, second pass {F.cross_entropy(kept, labels).item():.6f}")
-        torch.accelerator.synchronize()
-        print(f"  in {time.perf_counter() - start:.0f} s")
+    loss = F.cross_entropy(model(images), labels)
+    # As a script that measures its accuracy without `no_grad` does.
+    kept = model(images)
+    loss.backward()
+    optimizer.step()
 
+    total = sum(
+        parameter.grad.square().sum().item() for parameter in model.parameters() if parameter.grad is not None
+    )
+    print(f"loss {loss.item():.6f}, and {F.cross_entropy(kept, labels).item():.6f} in the second pass")
+    print(f"gradient norm {total**0.5:.6f}")
     print(f"{get_device_name()}: tensors took {max_memory_allocated() / 2**30:.2f} GiB at most")
     for name in "peak_device_bytes", "evicted_bytes", "restored_bytes":
         print(f"{name}: {pumice.stats()[name] / 2**30:.2f} GiB")

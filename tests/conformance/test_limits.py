@@ -23,7 +23,9 @@ def test_every_kernel_test_passes_with_64_bit_indices():
     assert result.returncode == 0, result.stdout
 
 
-@pytest.mark.parametrize(("length", "dtype"), [(2**31 + 5, torch.uint8), (2**30 + 5, torch.int32)], ids=str)
+@pytest.mark.parametrize(
+    ("length", "dtype"), [(2**31, torch.uint8), (2**31 + 5, torch.uint8), (2**30 + 5, torch.int32)], ids=str
+)
 def test_a_huge_tensor_is_right_to_its_end_or_refused_at_once(length, dtype):
     if length * dtype.itemsize > torch.pumice.get_device_properties(NATIVE).largest_tensor:
         with pytest.raises(torch.OutOfMemoryError, match="in one tensor"):

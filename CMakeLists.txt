@@ -22,6 +22,9 @@ if(NOT MSVC)
 endif()
 
 add_subdirectory(src)
+if(NOT SKBUILD)
+  include(cmake/package.cmake)
+endif()
 
 if(PUMICE_PYTHON)
   find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)

@@ -34,6 +34,7 @@ dependencies:
   - clang-tools=22
   - gtest
   - mypy
+  - pkg-config
   - pytest
   - pytest-xdist
   - ruff

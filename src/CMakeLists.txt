@@ -9,7 +9,8 @@ find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 
 # Shared, so that every front end in a process sees the same devices and counters.
 add_library(pumice SHARED)
-target_include_directories(pumice PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_include_directories(pumice PUBLIC
+  "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR};${PROJECT_SOURCE_DIR}/include>")
 set_target_properties(pumice PROPERTIES WINDOWS_EXPORT_ALL_SYMBOLS ON)
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   add_compile_options(-fno-semantic-interposition)
@@ -22,14 +23,15 @@ target_include_directories(pumice_base SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 
 pumice_layer(graph USES base
   SOURCES arena.cpp dead_work.cpp eviction.cpp expression.cpp faults.cpp fills.cpp fusion.cpp hazards.cpp
-          node.cpp ordering.cpp port.cpp splice.cpp view.cpp window.cpp)
+          node.cpp ordering.cpp port.cpp splice.cpp varying.cpp view.cpp window.cpp)
 
 pumice_layer(device USES base
-  SOURCES allocator.cpp choice.cpp compiler.cpp device.cpp discovery.cpp emulation.cpp glsl.cpp
-          heaps.cpp instance.cpp matrix_units.cpp progress.cpp queue.cpp
+  SOURCES allocator.cpp application.cpp choice.cpp commands.cpp compiler.cpp device.cpp discovery.cpp
+          emulation.cpp features.cpp glsl.cpp heaps.cpp instance.cpp matrix_units.cpp progress.cpp queue.cpp
   LIBRARIES glslang::glslang glslang::SPIRV glslang::glslang-default-resource-limits Threads::Threads
             ${CMAKE_DL_LIBS})
 target_include_directories(pumice_device SYSTEM PRIVATE ${VULKAN_INCLUDE_DIR})
+set_target_properties(pumice_device PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
 
 file(GLOB_RECURSE glsl_files CONFIGURE_DEPENDS kernels/*.glsl)
 set(embedded ${CMAKE_CURRENT_BINARY_DIR}/embedded/glsl_files.inc)
@@ -52,11 +54,17 @@ add_dependencies(pumice_kernels embedded_glsl)
 target_include_directories(pumice_kernels SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/embedded)
 
 pumice_layer(runtime USES base graph device kernels
-  SOURCES budget.cpp devices.cpp executor.cpp mover.cpp plan_writer.cpp planner.cpp profiler.cpp replay.cpp
-          residency.cpp stream.cpp tuning_file.cpp vetting.cpp
+  SOURCES budget.cpp constants.cpp devices.cpp executor.cpp mover.cpp plan_writer.cpp planner.cpp profiler.cpp
+          program.cpp replay.cpp residency.cpp stream.cpp tuning_file.cpp vetting.cpp
   LIBRARIES nlohmann_json::nlohmann_json)
 
 pumice_layer(ops USES base graph runtime
   SOURCES attention.cpp batch_norm.cpp convolution.cpp correlation.cpp indexing.cpp layer_norm.cpp
           loss.cpp loss_scaling.cpp map.cpp matmul.cpp pooling.cpp random.cpp reduction.cpp scan.cpp
           softmax.cpp sort.cpp special_functions.cpp windows.cpp winograd.cpp)
+
+pumice_layer(capi USES base graph device runtime ops pumice
+  SOURCES call.cpp devices.cpp graphs.cpp operations/elementwise.cpp operations/indexing.cpp
+          operations/layers.cpp operations/layout.cpp operations/reductions.cpp operations/windows.cpp
+          programs.cpp status.cpp)
+target_include_directories(pumice_capi PRIVATE ${PROJECT_SOURCE_DIR}/include)

@@ -23,7 +23,8 @@ NATIVE = DEVICES["native"]
 DISTINCT_DEVICES = [NATIVE, DEVICES["gtx1060"], DEVICES["wsl2"]]
 
 SCRIPTS = ROOT / "tests" / "scripts"
-MOCK_GPU_FOLDER = ROOT / ".dev" / "build" / "tests" / "mock_gpu"
+BUILD = ROOT / ".dev" / "build"
+MOCK_GPU_FOLDER = BUILD / "tests" / "mock_gpu"
 ON_MOCK_GPU = {"VK_ADD_LAYER_PATH": MOCK_GPU_FOLDER, "VK_INSTANCE_LAYERS": "VK_LAYER_PUMICE_mock_gpu"}
 """Settings that put a process on the device that `tests/mock_gpu/mock_gpu.h` describes."""
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <span>
 #include <string>
 #include <vector>
@@ -7,6 +8,8 @@
 #include "device/capabilities.h"
 
 namespace pumice::device {
+
+struct Adoption;
 
 /// A device as the driver lists it, whether or not Pumice can use it.
 struct Adapter {
@@ -19,6 +22,8 @@ struct Adapter {
   std::string vulkan_version;
   /// Why it cannot be used. Empty if it can.
   std::string problem;
+  /// Set if it stands for a device that an application has already opened.
+  std::shared_ptr<const Adoption> adoption;
 };
 
 struct Discovery {

@@ -29,6 +29,8 @@ Allocation::Allocation(Allocator& owner, const Block& block, FreeList::Stretch s
 
 Allocation::~Allocation() { owner_.free(*this); }
 
+BufferRange Allocation::range() const { return {*block_.buffer, stretch_.offset, stretch_.size}; }
+
 bool Allocation::host_cached() const { return block_.host_cached; }
 
 int64_t Allocator::footprint(int64_t bytes) {
@@ -90,7 +92,7 @@ void Allocator::free(const Allocation& allocation) {
   const FreeList::Stretch& stretch = allocation.stretch_;
   if (policy_.counts_as_device_memory) counters().add_device_bytes(-stretch.size);
   const std::scoped_lock lock(mutex_);
-  if (policy_.purpose == Purpose::Compute || policy_.purpose == Purpose::Spill) {
+  if (policy_.purpose <= Purpose::Spill) {
     blocks_.at(stretch.block).free_list->give(stretch);
   } else {
     still_in_use_.emplace(allocation.last_use, stretch);

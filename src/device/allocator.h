@@ -23,6 +23,7 @@ class Allocation {
   ~Allocation();
 
   Location location(int64_t offset = 0) const { return {&block_, stretch_.offset + offset}; }
+  BufferRange range() const;
   int64_t address() const { return address_; }
   int64_t size() const { return stretch_.size; }
   /// Null if the host cannot see this memory.

@@ -2,8 +2,8 @@
 
 #include <optional>
 
+#include "device/features.h"
 #include "device/handles.h"
-#include "device/matrix_units.h"
 
 namespace pumice::device {
 namespace {
@@ -30,38 +30,32 @@ std::optional<uint32_t> find_transfer_family(const vk::raii::PhysicalDevice& phy
   return std::nullopt;
 }
 
-std::unique_ptr<Handles> open(const Adapter& adapter) {
-  const vk::raii::PhysicalDevice& physical = physical_devices().at(adapter.index);
-  const Capabilities& capabilities = adapter.capabilities;
+vk::raii::Device create_device(const vk::raii::PhysicalDevice& physical, const Capabilities& capabilities,
+                               uint32_t compute, uint32_t transfer) {
+  vk::PhysicalDeviceVulkan12Features v12;
+  auto v11 = vk::PhysicalDeviceVulkan11Features().setPNext(&v12);
+  vk::PhysicalDeviceFeatures v10;
+  const Extras extras = enable_features(physical, capabilities, {v10, v11, v12});
+  v12.pNext = extras.features.get();
 
-  vk::StructureChain<vk::DeviceCreateInfo, vk::PhysicalDeviceFeatures2, vk::PhysicalDeviceVulkan11Features,
-                     vk::PhysicalDeviceVulkan12Features>
-      chain;
-  chain.get<vk::PhysicalDeviceFeatures2>().features.setShaderInt64(true).setShaderFloat64(
-      capabilities.float64);
-  chain.get<vk::PhysicalDeviceVulkan11Features>().setStorageBuffer16BitAccess(capabilities.storage_16bit);
-  chain.get<vk::PhysicalDeviceVulkan12Features>()
-      .setBufferDeviceAddress(true)
-      .setTimelineSemaphore(true)
-      .setStorageBuffer8BitAccess(capabilities.storage_8bit);
-
-  // A device that has this extension must be opened with it.
-  constexpr const char* kPortability = "VK_KHR_portability_subset";
-  std::vector<const char*> extensions;
-  if (has_extension(physical.enumerateDeviceExtensionProperties(), kPortability)) {
-    extensions.push_back(kPortability);
-  }
-
-  const auto matrix_features =
-      enable_matrix_units(capabilities, extensions, chain.get<vk::PhysicalDeviceVulkan12Features>());
-
-  const uint32_t compute = choose_compute_family(physical);
-  const uint32_t transfer = find_transfer_family(physical).value_or(compute);
   const float priority = 1;
   std::vector<vk::DeviceQueueCreateInfo> queues{{{}, compute, 1, &priority}};
   if (transfer != compute) queues.push_back({{}, transfer, 1, &priority});
-  chain.get().setQueueCreateInfos(queues).setPEnabledExtensionNames(extensions);
-  vk::raii::Device device(physical, chain.get());
+  vk::DeviceCreateInfo info({}, queues);
+  return {physical,
+          info.setPEnabledExtensionNames(extras.extensions).setPEnabledFeatures(&v10).setPNext(&v11)};
+}
+
+std::unique_ptr<Handles> open(const Adapter& adapter) {
+  const Adoption* const adopted = adapter.adoption.get();
+  const vk::raii::PhysicalDevice& physical =
+      adopted != nullptr ? adopted->physical : physical_devices().at(adapter.index);
+  const uint32_t compute =
+      adopted != nullptr ? adopted->application.queue_family : choose_compute_family(physical);
+  const uint32_t transfer = adopted != nullptr ? compute : find_transfer_family(physical).value_or(compute);
+  MaybeBorrowed device(adopted != nullptr ? vk::raii::Device(physical, adopted->application.device)
+                                          : create_device(physical, adapter.capabilities, compute, transfer),
+                       adopted != nullptr);
 
   const vk::PushConstantRange pushed(vk::ShaderStageFlagBits::eCompute, 0, kPushConstantWords * 4);
   vk::raii::PipelineLayout layout(device, vk::PipelineLayoutCreateInfo({}, {}, pushed));
@@ -69,8 +63,9 @@ std::unique_ptr<Handles> open(const Adapter& adapter) {
   std::vector<Heap> heaps(free_bytes.size());
   for (size_t heap = 0; heap < heaps.size(); ++heap)
     heaps[heap].free_at_first = with_headroom(free_bytes[heap]);
-  return std::make_unique<Handles>(Handles{physical, compute, transfer, capabilities.unified_memory,
-                                           std::move(device), std::move(layout), std::move(heaps)});
+  return std::make_unique<Handles>(Handles{adapter.adoption, physical, compute, transfer,
+                                           adapter.capabilities.unified_memory, std::move(device),
+                                           std::move(layout), std::move(heaps)});
 }
 
 }  // namespace

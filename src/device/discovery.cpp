@@ -87,6 +87,8 @@ std::vector<std::string_view> describe_features(const vk::raii::PhysicalDevice& 
   return missing;
 }
 
+}  // namespace
+
 Adapter describe(const vk::raii::PhysicalDevice& physical, size_t index) {
   const vk::PhysicalDeviceProperties properties = physical.getProperties();
   const Vendor vendor = vendor_of(properties.vendorID);
@@ -124,7 +126,7 @@ Adapter describe(const vk::raii::PhysicalDevice& physical, size_t index) {
   return adapter;
 }
 
-Discovery ask_drivers() {
+static Discovery ask_drivers() {
   Discovery discovery;
   try {
     for (const auto& physical : physical_devices()) {
@@ -137,8 +139,6 @@ Discovery ask_drivers() {
   }
   return discovery;
 }
-
-}  // namespace
 
 const Discovery& discover() {
   static const Discovery discovery = ask_drivers();

@@ -19,6 +19,7 @@ std::vector<Wish> wishes(Purpose purpose, bool unified) {
   const Wish on_the_host{visible, eDeviceLocal};
   switch (purpose) {
     case Purpose::Compute:
+    case Purpose::Pinned:
       if (!unified) return {{eDeviceLocal}};
       return {{eDeviceLocal | visible | eHostCached}, {eDeviceLocal}, on_the_host};
     case Purpose::Upload:

@@ -75,23 +75,34 @@ void describe_matrix_units(const vk::raii::PhysicalDevice& physical, const Exten
   capabilities.fast_matrix_units = shows(vendor.matrix_unit_sign, physical, extensions);
 }
 
-std::shared_ptr<void> enable_matrix_units(const Capabilities& capabilities,
-                                          std::vector<const char*>& extensions,
-                                          vk::PhysicalDeviceVulkan12Features& features) {
-  if (!capabilities.float16_matrix && !capabilities.bfloat16_matrix) return nullptr;
+Extras enable_matrix_units(const Capabilities& capabilities, VkPhysicalDeviceVulkan12Features& features) {
+  if (!capabilities.float16_matrix && !capabilities.bfloat16_matrix) return {};
   const auto links = std::make_shared<std::tuple<MatrixFeatures, SubgroupFeatures, Bfloat16Features>>();
   auto& [matrix, subgroups, bfloat16] = *links;
-  extensions.push_back(VK_KHR_COOPERATIVE_MATRIX_EXTENSION_NAME);
-  extensions.push_back(VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME);
-  features.setVulkanMemoryModel(true).setVulkanMemoryModelDeviceScope(true).setShaderFloat16(true).setPNext(
-      &matrix);
+  Extras extras{{VK_KHR_COOPERATIVE_MATRIX_EXTENSION_NAME, VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME},
+                {links, &matrix}};
+  features.vulkanMemoryModel = features.vulkanMemoryModelDeviceScope = features.shaderFloat16 = VK_TRUE;
   matrix.setCooperativeMatrix(true).setPNext(&subgroups);
   subgroups.setComputeFullSubgroups(true);
   if (capabilities.bfloat16_matrix) {
-    extensions.push_back(VK_KHR_SHADER_BFLOAT16_EXTENSION_NAME);
+    extras.extensions.push_back(VK_KHR_SHADER_BFLOAT16_EXTENSION_NAME);
     subgroups.setPNext(&bfloat16.setShaderBFloat16Type(true).setShaderBFloat16CooperativeMatrix(true));
   }
-  return links;
+  return extras;
+}
+
+void keep_to_enabled_matrix_units(Capabilities& capabilities, const vk::DeviceCreateInfo& info) {
+  using V12 = vk::PhysicalDeviceVulkan12Features;
+  const bool is_enabled = enables(info, &MatrixFeatures::cooperativeMatrix) &&
+                          (enables(info, &SubgroupFeatures::computeFullSubgroups) ||
+                           enables(info, &vk::PhysicalDeviceVulkan13Features::computeFullSubgroups)) &&
+                          enables(info, &V12::vulkanMemoryModel) &&
+                          enables(info, &V12::vulkanMemoryModelDeviceScope) &&
+                          enables(info, &V12::shaderFloat16);
+  if (!is_enabled) capabilities.float16_matrix.reset();
+  if (!is_enabled || !enables(info, &Bfloat16Features::shaderBFloat16CooperativeMatrix))
+    capabilities.bfloat16_matrix.reset();
+  capabilities.fast_matrix_units &= is_enabled;
 }
 
 #else
@@ -101,10 +112,9 @@ bool is_built_with_matrix_units() { return false; }
 void describe_matrix_units(const vk::raii::PhysicalDevice&, const Extensions&, const Vendor&, Capabilities&) {
 }
 
-std::shared_ptr<void> enable_matrix_units(const Capabilities&, std::vector<const char*>&,
-                                          vk::PhysicalDeviceVulkan12Features&) {
-  return nullptr;
-}
+Extras enable_matrix_units(const Capabilities&, VkPhysicalDeviceVulkan12Features&) { return {}; }
+
+void keep_to_enabled_matrix_units(Capabilities&, const vk::DeviceCreateInfo&) {}
 
 #endif
 

@@ -8,6 +8,8 @@ namespace pumice::device {
 enum class Purpose : uint8_t {
   /// For kernels. Reused at once, because the queue orders its users.
   Compute,
+  /// Likewise, but never evicted, because recorded commands hold its address.
+  Pinned,
   /// Holds what was evicted from Compute memory. The host only reads it, so it too is reused at once.
   Spill,
   /// Written by the host, so reused only when the device has finished with it.

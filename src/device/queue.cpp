@@ -32,7 +32,8 @@ struct Queue::State {
         handles(queue.device_.handles()),
         family(role == Role::Compute ? handles.compute_family : handles.transfer_family),
         stages(role == Role::Compute ? Stage::eComputeShader | Stage::eTransfer : Stage::eTransfer),
-        hardware(handles.device, family, 0),
+        hardware(handles.adoption ? vk::raii::Queue(handles.device, handles.adoption->application.queue)
+                                  : vk::raii::Queue(handles.device, family, 0)),
         progress(queue.device_),
         pool(handles.device, {vk::CommandPoolCreateFlagBits::eResetCommandBuffer, family}) {}
 
@@ -98,16 +99,13 @@ void Queue::expect(int64_t work) {
   state_->batch().work += work;
 }
 
-void Queue::dispatch(std::string_view name, const Pipeline& pipeline, std::span<const uint32_t> pushed,
-                     std::array<uint32_t, 2> groups) {
-  State::Batch& batch = state_->batch();
-  batch.commands.bindPipeline(vk::PipelineBindPoint::eCompute, *pipeline.handle);
-  batch.commands.pushConstants<uint32_t>(*device_.handles().layout, vk::ShaderStageFlagBits::eCompute, 0,
-                                         {static_cast<uint32_t>(pushed.size()), pushed.data()});
-  batch.commands.dispatch(groups[0], groups[1], 1);
-  batch.kernels.push_back(name);
-  ++counters().dispatches;
+Commands Queue::commands_for(std::string_view name, int64_t work) {
+  expect(work);
+  state_->batch().kernels.push_back(name);
+  return commands();
 }
+
+Commands Queue::commands() { return {device_, *state_->batch().commands}; }
 
 void Queue::copy(Location source, Location destination, int64_t bytes) {
   const int64_t longest = most_work_in_a_submit(device_.capabilities()) / kWorkPerByte;
@@ -125,13 +123,9 @@ void Queue::fill(Location destination, int64_t bytes, uint32_t word) {
 }
 
 void Queue::barrier() {
-  vk::MemoryBarrier all(Use::eTransferWrite, Use::eTransferRead | Use::eTransferWrite);
-  if (state_->stages & Stage::eComputeShader) {
-    all.srcAccessMask |= Use::eShaderWrite;
-    all.dstAccessMask |= Use::eShaderRead | Use::eShaderWrite;
-  }
+  if (state_->stages & Stage::eComputeShader) return commands().barrier();
+  const vk::MemoryBarrier all(Use::eTransferWrite, Use::eTransferRead | Use::eTransferWrite);
   state_->batch().commands.pipelineBarrier(state_->stages, state_->stages, {}, all, {}, {});
-  ++counters().barriers;
 }
 
 void Queue::follow(const Queue& other, Ticket ticket) {

@@ -1,17 +1,14 @@
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <memory>
-#include <span>
 #include <string_view>
 
-#include "device/device.h"
+#include "device/commands.h"
 
 namespace pumice::device {
 
 struct Block;
-struct Pipeline;
 struct Timestamp;
 
 /// Numbers submits from 1. They finish in order.
@@ -37,13 +34,13 @@ class Queue {
   Queue& operator=(const Queue&) = delete;
   ~Queue();
 
-  /// Announces commands that take as long as `work` multiply-adds. If the batch could then wake the
-  /// driver's watchdog, it is submitted first.
-  void expect(int64_t work);
-  /// `name` is for the report of a lost device, and must be kept alive.
-  void dispatch(std::string_view name, const Pipeline& pipeline, std::span<const uint32_t> pushed,
-                std::array<uint32_t, 2> groups);
-  /// Announces its own work, so it may span several submits.
+  /// Where to record a kernel that takes as long as `work` multiply-adds. If the batch could then wake the
+  /// driver's watchdog, it is submitted first. `name` is for the report of a lost device, and must be kept
+  /// alive.
+  Commands commands_for(std::string_view name, int64_t work);
+  /// Where to record what takes no time.
+  Commands commands();
+  /// It may span several submits.
   void copy(Location source, Location destination, int64_t bytes);
   void fill(Location destination, int64_t bytes, uint32_t word);
   void barrier();
@@ -70,6 +67,8 @@ class Queue {
 
  private:
   struct State;
+
+  void expect(int64_t work);
 
   const Device& device_;
   std::unique_ptr<State> state_;

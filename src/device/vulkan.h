@@ -7,6 +7,7 @@
 #include <vulkan/vulkan_raii.hpp>
 
 #include "base/check.h"
+#include "device/adapter.h"
 
 namespace pumice::device {
 
@@ -37,6 +38,30 @@ template <class Features>
 Features features_of(const vk::raii::PhysicalDevice& physical) {
   return physical.getFeatures2<vk::PhysicalDeviceFeatures2, Features>().template get<Features>();
 }
+
+/// The `Link` in a chain of structures, or null.
+template <class Link>
+const Link* find_link(const void* chain) {
+  const auto* link = static_cast<const vk::BaseInStructure*>(chain);
+  while (link != nullptr && link->sType != Link::structureType) link = link->pNext;
+  return reinterpret_cast<const Link*>(link);
+}
+
+/// A handle that is not destroyed if it is the application's.
+template <class Owner>
+class MaybeBorrowed : public Owner {
+ public:
+  MaybeBorrowed(Owner owner, bool is_borrowed) : Owner(std::move(owner)), is_borrowed_(is_borrowed) {}
+  MaybeBorrowed(MaybeBorrowed&&) noexcept = default;
+  ~MaybeBorrowed() {
+    if (is_borrowed_) this->release();
+  }
+
+ private:
+  bool is_borrowed_;
+};
+
+Adapter describe(const vk::raii::PhysicalDevice& physical, size_t index);
 
 /// The physical devices, in the order of `Adapter::index`. Throws if Vulkan will not start.
 const std::vector<vk::raii::PhysicalDevice>& physical_devices();

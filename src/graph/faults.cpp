@@ -4,6 +4,8 @@
 #include <mutex>
 #include <vector>
 
+#include "base/check.h"
+
 namespace pumice::graph {
 namespace {
 
@@ -19,9 +21,15 @@ uint32_t fault_code(std::string_view message) {
   return static_cast<uint32_t>(found - messages.begin()) + 1;
 }
 
-std::string fault_message(uint32_t code) {
+void raise_fault(uint32_t code, std::string_view device) {
+  if (code == 0) return;
+  require<DeviceError>(code != kLoopWasCut,
+                       "the driver of {} ended a long loop early, so results since the last synchronisation "
+                       "are not valid. Mesa's software driver does not from version 26.2",
+                       device);
   const std::scoped_lock lock(mutex);
-  return messages.at(code - 1);
+  require(code <= messages.size(), "no kernel reports the error {}", code);
+  fail<BadIndex>("{}, on {}. Results that depend on it are not valid", messages[code - 1], device);
 }
 
 }  // namespace pumice::graph

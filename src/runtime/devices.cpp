@@ -68,7 +68,7 @@ Stream& open(int index) {
   const std::scoped_lock lock(opening);
   if (streams[index] == nullptr) {
     announce(index, adapters[index]);
-    streams[index] = new Stream(adapters[index], {stored_winners(adapters[index])}, settings().memory_limit);
+    streams[index] = make_stream(adapters[index]).release();
   }
   return *streams[index];
 }
@@ -84,6 +84,10 @@ void for_each_open(void (*visit)(Stream&)) {
 std::span<const device::Adapter> devices() {
   static const std::vector<device::Adapter> adapters = list_devices();
   return adapters;
+}
+
+std::unique_ptr<Stream> make_stream(const device::Adapter& adapter) {
+  return std::make_unique<Stream>(adapter, kernels::Tuning{stored_winners(adapter)}, settings().memory_limit);
 }
 
 Stream* open_stream(int index) {

@@ -16,6 +16,9 @@ std::span<const device::Adapter> devices();
 /// and InvalidArgument, listing the devices, for an index past the last.
 Stream& stream(int index);
 
+/// A stream of the caller's own, with the settings and the tuning that the others have.
+std::unique_ptr<Stream> make_stream(const device::Adapter& adapter);
+
 /// Null if the device has not been opened.
 Stream* open_stream(int index);
 bool is_any_open();

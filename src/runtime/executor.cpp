@@ -24,6 +24,7 @@ Executor::Executor(const device::Device& device, const Budget& budget)
       queue_(device),
       pools_{
           {{device, queue_, {Purpose::Compute, budget.evicts ? budget.device : INT64_MAX, true}},
+           {device, queue_, {.purpose = Purpose::Pinned, .counts_as_device_memory = true}},
            {device, queue_, {Purpose::Spill}},
            {device, queue_, {.purpose = Purpose::Upload, .counts_as_device_memory = uploads_hold_tensors_}},
            {device, queue_, {Purpose::Readback}},
@@ -54,7 +55,7 @@ Memory Executor::allocate(Purpose purpose, int64_t bytes) {
   release_unused();
   if (Memory memory = pool(purpose).allocate(bytes)) return memory;
   fail<OutOfMemory>("{} ran out of memory: the driver refused {}{}", device_name(), format_bytes(bytes),
-                    purpose == Purpose::Compute ? "" : " on the host");
+                    purpose <= Purpose::Pinned ? "" : " on the host");
 }
 
 int64_t Executor::release_unused() {
@@ -68,7 +69,7 @@ int64_t Executor::release_unused() {
 
 int64_t Executor::reserved_bytes() const {
   const auto of = [&](Purpose purpose) { return pools_[static_cast<size_t>(purpose)].reserved_bytes(); };
-  return of(Purpose::Compute) + (uploads_hold_tensors_ ? of(Purpose::Upload) : 0);
+  return of(Purpose::Compute) + of(Purpose::Pinned) + (uploads_hold_tensors_ ? of(Purpose::Upload) : 0);
 }
 
 void Executor::copy(Allocation& source, int64_t source_offset, Allocation& destination,

@@ -66,7 +66,7 @@ class Executor {
   device::Queue queue_;
   std::unique_ptr<Mover> mover_;
   std::atomic<const device::Queue*> transfers_ = nullptr;
-  std::array<device::Allocator, 5> pools_;
+  std::array<device::Allocator, 6> pools_;
   std::unique_ptr<device::Allocation> fault_flag_;
   graph::HazardTracker hazards_;
   std::optional<Profiler> profiler_;

@@ -5,11 +5,9 @@
 #include <string>
 #include <vector>
 
+#include "device/commands.h"
 #include "graph/view.h"
-
-namespace pumice::device {
-struct Pipeline;
-}
+#include "kernels/link.h"
 
 namespace pumice::runtime {
 
@@ -56,6 +54,15 @@ struct Plan {
     std::vector<Use> uses;
     /// Slots that nothing reads after this step.
     std::vector<size_t> retired;
+
+    /// `pushed` are its push constants, patched.
+    void dispatch_piece(const device::Commands& commands, int64_t piece, std::span<uint32_t> pushed) const {
+      const int64_t first = groups * piece / pieces;
+      const int64_t end = groups * (piece + 1) / pieces;
+      pushed[kernels::Launch::kGroupRangeWord] = static_cast<uint32_t>(first);
+      pushed[kernels::Launch::kGroupRangeWord + 1] = static_cast<uint32_t>(end);
+      commands.dispatch(*pipeline, pushed, kernels::grid_for(end - first));
+    }
   };
 
   struct Slot {

@@ -15,7 +15,8 @@ constexpr int64_t kLargestInArena = 1 << 20;
 
 }  // namespace
 
-PlanWriter::PlanWriter(const graph::Window& window, const device::Capabilities& device, int64_t room)
+PlanWriter::PlanWriter(const graph::Window& window, const device::Capabilities& device,
+                       std::optional<int64_t> room)
     : device_(device), room_(room) {
   for (const graph::Window::Slot& slot : window.slots) {
     slot_of_.emplace(slot.storage.get(), lives_.size());
@@ -97,14 +98,14 @@ void PlanWriter::plan_memory() {
     if (life.outlives) continue;
     plan_.steps[life.last_step].retired.push_back(slot);
     const int64_t bytes = plan_.slots[slot].extent.size();
-    if (!life.is_first_written || bytes > kLargestInArena) continue;
+    if (room_ && (!life.is_first_written || bytes > kLargestInArena)) continue;
     temporaries.push_back(slot);
     lifetimes.push_back(
         {round_up(bytes, device::Allocator::kAlignment), life.first_stage.value_or(0), life.last_stage});
   }
   const graph::Arena arena = graph::plan_arena(lifetimes);
   // The arena is one more storage, of which a step may need all.
-  if (largest_step_ + device::Allocator::footprint(arena.bytes) > room_ / 2) return;
+  if (room_ && largest_step_ + device::Allocator::footprint(arena.bytes) > *room_ / 2) return;
   plan_.arena_bytes = arena.bytes;
   for (size_t index = 0; index < temporaries.size(); ++index)
     plan_.slots[temporaries[index]].arena_offset = arena.offsets[index];

@@ -24,8 +24,8 @@ using Batch = std::vector<const Work*>;
 /// Writes a plan's steps, replacing storages with slots, and plans the memory of its temporaries.
 class PlanWriter {
  public:
-  /// `room` is the most memory that one step may use.
-  PlanWriter(const graph::Window& window, const device::Capabilities& device, int64_t room);
+  /// `room` is the most memory that one step may use. With none, all temporaries go in the arena.
+  PlanWriter(const graph::Window& window, const device::Capabilities& device, std::optional<int64_t> room);
 
   void add_step(const Batch& batch);
   /// The steps since the last call do not depend on each other.
@@ -46,7 +46,7 @@ class PlanWriter {
   void plan_memory();
 
   const device::Capabilities& device_;
-  int64_t room_;
+  std::optional<int64_t> room_;
   int64_t largest_step_ = 0;
   std::unordered_map<const graph::Storage*, size_t> slot_of_;
   std::vector<Life> lives_;

@@ -104,7 +104,7 @@ Planner::Planner(const device::Device& device, kernels::Tuning tuning, int64_t r
 std::shared_ptr<const Plan> Planner::plan_for(graph::Window& window) {
   std::shared_ptr<const Plan> plan = plans_.find(window.key);
   if (!plan) {
-    plan = std::make_shared<Plan>(make_plan(window));
+    plan = std::make_shared<Plan>(make_plan(window, room_));
     plans_.insert(window.key, plan);
     ++counters().plans;
   }
@@ -116,21 +116,21 @@ void Planner::set_tuning(kernels::Tuning tuning) {
   plans_.clear();
 }
 
-Plan Planner::make_plan(graph::Window& window) {
+Plan Planner::make_plan(graph::Window& window, std::optional<int64_t> room) {
   const bool fusing = settings().fusion;
   std::vector<Node> nodes = std::move(window.nodes);
   // A step that took all the room would evict everything else, so fused and batched ones keep to a share.
   const auto fit_together = [&](const Node& host, const Node& guest) {
-    return !excessive_need(room_ / 2, target_, host, &guest);
+    return !room || !excessive_need(*room / 2, target_, host, &guest);
   };
   const auto outlives = [&](const graph::Storage* storage) { return window.outlives(storage); };
   if (fusing) nodes = optimise(std::move(nodes), outlives, fit_together);
   const std::vector<Work> works = lower(nodes, target_);
-  const std::vector<Batch> batches = batch(works, fusing, room_ / 8);
+  const std::vector<Batch> batches = batch(works, fusing, room.value_or(INT64_MAX) / 8);
 
   std::vector<graph::Task> tasks;
   std::ranges::transform(batches, std::back_inserter(tasks), task_of);
-  PlanWriter writer(window, target_.device, room_);
+  PlanWriter writer(window, target_.device, room);
   for (const std::vector<size_t>& stage : graph::stage(tasks, kEarlyBytes)) {
     for (const size_t index : stage) writer.add_step(batches[index]);
     writer.end_stage();

@@ -16,12 +16,14 @@ class Planner {
 
   /// Consumes the nodes of `window` if it has to make a new plan.
   std::shared_ptr<const Plan> plan_for(graph::Window& window);
+  /// A plan that is not remembered, and whose temporaries are all in its arena.
+  Plan plan_in_one_arena(graph::Window& window) { return make_plan(window, std::nullopt); }
 
   const kernels::Target& target() const { return target_; }
   void set_tuning(kernels::Tuning tuning);
 
  private:
-  Plan make_plan(graph::Window& window);
+  Plan make_plan(graph::Window& window, std::optional<int64_t> room);
 
   kernels::Target target_;
   int64_t room_;

@@ -6,7 +6,6 @@
 
 #include "base/counters.h"
 #include "base/log.h"
-#include "kernels/link.h"
 
 namespace pumice::runtime {
 namespace {
@@ -149,14 +148,9 @@ uint64_t Replay::value_of(const Plan::Patch& patch) const {
 
 void Replay::issue(const Plan::Step& step) {
   if (step.pipeline) {
-    const int64_t first = step.groups * piece_ / step.pieces;
-    const int64_t end = step.groups * (piece_ + 1) / step.pieces;
-    words_[kernels::Launch::kGroupRangeWord] = static_cast<uint32_t>(first);
-    words_[kernels::Launch::kGroupRangeWord + 1] = static_cast<uint32_t>(end);
-    queue_.expect(step.work / step.pieces);
+    const device::Commands commands = queue_.commands_for(step.summary.operations, step.work / step.pieces);
     if (std::exchange(keeps_plan_, queue_.recording()) != queue_.recording()) queue_.keep_alive(plan_);
-    queue_.dispatch(step.summary.operations, *step.pipeline, std::span(words_).first(step.pushed_words),
-                    kernels::grid_for(end - first));
+    step.dispatch_piece(commands, piece_, std::span(words_).first(step.pushed_words));
     if (arguments_) arguments_->last_use = queue_.recording();
   } else {
     const Plan::Use& source = step.uses[0];

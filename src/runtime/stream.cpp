@@ -33,6 +33,8 @@ constexpr size_t kStagingPiece = 32 << 20;
 /// How far the host may run ahead, which bounds the memory that waiting uploads hold, and the wait at exit.
 constexpr device::Ticket kMostSubmitsAhead = 16;
 
+thread_local std::vector<graph::Node>* captured = nullptr;
+
 /// Lets other threads in for as long as it lives.
 class Unlocked {
  public:
@@ -69,6 +71,7 @@ StorageRef Stream::allocate(int64_t bytes) {
     fail<OutOfMemory>("{} is out of memory: it cannot hold {} in one tensor, because its limit is {}",
                       device_.name(), format_bytes(bytes), format_bytes(largest));
   }
+  if (captured != nullptr) return std::make_shared<graph::Storage>(bytes);
   if (promised_ + bytes > budget_.total) {
     // Queued nodes may be all that keeps some storages alive.
     record_event();
@@ -86,6 +89,11 @@ void Stream::enqueue(graph::Node node) {
   if (has_nothing_to_do(node)) return;
   std::vector<graph::Node> copies =
       separate_reads_from_writes(node, [&](int64_t bytes) { return allocate(bytes); });
+  if (captured != nullptr) {
+    std::ranges::move(copies, std::back_inserter(*captured));
+    captured->push_back(std::move(node));
+    return;
+  }
 
   Lock lock(mutex_);
   if (budget_.evicts && promised_ + kernels::kMostScratchBytes > budget_.device) {
@@ -185,6 +193,7 @@ StorageRef Stream::stage(std::span<const std::byte> source) {
 }
 
 void Stream::upload(std::span<const std::byte> source, const StorageRef& destination, int64_t offset) {
+  require<Unsupported>(captured == nullptr, "it needs the host while it runs");
   if (source.empty()) return;
   Lock lock(mutex_);
   Buffer& buffer = Buffer::of(destination);
@@ -203,6 +212,7 @@ void Stream::upload(std::span<const std::byte> source, const StorageRef& destina
 }
 
 void Stream::download(const StorageRef& source, int64_t offset, std::span<std::byte> destination) {
+  require<Unsupported>(captured == nullptr, "it needs the host while it runs");
   Lock lock(mutex_);
   ++counters().host_reads;
   Buffer& buffer = Buffer::of(source);
@@ -257,16 +267,7 @@ bool Stream::has_completed(const Event& event) const {
 void Stream::wait(const Event& event) {
   executor_->queue().wait_interruptibly(event.ticket);
   executor_->check_transfers();
-  const uint32_t code = executor_->take_fault();
-  require<DeviceError>(
-      code != graph::kLoopWasCut,
-      "the driver of {} ended a long loop early, so results since the last synchronisation are "
-      "not valid. Mesa's software driver does not from version 26.2",
-      device_.name());
-  if (code != 0) {
-    fail<BadIndex>("{}, on {}. Results that depend on it are not valid", graph::fault_message(code),
-                   device_.name());
-  }
+  graph::raise_fault(executor_->take_fault(), device_.name());
 }
 
 double Stream::milliseconds_between(const Event& start, const Event& end) const {
@@ -308,6 +309,33 @@ void Stream::set_tuning(kernels::Tuning tuning) {
 size_t Stream::choose(const kernels::Choice& choice) {
   const std::scoped_lock lock(mutex_);
   return planner_->target().tuning.choose(choice);
+}
+
+std::vector<graph::Node> Stream::capture(const std::function<void()>& work) {
+  std::vector<graph::Node> nodes;
+  const auto stop = [outer = std::exchange(captured, &nodes)](void* /*nodes*/) { captured = outer; };
+  const std::unique_ptr<void, decltype(stop)> stopping(&nodes, stop);
+  work();
+  return nodes;
+}
+
+Plan Stream::plan_in_one_arena(graph::Window& window) {
+  const std::scoped_lock lock(mutex_);
+  return planner_->plan_in_one_arena(window);
+}
+
+StorageRef Stream::allocate_pinned(int64_t bytes) {
+  auto buffer = std::make_shared<Buffer>(bytes, pinned_);
+  const std::scoped_lock lock(mutex_);
+  buffer->memory = executor_->allocate(Purpose::Pinned, bytes);
+  return buffer;
+}
+
+Event Stream::submit_after(const std::function<void(device::Queue&)>& record) {
+  Lock lock(mutex_);
+  flush(lock);
+  record(executor_->queue());
+  return {executor_->queue().submit()};
 }
 
 void Stream::start_profile() {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <functional>
 #include <mutex>
 #include <span>
 #include <vector>
@@ -10,6 +11,10 @@
 #include "kernels/tuning.h"
 #include "runtime/budget.h"
 
+namespace pumice::graph {
+struct Window;
+}
+
 namespace pumice::runtime {
 
 struct Buffer;
@@ -17,6 +22,7 @@ class Executor;
 class Planner;
 class Residency;
 struct KernelRun;
+struct Plan;
 
 /// A point in a stream.
 struct Event {
@@ -36,6 +42,7 @@ class Stream {
   Stream& operator=(const Stream&) = delete;
   ~Stream();
 
+  const device::Device& device() const { return device_; }
   const device::Capabilities& capabilities() const { return device_.capabilities(); }
 
   /// A storage that has no memory yet. Throws OutOfMemory now if it could not get any later.
@@ -69,6 +76,17 @@ class Stream {
   /// Tuning::choose, for an operation that can be built from nodes in more than one way.
   size_t choose(const kernels::Choice& choice);
 
+  // These serve Program.
+
+  /// The nodes that `work` queues, which do not run. The storages that it allocates are only names, and may
+  /// not be queued outside a capture. It may not upload or download.
+  static std::vector<graph::Node> capture(const std::function<void()>& work);
+  Plan plan_in_one_arena(graph::Window& window);
+  /// A storage that has its memory now, and keeps it. The budget does not cover it.
+  graph::StorageRef allocate_pinned(int64_t bytes);
+  /// Submits all queued work, and then what `record` adds, which may touch only pinned or foreign memory.
+  Event submit_after(const std::function<void(device::Queue&)>& record);
+
   /// Times each kernel that is queued between the two calls.
   void start_profile();
   std::vector<KernelRun> stop_profile();
@@ -94,6 +112,7 @@ class Stream {
   /// What living storages hold or have been promised.
   std::atomic<int64_t> promised_ = 0;
   std::atomic<int64_t> staging_ = 0;
+  std::atomic<int64_t> pinned_ = 0;
 
   std::mutex mutex_;
   std::unique_ptr<Planner> planner_;

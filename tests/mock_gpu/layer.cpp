@@ -238,7 +238,9 @@ void run_through(VkSemaphore semaphore, uint64_t ticket) {
   }
 }
 
-VkResult submit(VkQueue queue, uint32_t /*count*/, const VkSubmitInfo* info, VkFence /*fence*/) {
+VkResult submit(VkQueue queue, uint32_t count, const VkSubmitInfo* info, VkFence fence) {
+  // An application's own.
+  if (info->signalSemaphoreCount == 0) return NEXT(vkQueueSubmit)(queue, count, info, fence);
   const Lock lock(state().mutex);
   const auto* const tickets = static_cast<const VkTimelineSemaphoreSubmitInfo*>(info->pNext);
   const bool waits = info->waitSemaphoreCount > 0;

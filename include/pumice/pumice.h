@@ -1,0 +1,204 @@
+/* Pumice's C API: build a graph, compile it, and then run it or record it into your own command buffer.
+ *
+ * A call that fails returns its status, changes nothing, and leaves a message in pumice_last_error(). Devices
+ * and programs may be shared between threads; a graph needs one caller at a time. Handles may be destroyed in
+ * any order, and destroying null does nothing. Later releases only add to this file. */
+
+#ifndef PUMICE_PUMICE_H
+#define PUMICE_PUMICE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* NOLINTBEGIN(modernize-use-using, readability-identifier-naming, performance-enum-size) */
+
+/* Vulkan's own types, so that this file needs none of its headers. A VkDevice is a `struct VkDevice_T*`. */
+struct VkInstance_T;
+struct VkPhysicalDevice_T;
+struct VkDevice_T;
+struct VkQueue_T;
+struct VkBuffer_T;
+struct VkCommandBuffer_T;
+struct VkDeviceCreateInfo;
+struct VkPhysicalDeviceFeatures;
+struct VkPhysicalDeviceVulkan11Features;
+struct VkPhysicalDeviceVulkan12Features;
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef enum pumice_status {
+  PUMICE_OK = 0,
+  PUMICE_INVALID_ARGUMENT = 1,
+  PUMICE_UNSUPPORTED = 2, /* The request is valid, but this device has no kernel for it. */
+  PUMICE_OUT_OF_MEMORY = 3,
+  PUMICE_BAD_INDEX = 4,    /* A kernel met an index out of range, and touched nothing for it. */
+  PUMICE_DEVICE_ERROR = 5, /* The driver is missing, or it failed. */
+  PUMICE_INTERNAL_ERROR = 6
+} pumice_status;
+
+/* What went wrong in this thread's last call that failed. It lasts until the next one that does. */
+const char* pumice_last_error(void);
+
+/* One of the values below. */
+typedef int32_t pumice_dtype;
+enum {
+  PUMICE_BOOL = 0,
+  PUMICE_UINT8 = 1,
+  PUMICE_INT8 = 2,
+  PUMICE_INT16 = 3,
+  PUMICE_INT32 = 4,
+  PUMICE_INT64 = 5,
+  PUMICE_FLOAT16 = 6,
+  PUMICE_BFLOAT16 = 7,
+  PUMICE_FLOAT32 = 8,
+  PUMICE_FLOAT64 = 9
+};
+
+/* Devices. */
+
+typedef struct pumice_device pumice_device;
+
+/* Device 0 is the best GPU, or the software driver if there is none. */
+pumice_status pumice_device_count(uint32_t* count);
+pumice_status pumice_device_open(uint32_t index, pumice_device** device);
+
+typedef struct pumice_extensions {
+  uint32_t count;
+  const char* const* names;
+  void* features; /* A chain of structures for VkDeviceCreateInfo, or null. */
+} pumice_extensions;
+
+/* Says what to create your own device with: turns on what Pumice would use in the three structures, leaves
+ * the rest of them, and lists extensions. The list lasts until this thread's next such call. The instance
+ * must be of Vulkan 1.2 or later. */
+pumice_status pumice_vulkan_features(struct VkInstance_T* instance,
+                                     struct VkPhysicalDevice_T* physical_device,
+                                     struct VkPhysicalDeviceFeatures* features,
+                                     struct VkPhysicalDeviceVulkan11Features* features11,
+                                     struct VkPhysicalDeviceVulkan12Features* features12,
+                                     pumice_extensions* extensions);
+
+typedef struct pumice_vulkan {
+  struct VkInstance_T* instance;
+  struct VkPhysicalDevice_T* physical_device;
+  struct VkDevice_T* device;
+  const struct VkDeviceCreateInfo* created_with; /* Pumice uses only the features that this enables. */
+  struct VkQueue_T* queue;
+  uint32_t queue_family;
+} pumice_vulkan;
+
+/* Your device must outlive every handle that comes from this one. Pumice uses the queue while it compiles,
+ * runs or destroys something, and no other thread may use it then. */
+pumice_status pumice_device_adopt(const pumice_vulkan* vulkan, pumice_device** device);
+void pumice_device_destroy(pumice_device* device);
+
+/* The name lasts as long as `device`. */
+pumice_status pumice_device_name(const pumice_device* device, const char** name);
+
+/* Whether `operation` takes tensors of `dtype` there. With a null operation, whether any computes with it. */
+pumice_status pumice_device_supports(const pumice_device* device, const char* operation, pumice_dtype dtype,
+                                     bool* supported);
+
+/* One of the values below. */
+typedef int32_t pumice_fast_path;
+enum {
+  PUMICE_FLOAT16_MATRIX_UNITS = 0,
+  PUMICE_BFLOAT16_MATRIX_UNITS = 1,
+  PUMICE_NARROW_STORAGE = 2, /* 8- and 16-bit elements are written without atomics. */
+  PUMICE_UNIFIED_MEMORY = 3
+};
+
+pumice_status pumice_device_has(const pumice_device* device, pumice_fast_path path, bool* has);
+
+/* Graphs. */
+
+typedef struct pumice_graph pumice_graph;
+/* A value in a graph, which owns it. */
+typedef struct pumice_tensor pumice_tensor;
+
+pumice_status pumice_graph_create(const pumice_device* device, pumice_graph** graph);
+void pumice_graph_destroy(pumice_graph* graph);
+
+/* A row-major array, with sizes from 1 and at most 8 dimensions. */
+typedef struct pumice_layout {
+  pumice_dtype dtype;
+  size_t rank;
+  const int64_t* shape;
+} pumice_layout;
+
+/* Programs take their inputs in the order of these calls. */
+pumice_status pumice_graph_input(pumice_graph* graph, pumice_layout layout, const pumice_tensor** tensor);
+/* Copies `data`. */
+pumice_status pumice_graph_constant(pumice_graph* graph, pumice_layout layout, const void* data, size_t size,
+                                    const pumice_tensor** tensor);
+/* The shape lasts as long as the graph. */
+pumice_status pumice_tensor_layout(const pumice_tensor* tensor, pumice_layout* layout);
+
+/* A named number, or list of numbers. */
+typedef struct pumice_option {
+  const char* name;
+  const double* values;
+  size_t count;
+} pumice_option;
+
+/* Adds any operation, and gives as many of its results as there is room for. An optional operand may be null,
+ * or be left off the end. */
+pumice_status pumice_graph_call(pumice_graph* graph, const char* operation,
+                                const pumice_tensor* const* operands, size_t operand_count,
+                                const pumice_option* options, size_t option_count,
+                                const pumice_tensor** results, size_t result_count);
+
+/* Such as "softmax(input; dim)". Null past the last operation. */
+const char* pumice_operation_signature(size_t index);
+
+/* Programs. */
+
+typedef struct pumice_program pumice_program;
+
+/* Plans and compiles what `outputs` need. Whatever depends only on constants is computed now. */
+pumice_status pumice_graph_compile(pumice_graph* graph, const pumice_tensor* const* outputs,
+                                   size_t output_count, pumice_program** program);
+/* No command buffer that it was recorded into may still be running. */
+void pumice_program_destroy(pumice_program* program);
+
+enum { PUMICE_ALIGNMENT = 32 };
+
+/* Where a row-major tensor is: in the host's memory, or else in a buffer.
+ *
+ * A buffer needs VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT. The address at `offset` is a multiple of
+ * PUMICE_ALIGNMENT, and `size` covers the tensor rounded up to one. */
+typedef struct pumice_binding {
+  void* host;
+  struct VkBuffer_T* buffer;
+  uint64_t offset;
+  uint64_t size;
+} pumice_binding;
+
+/* `bindings` are the inputs and then the outputs. No output may overlap another binding. Returns when the
+ * outputs are written. */
+pumice_status pumice_program_run(const pumice_program* program, const pumice_binding* bindings, size_t count);
+
+pumice_status pumice_program_scratch_size(const pumice_program* program, uint64_t* size);
+
+/* Records the same work, from buffers only, and does not allocate, submit or wait.
+ *
+ * `scratch` also needs VK_BUFFER_USAGE_TRANSFER_DST_BIT. It holds this recording's arguments, temporaries and
+ * error, so each frame in flight has its own. The commands begin and end with a barrier for the compute and
+ * transfer stages, and change the bound compute pipeline and its push constants. */
+pumice_status pumice_program_record(const pumice_program* program, struct VkCommandBuffer_T* commands,
+                                    const pumice_binding* bindings, size_t count, pumice_binding scratch);
+
+/* Once recorded work has run, the first four bytes of its scratch are zero, or else an error. This explains
+ * them. */
+pumice_status pumice_program_status(const pumice_program* program, uint32_t first_word);
+
+#ifdef __cplusplus
+}
+#endif
+
+/* NOLINTEND(modernize-use-using, readability-identifier-naming, performance-enum-size) */
+
+#endif

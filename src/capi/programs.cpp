@@ -1,0 +1,153 @@
+#include <utility>
+
+#include "capi/handles.h"
+#include "graph/faults.h"
+#include "ops/map.h"
+#include "runtime/buffer.h"
+
+using namespace pumice;
+using capi::answer;
+using capi::given;
+
+namespace {
+
+static_assert(PUMICE_ALIGNMENT == runtime::Program::kAlignment);
+
+device::BufferRange range_of(const pumice_binding& binding) {
+  return {binding.buffer, static_cast<int64_t>(binding.offset), static_cast<int64_t>(binding.size)};
+}
+
+std::span<std::byte> host_bytes(const pumice_binding& binding, int64_t bytes) {
+  return {static_cast<std::byte*>(binding.host) + binding.offset, static_cast<size_t>(bytes)};
+}
+
+/// A program's bindings, and then perhaps scratch. Checking them allocates nothing.
+class Bound {
+ public:
+  Bound(const pumice_program& program, std::span<const pumice_binding> bindings,
+        const pumice_binding* scratch)
+      : program_(program), bindings_(bindings), scratch_(scratch) {}
+
+  void check() const {
+    require(bindings_.size() == program_.bound.size(),
+            "expected bindings for {} inputs and {} outputs, but got {}", program_.input_count,
+            program_.bound.size() - program_.input_count, bindings_.size());
+    for (size_t index = 0; index < bindings_.size() + (scratch_ != nullptr ? 1 : 0); ++index) {
+      check_one(index);
+      for (size_t other = 0; other < index && index >= program_.input_count; ++other) {
+        if (overlap(index, other)) fail("{} overlaps {}", name(index), name(other));
+      }
+    }
+  }
+
+ private:
+  const pumice_binding& at(size_t index) const {
+    return index < bindings_.size() ? bindings_[index] : *scratch_;
+  }
+
+  int64_t bytes(size_t index) const {
+    return index < bindings_.size() ? program_.bound[index]->bytes : program_.program.scratch_bytes();
+  }
+
+  std::string name(size_t index) const {
+    if (index < program_.input_count) return fmt::format("input {}", index);
+    return index < bindings_.size() ? fmt::format("output {}", index - program_.input_count) : "the scratch";
+  }
+
+  void check_one(size_t index) const {
+    const pumice_binding& binding = at(index);
+    const bool on_host = binding.host != nullptr;
+    if (on_host == (binding.buffer != nullptr)) fail("{} needs either host memory or a buffer", name(index));
+    if (on_host && scratch_ != nullptr) fail("{} must be in a buffer to be recorded", name(index));
+    const int64_t needed = on_host ? bytes(index) : round_up(bytes(index), PUMICE_ALIGNMENT);
+    if (std::cmp_less(binding.size, needed))
+      fail("{} needs {} bytes, but has {}", name(index), needed, binding.size);
+    if (on_host) return;
+    const device::Device& device = program_.stream->device();
+    if (!is_backed(device, range_of(binding))) fail("{} reaches past the end of its buffer", name(index));
+    if (address_of(device, range_of(binding)) % PUMICE_ALIGNMENT != 0)
+      fail("{} must start at a multiple of {} bytes", name(index), +PUMICE_ALIGNMENT);
+  }
+
+  bool overlap(size_t first, size_t second) const {
+    const auto extent = [&](size_t index) {
+      const auto begin = static_cast<int64_t>(reinterpret_cast<uintptr_t>(at(index).host) + at(index).offset);
+      return graph::ByteRange{begin, begin + bytes(index)};
+    };
+    return at(first).buffer == at(second).buffer && extent(first).overlaps(extent(second));
+  }
+
+  const pumice_program& program_;
+  std::span<const pumice_binding> bindings_;
+  const pumice_binding* scratch_;
+};
+
+}  // namespace
+
+pumice_status pumice_graph_compile(pumice_graph* graph, const pumice_tensor* const* outputs,
+                                   size_t output_count, pumice_program** program) {
+  return answer([&] {
+    const pumice_graph& self = given(graph, "the graph");
+    pumice_program*& result = given(program, "the place for the program");
+    require(output_count > 0, "a program needs an output");
+    std::vector<graph::StorageRef> bound = self.inputs;
+    // Fusion makes these copies free where it can.
+    const std::vector<graph::Node> copies = runtime::Stream::capture([&] {
+      for (const pumice_tensor* output : given(outputs, output_count, "the list of outputs")) {
+        const graph::View& value = self.view_of(output);
+        const graph::View row_major = ops::empty(*self.stream, value.dtype, value.shape);
+        ops::copy(*self.stream, row_major, value);
+        bound.push_back(row_major.storage);
+      }
+    });
+    std::vector<graph::Node> nodes = self.nodes;
+    nodes.insert(nodes.end(), copies.begin(), copies.end());
+    result =
+        new pumice_program{self.stream, bound, self.inputs.size(), {*self.stream, std::move(nodes), bound}};
+  });
+}
+
+void pumice_program_destroy(pumice_program* program) { delete program; }
+
+pumice_status pumice_program_run(const pumice_program* program, const pumice_binding* bindings,
+                                 size_t count) {
+  return answer([&] {
+    const pumice_program& self = given(program, "the program");
+    Bound(self, given(bindings, count, "the list of bindings"), nullptr).check();
+    std::vector<graph::StorageRef> staged(count);
+    for (size_t index = 0; index < count; ++index) {
+      if (bindings[index].host == nullptr) continue;
+      const int64_t bytes = self.bound[index]->bytes;
+      staged[index] = self.stream->allocate_pinned(bytes);
+      if (index < self.input_count) self.stream->upload(host_bytes(bindings[index], bytes), staged[index], 0);
+    }
+    self.program.run([&](size_t index) {
+      return staged[index] ? runtime::Buffer::of(staged[index]).memory->range() : range_of(bindings[index]);
+    });
+    for (size_t index = self.input_count; index < count; ++index) {
+      if (staged[index])
+        self.stream->download(staged[index], 0, host_bytes(bindings[index], staged[index]->bytes));
+    }
+  });
+}
+
+pumice_status pumice_program_scratch_size(const pumice_program* program, uint64_t* size) {
+  return answer(
+      [&] { given(size, "the place for the size") = given(program, "the program").program.scratch_bytes(); });
+}
+
+pumice_status pumice_program_record(const pumice_program* program, VkCommandBuffer_T* commands,
+                                    const pumice_binding* bindings, size_t count, pumice_binding scratch) {
+  return answer([&] {
+    const pumice_program& self = given(program, "the program");
+    Bound(self, given(bindings, count, "the list of bindings"), &scratch).check();
+    self.program.record(
+        {self.stream->device(), &given(commands, "the command buffer")},
+        [bindings](size_t index) { return range_of(bindings[index]); }, range_of(scratch));
+  });
+}
+
+pumice_status pumice_program_status(const pumice_program* program, uint32_t first_word) {
+  return answer(
+      [&] { graph::raise_fault(first_word, given(program, "the program").stream->device().name()); });
+}

@@ -1,3 +1,5 @@
+#include "graph/faults.h"
+
 #include "on_mock_gpu.h"
 
 namespace pumice::tests {
@@ -87,6 +89,15 @@ TEST_F(Faults, OtherTensorsOutliveAWindowThatFails) {
   EXPECT_THAT([&] { stream.synchronize(); }, throws<OutOfMemory>("the driver gave"));
   EXPECT_THAT([&] { download(stream, never); }, throws<DeviceError>("never computed"));
   EXPECT_THAT(download(stream, kept), ElementsAre(1, 2, 3, 4));
+}
+
+TEST_F(Faults, TheCheckForCutLoopsAccusesNoSoundDriver) {
+  device::Adapter suspect = adapter();
+  suspect.capabilities.cuts_loops = true;
+  Stream stream(suspect, {}, {});
+  Workout(stream, 1, 8, 64).run(30);
+  EXPECT_THAT([] { graph::raise_fault(graph::kLoopWasCut, "Old"); },
+              throws<DeviceError>("Old ended a long loop"));
 }
 
 TEST_F(Faults, NoSubmitHoldsMoreWorkThanAWatchdogAllows) {

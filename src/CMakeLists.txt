@@ -52,8 +52,8 @@ add_dependencies(pumice_kernels embedded_glsl)
 target_include_directories(pumice_kernels SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/embedded)
 
 pumice_layer(runtime USES base graph device kernels
-  SOURCES budget.cpp devices.cpp executor.cpp mover.cpp plan_writer.cpp planner.cpp profiler.cpp replay.cpp
-          residency.cpp stream.cpp tuning_file.cpp vetting.cpp
+  SOURCES addresses.cpp budget.cpp devices.cpp executor.cpp mover.cpp plan_writer.cpp planner.cpp profiler.cpp
+          replay.cpp residency.cpp stream.cpp tuning_file.cpp vetting.cpp
   LIBRARIES nlohmann_json::nlohmann_json)
 
 pumice_layer(ops USES base graph runtime

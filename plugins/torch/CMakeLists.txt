@@ -15,7 +15,7 @@ file(CONFIGURE OUTPUT generated/aten_checks.h CONTENT "${checks}")
 
 nanobind_add_module(_torch NOMINSIZE NOSTRIP NB_SUPPRESS_WARNINGS
   bridge.cpp module.cpp
-  device/addresses.cpp device/autograd_threads.cpp device/generator.cpp device/guard.cpp device/hooks.cpp
+  device/autograd_threads.cpp device/generator.cpp device/guard.cpp device/hooks.cpp
   device/interruption.cpp device/storage.cpp
   dispatch/autocast.cpp dispatch/fallback.cpp dispatch/outputs.cpp dispatch/pointwise.cpp dispatch/registry.cpp
   ops/activations.cpp ops/arithmetic.cpp ops/attention.cpp ops/batch_norm.cpp ops/convolution.cpp

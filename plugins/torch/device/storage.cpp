@@ -21,7 +21,7 @@ Usage& usage_of(int device) {
 }
 
 void release(void* address) {
-  const auto [storage, device] = retire_address(address);
+  const auto [storage, device] = runtime::retire_address(address);
   usage_of(device).now -= storage->bytes;
 }
 
@@ -33,13 +33,13 @@ class Allocator final : public c10::DeviceAllocator {
         with_torch_errors([&] { return stream().allocate(static_cast<int64_t>(bytes)); });
     Usage& usage = usage_of(device);
     usage.peak = std::max(usage.peak.load(), usage.now += storage->bytes);
-    void* const address = invent_address({std::move(storage), device});
+    void* const address = runtime::invent_address({std::move(storage), device});
     return {address, address, release, {kDeviceType, device}};
   }
 
   void copy_data(void* destination, const void* source, size_t bytes) const override {
-    const Place from = place_at(source);
-    const Place to = place_at(destination);
+    const runtime::Place from = runtime::place_at(source);
+    const runtime::Place to = runtime::place_at(destination);
     const graph::ByteRange range{from.offset, from.offset + static_cast<int64_t>(bytes)};
     with_torch_errors(
         [&] { stream().enqueue(graph::make_transfer(from.storage, range, to.storage, to.offset)); });
@@ -82,9 +82,9 @@ REGISTER_ALLOCATOR(kDeviceType, &allocator)
 
 c10::Allocator* device_allocator() { return &allocator; }
 
-Place place_of(const at::TensorBase& tensor) {
+runtime::Place place_of(const at::TensorBase& tensor) {
   // Asking for mutable data separates a storage from its lazy clones.
-  Place place = place_at(tensor.storage().mutable_data());
+  runtime::Place place = runtime::place_at(tensor.storage().mutable_data());
   place.offset += tensor.storage_offset() * tensor.element_size();
   return place;
 }

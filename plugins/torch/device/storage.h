@@ -2,7 +2,7 @@
 
 #include <ATen/core/TensorBase.h>
 
-#include "device/addresses.h"
+#include "runtime/addresses.h"
 
 namespace pumice::pytorch {
 
@@ -10,7 +10,7 @@ namespace pumice::pytorch {
 c10::Allocator* device_allocator();
 
 /// Where the first element of `tensor` is.
-Place place_of(const at::TensorBase& tensor);
+runtime::Place place_of(const at::TensorBase& tensor);
 
 /// Keeps the contents that still fit.
 void resize_storage(const c10::Storage& storage, size_t bytes);

@@ -1,11 +1,11 @@
-#include "device/addresses.h"
-
-#include <c10/util/Exception.h>
+#include "runtime/addresses.h"
 
 #include <mutex>
 #include <vector>
 
-namespace pumice::pytorch {
+#include "base/check.h"
+
+namespace pumice::runtime {
 namespace {
 
 constexpr uintptr_t kFirstAddress = uintptr_t{1} << 62;
@@ -51,9 +51,9 @@ Place place_at(const void* address) {
   auto& [mutex, storages, vacant] = ranges();
   const std::scoped_lock lock(mutex);
   const size_t range = distance(address) / kRangeBytes;
-  TORCH_CHECK(range < storages.size() && storages[range].storage,
-              "Expected a tensor whose memory Pumice allocated, but got one at ", address);
+  require(range < storages.size() && storages[range].storage,
+          "Expected a tensor whose memory Pumice allocated, but got one at {}", address);
   return {storages[range].storage, static_cast<int64_t>(distance(address) % kRangeBytes)};
 }
 
-}  // namespace pumice::pytorch
+}  // namespace pumice::runtime

@@ -2,10 +2,10 @@
 
 #include "graph/view.h"
 
-namespace pumice::pytorch {
+namespace pumice::runtime {
 
-// A storage has no memory until its work is planned, but PyTorch adds to data pointers, compares them and
-// wraps them in new tensors. So each living storage has an invented range of addresses, above any that a
+// A storage has no memory until its work is planned, but frameworks add to data pointers, compare them and
+// wrap them in new tensors. So each living storage has an invented range of addresses, above any that a
 // process can map. All of these are thread-safe.
 
 struct Place {
@@ -22,7 +22,7 @@ struct Owned {
 void* invent_address(Owned owned);
 Owned retire_address(const void* address);
 
-/// Raises unless `address` is in a living storage's range.
+/// Throws InvalidArgument unless `address` is in a living storage's range.
 Place place_at(const void* address);
 
-}  // namespace pumice::pytorch
+}  // namespace pumice::runtime

@@ -13,4 +13,13 @@ void set_interruption_check(bool (*is_requested)());
 /// Throws Interrupted if a check is due and says so.
 void allow_interruption();
 
+/// While one lives, this thread's waits make no check. For callers that hold a lock of their own.
+class Uninterrupted {
+ public:
+  Uninterrupted();
+  Uninterrupted(const Uninterrupted&) = delete;
+  Uninterrupted& operator=(const Uninterrupted&) = delete;
+  ~Uninterrupted();
+};
+
 }  // namespace pumice

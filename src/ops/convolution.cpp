@@ -88,9 +88,10 @@ Dims Convolution::output_shape(const Dims& input, const Dims& weight) const {
     fail("{}: with groups={}, a weight of shape {} does not fit an input of shape {}", kConvolution, groups,
          to_string(weight), to_string(input));
   }
+  const Dims& after = end_padding.empty() ? sliding.padding : end_padding;
   Dims shape{input[0], weight[0]};
   for (int axis = 0; axis < rank; ++axis) {
-    const int64_t padded = input[2 + axis] + 2 * sliding.padding[axis];
+    const int64_t padded = input[2 + axis] + sliding.padding[axis] + after[axis];
     const int64_t extent = (weight[2 + axis] - 1) * sliding.dilation[axis] + 1;
     require(extent >= 1 && extent <= padded, "{}: a filter that spans {} does not fit a padded input of {}",
             kConvolution, extent, padded);

@@ -15,6 +15,8 @@ struct Convolution {
   int64_t groups = 1;
   /// Whether the output may lack its last positions, as a transposed convolution's output padding can imply.
   bool may_crop = false;
+  /// The padding after each dimension, if that is not the same as before it.
+  Dims end_padding;
 
   /// Throws InvalidArgument if the shapes do not fit together.
   Dims output_shape(const Dims& input, const Dims& weight) const;

@@ -14,6 +14,7 @@ inline Value is_nan(Value x) { return x != x; }  // NOLINT(misc-redundant-expres
 inline Value is_finite(Value x) { return abs(x) < INFINITY; }
 inline Value has_sign_bit(Value x) { return is_float(x.type()) ? copysign(1.0, x) < 0 : x < 0; }
 inline Value sign(Value x) { return (x > 0) - (x < 0); }
+inline Value tan(Value x) { return sin(x) / cos(x); }
 inline Value clamp(Value x, Value low, Value high) { return min(max(x, low), high); }
 
 /// Exact at both ends.
@@ -42,6 +43,15 @@ inline Value leaky_relu(Value x, Value slope) { return x * where(x > 0, 1.0, slo
 inline Value sigmoid(Value x) { return 1 / (1 + exp(-x)); }
 inline Value log_sigmoid(Value x) { return min(x, 0) - log1p(exp(-abs(x))); }
 inline Value hard_sigmoid(Value x) { return clamp(x + 3, 0, 6) / 6.0; }
+inline Value hard_swish(Value x) { return x * hard_sigmoid(x); }
+
+inline Value elu(Value x, Value alpha, Value scale, Value input_scale) {
+  return scale * where(x > 0, x, alpha * expm1(x * input_scale));
+}
+
+inline Value softplus(Value x, Value beta, Value threshold) {
+  return where(x * beta > threshold, x, log1p(exp(x * beta)) / beta);
+}
 
 inline Value normal_cdf(Value x) { return 0.5 * (1 + erf(x * (1 / std::numbers::sqrt2))); }
 inline Value normal_pdf(Value x) {

@@ -9,28 +9,6 @@ namespace pumice::ops {
 
 namespace {
 
-graph::Reach follow(Expression& at, std::string_view name, std::span<const Subscript> subscripts) {
-  int64_t farthest = 0;
-  for (const Subscript& subscript : subscripts) farthest += subscript.size * std::abs(subscript.stride);
-  const DType type = graph::index_type(farthest);
-  graph::Reach reach;
-  for (const Subscript& subscript : subscripts) {
-    require(!is_float(subscript.indices.dtype), "{}: expected indices to be integers, but got {}", name,
-            name_of(subscript.indices.dtype));
-    Value index = at.read(subscript.indices).to(DType::I64);
-    if (subscript.ignored) {
-      const Value wanted = index != at.argument(*subscript.ignored, DType::I64);
-      reach.guard = also(reach.guard, wanted);
-      index = where(wanted, index, 0);
-    }
-    if (subscript.counts_from_the_end)
-      index = where(index < 0, index + at.argument(subscript.size, DType::I64), index);
-    reach.guard = also(reach.guard, at.check_index(index, subscript.size, name));
-    reach.shift = reach.shift.value_or(0) + index.to(type) * at.argument(subscript.stride, type);
-  }
-  return reach;
-}
-
 /// For each source, a key that it shares with those that land on the same elements of `target`.
 View landing_keys(Stream& stream, std::string_view name, View target, std::vector<Subscript> subscripts,
                   const Dims& columns) {
@@ -57,6 +35,28 @@ Value combined(Combine combine, Value old, Value value) {
 }
 
 }  // namespace
+
+graph::Reach follow(Expression& at, std::string_view name, std::span<const Subscript> subscripts) {
+  int64_t farthest = 0;
+  for (const Subscript& subscript : subscripts) farthest += subscript.size * std::abs(subscript.stride);
+  const DType type = graph::index_type(farthest);
+  graph::Reach reach;
+  for (const Subscript& subscript : subscripts) {
+    require(!is_float(subscript.indices.dtype), "{}: expected indices to be integers, but got {}", name,
+            name_of(subscript.indices.dtype));
+    Value index = at.read(subscript.indices).to(DType::I64);
+    if (subscript.ignored) {
+      const Value wanted = index != at.argument(*subscript.ignored, DType::I64);
+      reach.guard = also(reach.guard, wanted);
+      index = where(wanted, index, 0);
+    }
+    if (subscript.counts_from_the_end)
+      index = where(index < 0, index + at.argument(subscript.size, DType::I64), index);
+    reach.guard = also(reach.guard, at.check_index(index, subscript.size, name));
+    reach.shift = reach.shift.value_or(0) + index.to(type) * at.argument(subscript.stride, type);
+  }
+  return reach;
+}
 
 void gather(Stream& stream, std::string_view name, const View& out, const View& source,
             std::span<const Subscript> subscripts) {

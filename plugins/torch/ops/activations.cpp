@@ -22,17 +22,9 @@ Value gelu_backward(Value grad, Value x, std::string_view approximate) {
   return grad * (normal_cdf(x) + x * normal_pdf(x));
 }
 
-Value elu(Value x, Value alpha, Value scale, Value input_scale) {
-  return scale * where(x > 0, x, alpha * expm1(x * input_scale));
-}
-
 Value elu_backward(Value grad, Value alpha, Value scale, Value input_scale, bool is_result, Value x) {
   const Value slope = is_result ? x + alpha * scale : alpha * scale * exp(x * input_scale);
   return grad * where(x <= 0, input_scale * slope, scale);
-}
-
-Value softplus(Value x, Value beta, Value threshold) {
-  return where(x * beta > threshold, x, log1p(exp(x * beta)) / beta);
 }
 
 Value softplus_backward(Value grad, Value x, Value beta, Value threshold) {
@@ -77,7 +69,7 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, m) {
   pointwise<structured_hardsigmoid>(m, "hardsigmoid", hard_sigmoid);
   pointwise<structured_hardsigmoid_backward>(
       m, "hardsigmoid_backward", [](Value grad, Value x) { return where(abs(x) < 3, grad / 6, 0); });
-  pointwise<Promoting>(m, "hardswish", [](Value x) { return x * hard_sigmoid(x); });
+  pointwise<Promoting>(m, "hardswish", hard_swish);
   pointwise<Promoting>(m, "hardswish_backward", hardswish_backward);
 
   pointwise<structured_sigmoid>(m, "sigmoid", sigmoid);

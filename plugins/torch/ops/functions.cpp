@@ -41,7 +41,7 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, m) {
   pointwise<structured_log10>(m, "log10", [](Value x) { return log(x) / ln10; });
   pointwise<structured_sin>(m, "sin", unary<Op::Sin>);
   pointwise<structured_cos>(m, "cos", unary<Op::Cos>);
-  pointwise<structured_tan>(m, "tan", [](Value x) { return sin(x) / cos(x); });
+  pointwise<structured_tan>(m, "tan", ops::tan);
   pointwise<structured_tanh>(m, "tanh", unary<Op::Tanh>);
   pointwise<structured_erf>(m, "erf", unary<Op::Erf>);
   pointwise<structured_asin>(m, "asin", ops::asin);

@@ -3,6 +3,7 @@ project(pumice VERSION 0.1.0 LANGUAGES CXX)
 
 option(PUMICE_PYTHON "Build the Python package" ON)
 option(PUMICE_TORCH "Build the PyTorch plug-in" ON)
+option(PUMICE_ONNXRUNTIME "Build the ONNX Runtime provider, if its headers are found" ON)
 option(PUMICE_TESTS "Build the C++ tests" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
@@ -33,6 +34,10 @@ if(PUMICE_PYTHON)
   if(PUMICE_TORCH)
     add_subdirectory(plugins/torch)
   endif()
+endif()
+
+if(PUMICE_ONNXRUNTIME)
+  add_subdirectory(plugins/onnxruntime)
 endif()
 
 if(PUMICE_TESTS)

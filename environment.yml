@@ -7,6 +7,10 @@ dependencies:
   - pytorch=2.13.*=cpu*
   - torchvision=0.28.*=cpu*
   - keras=3.15.*
+  # The provider is built for the oldest ONNX Runtime that has plug-ins, so that it loads in all of them.
+  - onnx=1.22.*
+  - onnxruntime=1.24.*=*cpu*
+  - onnxruntime-cpp=1.24.*=*cpu*
   # Vulkan, with the software driver for machines that have no GPU.
   - glslang
   - libvulkan-headers

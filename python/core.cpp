@@ -144,6 +144,7 @@ NB_MODULE(_core, module) {
   module.def("devices", [] { return describe_all(runtime::devices()); });
   module.def("explain_absence", [] { return device::explain_absence(device::discover()); });
   module.def("open_device", [](int index) { runtime::stream(index); });
+  module.def("is_strict", [] { return settings().strict; });
   module.def("is_any_device_open", runtime::is_any_open);
   module.def("is_built_with_matrix_units", device::is_built_with_matrix_units);
   module.def("emulation_profiles", device::emulation_profiles);

@@ -14,6 +14,7 @@ inline Value is_nan(Value x) { return x != x; }  // NOLINT(misc-redundant-expres
 inline Value is_finite(Value x) { return abs(x) < INFINITY; }
 inline Value has_sign_bit(Value x) { return is_float(x.type()) ? copysign(1.0, x) < 0 : x < 0; }
 inline Value sign(Value x) { return (x > 0) - (x < 0); }
+inline Value square(Value x) { return x * x; }
 inline Value tan(Value x) { return sin(x) / cos(x); }
 inline Value clamp(Value x, Value low, Value high) { return min(max(x, low), high); }
 

@@ -1,0 +1,23 @@
+# Only ONNX Runtime's headers are needed. The library then loads in that version and in any later one.
+find_path(ONNXRUNTIME_INCLUDE_DIR onnxruntime_ep_c_api.h PATH_SUFFIXES onnxruntime onnxruntime/core/session)
+if(NOT ONNXRUNTIME_INCLUDE_DIR)
+  message(STATUS "ONNX Runtime's headers were not found, so its provider is left out")
+  return()
+endif()
+
+find_package(fmt REQUIRED)
+
+add_library(pumice_onnxruntime MODULE
+  call.cpp device_memory.cpp factory.cpp host.cpp node.cpp program.cpp provider.cpp
+  operators/attention.cpp operators/convolution.cpp operators/elementwise.cpp operators/fills.cpp
+  operators/indexing.cpp operators/losses.cpp operators/movement.cpp operators/norms.cpp operators/pooling.cpp
+  operators/products.cpp operators/quantization.cpp operators/reductions.cpp operators/resize.cpp
+  operators/sliding.cpp operators/table.cpp operators/views.cpp)
+set_target_properties(pumice_onnxruntime PROPERTIES CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
+target_compile_definitions(pumice_onnxruntime PRIVATE PUMICE_VERSION="${PROJECT_VERSION}")
+target_include_directories(pumice_onnxruntime PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+target_include_directories(pumice_onnxruntime SYSTEM PRIVATE ${ONNXRUNTIME_INCLUDE_DIR})
+target_link_libraries(pumice_onnxruntime PRIVATE pumice pumice_warnings fmt::fmt)
+# Devices stay open until the process ends, so ONNX Runtime must not unload their code.
+target_link_options(pumice_onnxruntime PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:-z,nodelete>)
+install(TARGETS pumice_onnxruntime LIBRARY DESTINATION pumice)

@@ -1,0 +1,146 @@
+#include "call.h"
+
+namespace pumice::onnx {
+
+Call::Call(Stream& stream, const Node& node, std::vector<View> inputs, bool takes_shapes)
+    : stream(stream), node(node), inputs_(std::move(inputs)), takes_shapes_(takes_shapes) {}
+
+const View& Call::given(size_t index) const {
+  require(has(index), "input {} is missing", index);
+  return inputs_[index];
+}
+
+View Call::operator[](size_t index) const {
+  return takes_shapes_ ? given(index) : on_device(stream, given(index));
+}
+
+std::optional<View> Call::optional(size_t index) const {
+  return has(index) ? std::optional((*this)[index]) : std::nullopt;
+}
+
+View Call::of_rank_at_least(int rank, size_t index) const {
+  if (given(index).rank() < rank) {
+    fail("expected input {} to have {} or more dimensions, but its shape is {}", index, rank,
+         to_string(given(index).shape));
+  }
+  return (*this)[index];
+}
+
+std::vector<Scalar> Call::numbers(size_t index) const { return elements_of(stream, given(index)); }
+
+Scalar Call::number(size_t index) const {
+  require(given(index).numel() == 1, "expected input {} to be one number, but it has {}", index,
+          given(index).numel());
+  return numbers(index).front();
+}
+
+Integers Call::integers(size_t index) const {
+  Integers values;
+  for (const Scalar value : numbers(index)) values.push_back(value.as<int64_t>());
+  return values;
+}
+
+std::optional<Integers> Call::list(std::string_view attribute, size_t index) const {
+  return has(index) ? integers(index) : node.find<Integers>(attribute);
+}
+
+View Call::allocate(DType dtype, const Dims& shape) const {
+  const auto is_shape = [](const View& input) {
+    return !input.storage || (is_on_host(input) && input.numel() <= kMostHostElements);
+  };
+  if (takes_shapes_ && shape.product() <= kMostHostElements && std::ranges::all_of(inputs_, is_shape))
+    return host_tensor(dtype, shape);
+  return ops::empty(stream, dtype, shape);
+}
+
+View Call::result(const Dims& shape, size_t output) const {
+  return allocate(node.outputs[output].dtype, checked_shape(shape));
+}
+
+void Call::write(const View& out, const Formula& formula) const {
+  Expression element(out.shape);
+  element.write(out, formula(element));
+  graph::Port port = element.finish();
+  if (is_on_host(out)) {
+    evaluate_on_host(port);
+    return;
+  }
+  for (graph::Access& access : port.accesses) access.view = on_device(stream, std::move(access.view));
+  port.permute(out.memory_order());
+  stream.enqueue(graph::make_node(node.type, graph::Map{}, std::move(port)));
+}
+
+View Call::map(const Dims& shape, const Formula& formula, size_t output) const {
+  View out = result(shape, output);
+  write(out, formula);
+  return out;
+}
+
+void Call::copy(const View& out, const View& source) const {
+  write(out, [&](Expression& at) { return at.read(source); });
+}
+
+View Call::reshape(const View& view, const Dims& shape) const {
+  if (shape.product() != view.numel()) {
+    fail("a tensor of shape {} cannot be reshaped to {}", to_string(view.shape), to_string(shape));
+  }
+  if (std::optional<View> same = view.reshape(shape)) return *std::move(same);
+  const View dense = allocate(view.dtype, view.shape);
+  copy(dense, view);
+  return View::contiguous(dense.storage, view.dtype, shape);
+}
+
+Value Call::read(Expression& at, size_t index) const {
+  const View& input = given(index);
+  if (is_on_host(input) && input.numel() == 1) return at.argument(host_element(input), input.dtype);
+  return at.read((*this)[index]);
+}
+
+int dim_of(int64_t axis, int rank) {
+  require(axis >= -rank && axis < rank, "axis {} is out of range for {} dimensions", axis, rank);
+  return static_cast<int>(axis < 0 ? axis + rank : axis);
+}
+
+Dims dims_of(const Integers& axes, int rank) {
+  Dims dims;
+  for (const int64_t axis : axes) {
+    require(!dims.contains(dim_of(axis, rank)), "axis {} is named twice", axis);
+    dims.push_back(dim_of(axis, rank));
+  }
+  return dims;
+}
+
+Dims broadcast(const Dims& first, const Dims& second) {
+  if (first.size() < second.size()) return broadcast(second, first);
+  Dims shape = first;
+  for (int dim = 0; dim < second.size(); ++dim) {
+    int64_t& size = shape[first.size() - second.size() + dim];
+    if (size == 1) size = second[dim];
+    if (second[dim] != 1 && second[dim] != size) {
+      fail("shapes {} and {} cannot be broadcast together", to_string(first), to_string(second));
+    }
+  }
+  return shape;
+}
+
+Dims checked_shape(const Dims& sizes) {
+  double elements = 1;
+  for (const int64_t size : sizes) {
+    elements *= static_cast<double>(std::max<int64_t>(size, 1));
+    if (size < 0 || elements > 0x1p59) fail("no tensor can have the shape {}", to_string(sizes));
+  }
+  return sizes;
+}
+
+std::pair<int, int> range_of(DType narrow) {
+  if (narrow == DType::Bool) return {0, 1};
+  const int count = 1 << 8 * size_of(narrow);
+  return narrow == DType::U8 ? std::pair(0, count - 1) : std::pair(-count / 2, count / 2 - 1);
+}
+
+View with_ones(View view, int dim, int count) {
+  for (int added = 0; added < count; ++added) view = view.repeat(dim, 1);
+  return view;
+}
+
+}  // namespace pumice::onnx

@@ -1,0 +1,77 @@
+#pragma once
+
+#include <functional>
+
+#include "host.h"
+#include "node.h"
+
+namespace pumice::onnx {
+
+/// One node's inputs at one run, and the means to make its outputs. Operators are functions of this.
+class Call {
+ public:
+  using Formula = std::function<Value(Expression&)>;
+
+  /// With `takes_shapes`, the operator touches its inputs only through this class, so they may be on the
+  /// host.
+  Call(Stream& stream, const Node& node, std::vector<View> inputs, bool takes_shapes);
+
+  Stream& stream;
+  const Node& node;
+
+  size_t size() const { return inputs_.size(); }
+  bool has(size_t index) const { return node.has_input(index); }
+  const Dims& shape(size_t index) const { return given(index).shape; }
+  /// On the device, unless the operator takes shapes.
+  View operator[](size_t index) const;
+  std::optional<View> optional(size_t index) const;
+  /// Throws InvalidArgument if the input has fewer dimensions.
+  View of_rank_at_least(int rank, size_t index = 0) const;
+
+  // These wait for the device if that is where the input is.
+  std::vector<Scalar> numbers(size_t index) const;
+  Scalar number(size_t index) const;
+  Integers integers(size_t index) const;
+  /// A list that was an attribute in early opsets, and is an input in later ones.
+  std::optional<Integers> list(std::string_view attribute, size_t index) const;
+
+  /// An uninitialised tensor of an output's dtype. It is on the host if it is a shape, and so are all inputs.
+  View result(const Dims& shape, size_t output = 0) const;
+  /// Like `ops::map`, on whichever side `out` is.
+  void write(const View& out, const Formula& formula) const;
+  View map(const Dims& shape, const Formula& formula, size_t output = 0) const;
+  void copy(const View& out, const View& source) const;
+  /// Copies only if no strides can express it.
+  View reshape(const View& view, const Dims& shape) const;
+
+  /// The current element of an input. A single number on the host becomes an argument of the kernel.
+  Value read(Expression& at, size_t index) const;
+
+ private:
+  const View& given(size_t index) const;
+  View allocate(DType dtype, const Dims& shape) const;
+
+  std::vector<View> inputs_;
+  bool takes_shapes_;
+};
+
+// Each of these throws InvalidArgument for what does not fit.
+
+/// A dimension, from an axis that may count from the end.
+int dim_of(int64_t axis, int rank);
+Dims dims_of(const Integers& axes, int rank);
+Dims broadcast(const Dims& first, const Dims& second);
+/// Sizes that a model computed, and that may therefore be negative or overflow.
+Dims checked_shape(const Dims& sizes);
+
+/// The lowest and highest values of a bool or of an integer narrower than 32 bits.
+std::pair<int, int> range_of(DType narrow);
+
+/// `view`, with `count` dimensions of size 1 inserted before `dim`.
+View with_ones(View view, int dim, int count);
+/// `view`, with dimensions of size 1 at its end until it has `rank`.
+inline View padded_to_rank(const View& view, int rank) {
+  return with_ones(view, view.rank(), rank - view.rank());
+}
+
+}  // namespace pumice::onnx

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "ort.h"
+
+namespace pumice::onnx {
+
+using Integers = std::vector<int64_t>;
+
+/// An input or output of a node, as far as it is known before the model runs.
+struct Operand {
+  /// Empty if it is optional and left out.
+  std::string name;
+  DType dtype = DType::F32;
+  std::optional<int> rank;
+  /// On the host, for a small constant.
+  std::optional<View> value;
+};
+
+/// A node of ONNX's default domain. It outlives the graph that it was read from.
+struct Node {
+  /// A tensor is kept only if it has one element.
+  using Attribute = std::variant<int64_t, float, std::string, Integers, std::vector<std::string>, Scalar>;
+
+  std::string name;
+  std::string type;
+  /// The opset that last changed its operator.
+  int version = 0;
+  std::vector<Operand> inputs;
+  std::vector<Operand> outputs;
+  /// ONNX Runtime fills in those whose default is a constant.
+  std::map<std::string, Attribute, std::less<>> attributes;
+
+  bool has_input(size_t index) const { return index < inputs.size() && !inputs[index].name.empty(); }
+  bool has_output(size_t index) const { return index < outputs.size() && !outputs[index].name.empty(); }
+
+  template <class T>
+  std::optional<T> find(std::string_view key) const {
+    const auto found = attributes.find(key);
+    return found == attributes.end() ? std::nullopt : std::optional(std::get<T>(found->second));
+  }
+  template <class T>
+  T get(std::string_view key) const {
+    const std::optional<T> found = find<T>(key);
+    if (!found) fail("the attribute '{}' is missing", key);
+    return *found;
+  }
+  int64_t integer(std::string_view key) const { return get<int64_t>(key); }
+  float real(std::string_view key) const { return get<float>(key); }
+  std::string text(std::string_view key) const { return get<std::string>(key); }
+  /// False if it is absent, as it is in the opsets before its own.
+  bool flag(std::string_view key) const { return find<int64_t>(key).value_or(0) != 0; }
+};
+
+/// Throws Unsupported for another domain, or for an operand that is not a tensor of one of the core's dtypes.
+Node read_node(Ort::ConstNode source);
+
+/// The tensor behind a constant initializer, which lives as long as its graph.
+Ort::ConstValue initializer_of(Ort::ConstValueInfo constant);
+
+}  // namespace pumice::onnx

@@ -1,0 +1,113 @@
+#include "operators/table.h"
+#include "ops/batch_norm.h"
+#include "ops/formulas.h"
+#include "ops/layer_norm.h"
+#include "ops/reduction.h"
+
+namespace pumice::onnx {
+namespace {
+
+/// The result, and each row's mean and inverse deviation.
+Results normalize(const Call& call, const View& x, int first_dim, const View& weight,
+                  const std::optional<View>& bias) {
+  const auto statistic = [&] { return ops::empty(call.stream, DType::F32, x.shape.slice(0, first_dim)); };
+  const ops::LayerNorm norm{x, first_dim, weight, statistic(), statistic()};
+  const View out = call.result(x.shape);
+  ops::layer_norm(call.stream, norm, bias, call.node.real("epsilon"), out);
+  return {out, padded_to_rank(norm.mean, x.rank()), padded_to_rank(norm.inverse_deviation, x.rank())};
+}
+
+Results layer_norm(const Call& call) {
+  const View x = call[0];
+  return normalize(call, x, dim_of(call.node.integer("axis"), x.rank()), call[1], call.optional(2));
+}
+
+/// Without a number of groups, each channel is one.
+View group_norm(const Call& call) {
+  const View x = call.of_rank_at_least(2);
+  const int64_t groups = call.node.find<int64_t>("num_groups").value_or(x.shape[1]);
+  require(groups > 0 && x.shape[1] % groups == 0, "{} channels do not make {} groups", x.shape[1], groups);
+  const auto per_channel = [&](size_t index) {
+    ops::require_shape(call.node.type, "a parameter", call[index], {x.shape[1]});
+    return padded_to_rank(call[index].split(0, groups), x.rank());
+  };
+  return call.reshape(normalize(call, x.split(1, groups), 2, per_channel(1), per_channel(2)).front(),
+                      x.shape);
+}
+
+void check_group_norm(const Node& node) {
+  require<Unsupported>(node.version >= 21, "its parameters are for groups, as in opset 18");
+}
+
+View batch_norm(const Call& call) {
+  const View x = call.of_rank_at_least(2);
+  View out = call.result(x.shape);
+  ops::batch_norm_inference(call.stream, {x, call[1], call[2], call[3], call[4], call.node.real("epsilon")},
+                            out);
+  return out;
+}
+
+void check_batch_norm(const Node& node) {
+  require<Unsupported>(node.outputs.size() == 1 && !node.flag("training_mode"), "it is training");
+  require<Unsupported>(node.find<int64_t>("spatial") != 0 && node.inputs[0].rank != 1,
+                       "it does not work by channel");
+}
+
+/// Sets each element to `scaled` of the sum of `term` over its row.
+View scale_rows(const Call& call, const Dims& dims, Value (*term)(Value),
+                const std::function<Value(Expression&, Value element, Value sum)>& scaled) {
+  const View x = call[0];
+  View out = call.result(x.shape);
+  ops::reduce(call.stream, {call.node.type,
+                            x,
+                            dims,
+                            {graph::Reducer::Sum},
+                            [&](Expression& at) { at.yield(term(at.read(x))); },
+                            [&](Expression& row) { row.yield(row.given(0, x.dtype)); },
+                            [&](Expression& at) {
+                              const Value element = at.read(x);
+                              at.write(out, scaled(at, element, at.given(0, x.dtype)));
+                            }});
+  return out;
+}
+
+View rms_norm(const Call& call) {
+  const Dims& shape = call.shape(0);
+  const int first = dim_of(call.node.integer("axis"), shape.size());
+  return scale_rows(
+      call, Dims::range(first, shape.size()), ops::square, [&](Expression& at, Value x, Value sum) {
+        const Value mean = sum / at.argument(shape.from(first).product(), x.type());
+        const Value normalized = x / sqrt(mean + at.argument(call.node.real("epsilon"), x.type()));
+        return normalized * call.read(at, 1);
+      });
+}
+
+View lp_norm(const Call& call) {
+  const int64_t order = call.node.integer("p");
+  require(order == 1 || order == 2, "expected p to be 1 or 2, but got {}", order);
+  const int dim = dim_of(call.node.integer("axis"), call.shape(0).size());
+  return scale_rows(call, {dim}, order == 1 ? graph::abs : ops::square,
+                    [&](Expression& /*at*/, Value x, Value sum) {
+                      return where(sum == 0, 0, x / (order == 1 ? sum : sqrt(sum)));
+                    });
+}
+
+void check_layer_norm(const Node& node) {
+  require<Unsupported>(node.integer("stash_type") == ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT,
+                       "its statistics are not float32");
+}
+
+}  // namespace
+
+Table norm_operators() {
+  return {
+      {"BatchNormalization", {batch_norm, check_batch_norm}},
+      {"GroupNormalization", {group_norm, check_group_norm}},
+      {"InstanceNormalization", {group_norm}},
+      {"LayerNormalization", {layer_norm, check_layer_norm}},
+      {"LpNormalization", {lp_norm}},
+      {"RMSNormalization", {rms_norm}},
+  };
+}
+
+}  // namespace pumice::onnx

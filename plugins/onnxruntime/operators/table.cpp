@@ -1,0 +1,60 @@
+#include "operators/table.h"
+
+namespace pumice::onnx {
+namespace {
+
+// What an operator means can change with any opset, so later ones are left to the CPU until they are checked.
+constexpr int kNewestOpset = 25;
+/// Operators add a few dimensions of their own, which must fit in a Dims.
+constexpr int kMostDimensions = 8;
+
+Table all_operators() {
+  Table all;
+  for (const auto rows :
+       {attention_operators, convolution_operators, elementwise_operators, fill_operators, indexing_operators,
+        loss_operators, movement_operators, norm_operators, pooling_operators, product_operators,
+        quantization_operators, reduction_operators, resize_operators, view_operators}) {
+    all.merge(rows());
+  }
+  return all;
+}
+
+}  // namespace
+
+const Operator& operator_for(const Node& node) {
+  static const Table table = all_operators();
+  const auto row = table.find(node.type);
+  require<Unsupported>(row != table.end(), "there is no kernel for it");
+  return row->second;
+}
+
+void require_support(const Node& node, const device::Capabilities& device) {
+  const Operator& op = operator_for(node);
+  require<Unsupported>(node.version <= kNewestOpset, "it is from opset {}", node.version);
+  require<Unsupported>(!node.attributes.contains("broadcast") && !node.attributes.contains("is_test"),
+                       "it has its meaning from before opset 7");
+  for (const auto* operands : {&node.inputs, &node.outputs}) {
+    for (const Operand& operand : *operands) {
+      require_rank_at_most(kMostDimensions, operand);
+      require<Unsupported>(operand.dtype != DType::F64 || device.float64, "{} has no float64", device.name);
+    }
+  }
+  if (op.check) op.check(node);
+}
+
+void only_floats(const Node& node) {
+  require<Unsupported>(is_float(node.inputs[0].dtype), "its input is {}", name_of(node.inputs[0].dtype));
+}
+
+void require_one_of(const Node& node, std::string_view attribute,
+                    std::initializer_list<std::string_view> known) {
+  if (const auto value = node.find<std::string>(attribute))
+    require<Unsupported>(std::ranges::count(known, *value) > 0, "its {} is {}", attribute, *value);
+}
+
+void require_rank_at_most(int most, const Operand& operand) {
+  require<Unsupported>(operand.rank.value_or(0) <= most, "'{}' has more than {} dimensions", operand.name,
+                       most);
+}
+
+}  // namespace pumice::onnx

@@ -1,0 +1,58 @@
+#pragma once
+
+#include "call.h"
+
+namespace pumice::onnx {
+
+/// An operator's outputs, in order. Those that the node leaves out are ignored.
+struct Results : std::vector<View> {
+  using vector::vector;
+  Results(const View& only) : vector{only} {}
+};
+
+struct Operator {
+  std::function<Results(const Call&)> run;
+  /// Throws Unsupported, with the reason, for a node that `run` could not serve. Null if it serves all.
+  std::function<void(const Node&)> check;
+  /// Whether it can be shape arithmetic. See Call.
+  bool takes_shapes = false;
+};
+
+inline Operator for_shapes_too(Operator op) {
+  op.takes_shapes = true;
+  return op;
+}
+
+/// By ONNX's name.
+using Table = std::map<std::string, Operator, std::less<>>;
+
+// Each file of this folder gives its rows.
+Table attention_operators();
+Table convolution_operators();
+Table elementwise_operators();
+Table fill_operators();
+Table indexing_operators();
+Table loss_operators();
+Table movement_operators();
+Table norm_operators();
+Table pooling_operators();
+Table product_operators();
+Table quantization_operators();
+Table reduction_operators();
+Table resize_operators();
+Table view_operators();
+
+/// Throws Unsupported if there is none.
+const Operator& operator_for(const Node& node);
+
+/// Throws Unsupported, with the reason, unless `node` can run on `device`.
+void require_support(const Node& node, const device::Capabilities& device);
+
+// Checks that several operators share.
+void only_floats(const Node& node);
+/// The attribute may also be absent.
+void require_one_of(const Node& node, std::string_view attribute,
+                    std::initializer_list<std::string_view> known);
+void require_rank_at_most(int most, const Operand& operand);
+
+}  // namespace pumice::onnx

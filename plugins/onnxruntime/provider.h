@@ -1,0 +1,22 @@
+#pragma once
+
+#include "ort.h"
+
+namespace pumice::onnx {
+
+/// One session's provider: it claims the nodes that its device can run, and makes programs of them.
+class Provider : public OrtEp {
+ public:
+  /// Opens the device.
+  Provider(int device, const OrtLogger* logger);
+
+ private:
+  bool can_run(Ort::ConstNode node) const;
+  void claim(Ort::ConstGraph graph, OrtEpGraphSupportInfo* claims) const;
+
+  int device_;
+  Stream& stream_;
+  Ort::Logger logger_;
+};
+
+}  // namespace pumice::onnx

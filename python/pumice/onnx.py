@@ -1,0 +1,95 @@
+"""Pumice as an execution provider for ONNX Runtime.
+
+session = pumice.onnx.session("model.onnx")
+outputs = session.run(None, {"input": array})
+"""
+
+import os
+import threading
+import warnings
+from collections import Counter
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import onnxruntime as ort
+
+from pumice import _core
+
+__all__ = ["CpuNode", "cpu_nodes", "ep_devices", "get_ep_names", "get_library_path", "session", "to_device"]
+
+_PROVIDER = "PumiceExecutionProvider"
+_registering = threading.Lock()
+
+
+class CpuNode(NamedTuple):
+    op_type: str
+    name: str
+
+
+def get_ep_names() -> list[str]:
+    return [_PROVIDER]
+
+
+def get_library_path() -> str:
+    """The library to pass to `onnxruntime.register_execution_provider_library`."""
+    for path in Path(_core.__file__).parent.glob("*pumice_onnxruntime.*"):
+        return str(path)
+    raise RuntimeError("this Pumice was built without ONNX Runtime's headers, and so without its provider")
+
+
+def ep_devices() -> list[ort.OrtEpDevice]:
+    """ONNX Runtime's entries for `pumice:0`, `pumice:1` and so on. Registers the library if nobody has."""
+
+    def listed() -> list[ort.OrtEpDevice]:
+        return [device for device in ort.get_ep_devices() if device.ep_name == _PROVIDER]
+
+    if not _core.devices():
+        raise RuntimeError(_core.explain_absence())
+    with _registering:
+        if not listed():
+            ort.register_execution_provider_library(_PROVIDER, get_library_path())
+    return listed()
+
+
+def _ep_device(index: int) -> ort.OrtEpDevice:
+    devices = ep_devices()
+    if not 0 <= index < len(devices):
+        raise ValueError(f"there is no device pumice:{index}; ONNX Runtime lists {len(devices)}")
+    return devices[index]
+
+
+def session(
+    model: str | os.PathLike[str] | bytes, options: ort.SessionOptions | None = None, *, device: int = 0
+) -> ort.InferenceSession:
+    """Loads a model on `pumice:DEVICE`. The provider is added to `options`, so they serve one session.
+
+    Nodes that are left to the CPU give a warning, or an error with PUMICE_STRICT=1.
+    """
+    options = options or ort.SessionOptions()
+    options.add_provider_for_devices([_ep_device(device)], {})
+    options.add_session_config_entry("session.record_ep_graph_assignment_info", "1")
+    # Otherwise any error here would quietly give a session on the CPU.
+    loaded = ort.InferenceSession(model, options, enable_fallback=False)
+    if left := Counter(node.op_type for node in cpu_nodes(loaded)):
+        summary = ", ".join(f"{count} {op_type}" for op_type, count in left.most_common())
+        if _core.is_strict():
+            raise RuntimeError(f"PUMICE_STRICT is set, and these nodes would run on the CPU: {summary}")
+        warnings.warn(f"Pumice leaves these nodes to the CPU: {summary}", stacklevel=2)
+    return loaded
+
+
+def cpu_nodes(loaded: ort.InferenceSession) -> list[CpuNode]:
+    """The nodes that Pumice does not run, in a session that `session` made."""
+    return [
+        CpuNode(node.op_type, node.name)
+        for subgraph in loaded.get_provider_graph_assignment_info()
+        if subgraph.ep_name != _PROVIDER
+        for node in subgraph.get_nodes()
+    ]
+
+
+def to_device(array: np.ndarray, device: int = 0) -> ort.OrtValue:
+    """A copy in the device's memory, for I/O binding."""
+    memory = _ep_device(device).memory_info(ort.OrtDeviceMemoryType.DEFAULT)
+    return ort.OrtValue.ortvalue_from_numpy(np.asarray(array, order="C"), "gpu", device, memory.device_vendor_id)

@@ -1,0 +1,73 @@
+"""ONNX's own tests of single operators, run with the CPU provider turned off."""
+
+import ctypes
+from pathlib import Path
+
+import numpy as np
+import onnx
+import onnxruntime as ort
+from onnx import numpy_helper
+from onnxruntime.capi.onnxruntime_pybind11_state import Fail, InvalidArgument, InvalidGraph
+from onnxruntime.capi.onnxruntime_pybind11_state import NotImplemented as NoKernel
+
+import pumice.onnx
+
+FOLDER = Path(onnx.__file__).parent / "backend" / "test" / "data" / "node"
+NAMES = sorted(path.parent.name for path in FOLDER.glob("*/model.onnx"))
+# Those of ONNX's own runner.
+TOLERANCE = {"rtol": 1e-3, "atol": 1e-7}
+
+ON_DEVICE, DECLINED, UNLOADABLE = "on the device", "left to the CPU", "refused by ONNX Runtime"
+
+
+def operators_in(name):
+    return {node.op_type for node in onnx.load(FOLDER / name / "model.onnx").graph.node}
+
+
+def _tensors(folder, role):
+    paths = sorted(folder.glob(f"{role}_*.pb"), key=lambda path: int(path.stem.split("_")[1]))
+    return [onnx.load_tensor(path) for path in paths]
+
+
+def _ort_value(tensor):
+    array = numpy_helper.to_array(tensor)
+    if tensor.data_type == onnx.TensorProto.BFLOAT16:
+        return ort.OrtValue.ortvalue_from_numpy_with_onnx_type(array.view(np.uint16), tensor.data_type)
+    return ort.OrtValue.ortvalue_from_numpy(array)
+
+
+def _compare(actual, tensor):
+    expected = numpy_helper.to_array(tensor)
+    assert (actual.element_type(), tuple(actual.shape())) == (tensor.data_type, expected.shape)
+    # NumPy has no bfloat16 of its own, so the bytes are what all dtypes have in common.
+    contents = ctypes.string_at(actual.data_ptr(), expected.nbytes)
+    values = np.frombuffer(contents, expected.dtype).reshape(expected.shape)
+    if expected.dtype.kind in "biu":
+        np.testing.assert_array_equal(values, expected)
+    else:
+        np.testing.assert_allclose(values.astype(np.float64), expected.astype(np.float64), **TOLERANCE)
+
+
+def check(name, device=0):
+    """Says where the case ran. Raises if it ran on the device, and failed or gave a wrong result."""
+    options = ort.SessionOptions()
+    options.log_severity_level = 4
+    options.intra_op_num_threads = 1
+    options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
+    try:
+        session = pumice.onnx.session(FOLDER / name / "model.onnx", options, device=device)
+    except (Fail, InvalidArgument, InvalidGraph, NoKernel) as error:
+        if isinstance(error, NoKernel) or "fallback to CPU EP has been explicitly disabled" in str(error):
+            return DECLINED
+        if "Load model from" in str(error):
+            return UNLOADABLE
+        raise
+    for folder in sorted((FOLDER / name).glob("test_data_set_*")):
+        if not session.get_provider_graph_assignment_info():
+            # ONNX Runtime folded it all into constants.
+            return DECLINED
+        inputs = zip(session.get_inputs(), _tensors(folder, "input"), strict=True)
+        outputs = session.run_with_ort_values(None, {each.name: _ort_value(tensor) for each, tensor in inputs})
+        for actual, expected in zip(outputs, _tensors(folder, "output"), strict=True):
+            _compare(actual, expected)
+    return ON_DEVICE

@@ -1,6 +1,7 @@
 """ONNX's own tests of single operators, run with the CPU provider turned off."""
 
 import ctypes
+import re
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +19,8 @@ NAMES = sorted(path.parent.name for path in FOLDER.glob("*/model.onnx"))
 TOLERANCE = {"rtol": 1e-3, "atol": 1e-7}
 
 ON_DEVICE, DECLINED, UNLOADABLE = "on the device", "left to the CPU", "refused by ONNX Runtime"
+# What ONNX Runtime says of a node that only the CPU provider takes, and of one that no provider does.
+NOT_CLAIMED = "fallback to CPU EP has been explicitly disabled|Provider type for .* is not set"
 
 
 def operators_in(name):
@@ -57,7 +60,7 @@ def check(name, device=0):
     try:
         session = pumice.onnx.session(FOLDER / name / "model.onnx", options, device=device)
     except (Fail, InvalidArgument, InvalidGraph, NoKernel) as error:
-        if isinstance(error, NoKernel) or "fallback to CPU EP has been explicitly disabled" in str(error):
+        if isinstance(error, NoKernel) or re.search(NOT_CLAIMED, str(error)):
             return DECLINED
         if "Load model from" in str(error):
             return UNLOADABLE
@@ -67,7 +70,9 @@ def check(name, device=0):
             # ONNX Runtime folded it all into constants.
             return DECLINED
         inputs = zip(session.get_inputs(), _tensors(folder, "input"), strict=True)
-        outputs = session.run_with_ort_values(None, {each.name: _ort_value(tensor) for each, tensor in inputs})
+        outputs = session.run_with_ort_values(
+            None, {each.name: _ort_value(tensor) for each, tensor in inputs}
+        )
         for actual, expected in zip(outputs, _tensors(folder, "output"), strict=True):
             _compare(actual, expected)
     return ON_DEVICE

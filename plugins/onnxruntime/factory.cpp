@@ -28,7 +28,8 @@ Ort::ConstHardwareDevice hardware_for(const device::Adapter& adapter,
 
 class Factory : public OrtEpFactory {
  public:
-  Factory() : OrtEpFactory{ORT_API_VERSION} {
+  explicit Factory(std::string ort_version)
+      : OrtEpFactory{ORT_API_VERSION}, ort_version_(std::move(ort_version)) {
     GetName = [](const OrtEpFactory*) noexcept { return kProviderName; };
     GetVendor = [](const OrtEpFactory*) noexcept { return "Pumice"; };
     GetVendorId = [](const OrtEpFactory*) noexcept { return kVendorId; };
@@ -69,16 +70,18 @@ class Factory : public OrtEpFactory {
     });
   }
 
-  static OrtStatus* create_provider(OrtEpFactory* /*self*/, const OrtHardwareDevice* const* /*hardware*/,
+  static OrtStatus* create_provider(OrtEpFactory* self, const OrtHardwareDevice* const* /*hardware*/,
                                     const OrtKeyValuePairs* const* metadata, size_t count,
                                     const OrtSessionOptions* /*options*/, const OrtLogger* logger,
                                     OrtEp** provider) noexcept {
     return guarded([&] {
       require(count == 1, "a session runs on one of Pumice's devices, but was given {}", count);
-      *provider = new Provider(std::stoi(Ort::ConstKeyValuePairs(metadata[0]).GetValue("index")), logger);
+      const int device = std::stoi(Ort::ConstKeyValuePairs(metadata[0]).GetValue("index"));
+      *provider = new Provider(device, logger, static_cast<Factory*>(self)->ort_version_);
     });
   }
 
+  std::string ort_version_;
   /// ONNX Runtime keeps pointers to these.
   std::vector<Ort::MemoryInfo> memories_;
 };
@@ -104,7 +107,7 @@ PUMICE_ENTRY_POINT OrtStatus* CreateEpFactories(const char* /*registered_name*/,
   Ort::InitApi(api);
   return pumice::onnx::guarded([&] {
     pumice::require(most >= 1, "ONNX Runtime has no room for Pumice's factory");
-    factories[0] = new pumice::onnx::Factory;
+    factories[0] = new pumice::onnx::Factory(base->GetVersionString());
     *count = 1;
   });
 }

@@ -92,4 +92,6 @@ def cpu_nodes(loaded: ort.InferenceSession) -> list[CpuNode]:
 def to_device(array: np.ndarray, device: int = 0) -> ort.OrtValue:
     """A copy in the device's memory, for I/O binding."""
     memory = _ep_device(device).memory_info(ort.OrtDeviceMemoryType.DEFAULT)
-    return ort.OrtValue.ortvalue_from_numpy(np.asarray(array, order="C"), "gpu", device, memory.device_vendor_id)
+    return ort.OrtValue.ortvalue_from_numpy(
+        np.asarray(array, order="C"), "gpu", device, memory.device_vendor_id
+    )

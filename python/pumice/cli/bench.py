@@ -14,8 +14,8 @@ from pumice import _core
 from pumice.bench.peaks import with_peaks
 from pumice.bench.sides import PEERS, PUMICE, require_packages
 from pumice.bench.table import render
-from pumice.bench.workloads import SIZES, WORKLOADS, size_for
-from pumice.cli.arguments import duration, writable
+from pumice.bench.workloads import SIZES, WORKLOADS, Workload, size_for
+from pumice.cli.arguments import duration, existing_file, writable
 from pumice.devices import in_use
 
 T = TypeVar("T")
@@ -38,6 +38,18 @@ def named(table: Mapping[str, T], noun: str) -> Callable[[str], list[T]]:
     return parse
 
 
+def workloads_or_model(text: str) -> list[Workload] | Path:
+    is_model = Path(text).suffix.lower() == ".onnx"
+    return existing_file(text) if is_model else named(WORKLOADS, "workload")(text)
+
+
+def dimension(text: str) -> tuple[str, int]:
+    name, _, size = text.rpartition("=")
+    if not name or not size.isdecimal():
+        raise argparse.ArgumentTypeError(f"expected a name and a size, as in batch_size=8, but got {text}")
+    return name, int(size)
+
+
 def picture(text: str) -> Path:
     if Path(text).suffix.lower() not in (".png", ".svg"):
         raise argparse.ArgumentTypeError(f"expected a name that ends in .png or .svg, but got {text}")
@@ -49,9 +61,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add(
         "workloads",
         nargs="*",
-        type=named(WORKLOADS, "workload"),
+        type=workloads_or_model,
         metavar="WORKLOAD",
-        help=f"any of {', '.join(WORKLOADS)} (default: all)",
+        help=f"any of {', '.join(WORKLOADS)} (default: all), or else one ONNX file",
     )
     add(
         "--against",
@@ -65,12 +77,43 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--seconds", type=duration, help="how long to warm up, and then to time, each workload on each side")
     add("--timeout", type=duration, default=300, help="seconds after which one of those fails (default: 300)")
     add("--no-peaks", action="store_true", help="do not add matmul and bandwidth to the workloads named")
+    add(
+        "--dim",
+        action="append",
+        default=[],
+        type=dimension,
+        metavar="NAME=SIZE",
+        help="the size of a dynamic dimension of an ONNX model (default: 1)",
+    )
     add("--json", type=writable, metavar="FILE", help="save every figure")
     add("--chart", type=picture, metavar="FILE", help="save a chart, as PNG or SVG")
     parser.set_defaults(run=run)
 
 
+def run_model(options: argparse.Namespace) -> int:
+    if len(options.workloads) > 1 or options.against or options.size or options.chart:
+        raise RuntimeError(
+            "an ONNX model is timed alone, with no other workload, --against, --size or --chart"
+        )
+    require_packages("an ONNX model", "numpy", "onnxruntime")
+    from pumice.bench.onnx_model import compare, describe
+
+    try:
+        report = compare(options.workloads[0], dict(options.dim), options.seconds or SECONDS["small"])
+    except Exception as error:
+        # ONNX Runtime's errors have no base class of their own.
+        raise RuntimeError(error) from error
+    print(describe(report))
+    if options.json:
+        options.json.write_text(json.dumps(dataclasses.asdict(report), indent=2) + "\n")
+    return 0
+
+
 def run(options: argparse.Namespace) -> int:
+    if any(isinstance(each, Path) for each in options.workloads):
+        return run_model(options)
+    if options.dim:
+        raise RuntimeError("--dim is for an ONNX model")
     sides = {side.name: side for side in [PUMICE, *options.against]}
     require_packages("the benchmark", "numpy", "torch", "torchvision")
     for side in sides.values():

@@ -87,6 +87,17 @@ View view_of(Stream& stream, Ort::ConstValue tensor) {
   return view;
 }
 
+View uploaded(Stream& stream, Ort::ConstValue tensor) {
+  const View layout = layout_of(tensor);
+  View copy = ops::empty(stream, layout.dtype, layout.shape);
+  stream.upload(bytes_of(tensor), copy.storage, 0);
+  return copy;
+}
+
+View input_view(Stream& stream, Ort::ConstValue tensor) {
+  return device_of(tensor) ? view_of(stream, tensor) : uploaded(stream, tensor);
+}
+
 Turn::Turn(int device) : lock_(mutex_of(device)) {}
 
 Allocator::Allocator(int device)

@@ -15,6 +15,10 @@ Ort::MemoryInfo memory_info_of(int device);
 
 /// A tensor in the memory of the device that `stream` belongs to.
 View view_of(Stream& stream, Ort::ConstValue tensor);
+/// A copy of a tensor that is on the host.
+View uploaded(Stream& stream, Ort::ConstValue tensor);
+/// Either of those. ONNX Runtime leaves a CPU node's result on the host, even after its own MemcpyFromHost.
+View input_view(Stream& stream, Ort::ConstValue tensor);
 
 /// Sole use of a device. A bad index is then reported to the run that met it, and since runs do not
 /// interleave, each finds the plans of the last.

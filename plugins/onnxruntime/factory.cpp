@@ -28,8 +28,7 @@ Ort::ConstHardwareDevice hardware_for(const device::Adapter& adapter,
 
 class Factory : public OrtEpFactory {
  public:
-  explicit Factory(std::string ort_version)
-      : OrtEpFactory{ORT_API_VERSION}, ort_version_(std::move(ort_version)) {
+  Factory() : OrtEpFactory{ORT_API_VERSION} {
     GetName = [](const OrtEpFactory*) noexcept { return kProviderName; };
     GetVendor = [](const OrtEpFactory*) noexcept { return "Pumice"; };
     GetVendorId = [](const OrtEpFactory*) noexcept { return kVendorId; };
@@ -70,18 +69,16 @@ class Factory : public OrtEpFactory {
     });
   }
 
-  static OrtStatus* create_provider(OrtEpFactory* self, const OrtHardwareDevice* const* /*hardware*/,
+  static OrtStatus* create_provider(OrtEpFactory* /*self*/, const OrtHardwareDevice* const* /*hardware*/,
                                     const OrtKeyValuePairs* const* metadata, size_t count,
                                     const OrtSessionOptions* /*options*/, const OrtLogger* logger,
                                     OrtEp** provider) noexcept {
     return guarded([&] {
       require(count == 1, "a session runs on one of Pumice's devices, but was given {}", count);
-      const int device = std::stoi(Ort::ConstKeyValuePairs(metadata[0]).GetValue("index"));
-      *provider = new Provider(device, logger, static_cast<Factory*>(self)->ort_version_);
+      *provider = new Provider(std::stoi(Ort::ConstKeyValuePairs(metadata[0]).GetValue("index")), logger);
     });
   }
 
-  std::string ort_version_;
   /// ONNX Runtime keeps pointers to these.
   std::vector<Ort::MemoryInfo> memories_;
 };
@@ -107,7 +104,7 @@ PUMICE_ENTRY_POINT OrtStatus* CreateEpFactories(const char* /*registered_name*/,
   Ort::InitApi(api);
   return pumice::onnx::guarded([&] {
     pumice::require(most >= 1, "ONNX Runtime has no room for Pumice's factory");
-    factories[0] = new pumice::onnx::Factory(base->GetVersionString());
+    factories[0] = new pumice::onnx::Factory;
     *count = 1;
   });
 }

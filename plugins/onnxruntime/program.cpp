@@ -6,13 +6,6 @@
 namespace pumice::onnx {
 namespace {
 
-View upload_weight(Stream& stream, Ort::ConstValue tensor) {
-  const View layout = layout_of(tensor);
-  View weight = ops::empty(stream, layout.dtype, layout.shape);
-  stream.upload(bytes_of(tensor), weight.storage, 0);
-  return weight;
-}
-
 /// Kernels widen a 16-bit float when they read it, which loses a NaN's payload.
 View as_plain_bits(View view) {
   if (is_float(view.dtype) && size_of(view.dtype) == 2) view.dtype = DType::I16;
@@ -47,7 +40,7 @@ void Program::add_step(Ort::ConstNode source) {
     View& constant = constants_[step.inputs.emplace_back(slot_of(input.name))];
     if (input.name.empty() || constant.storage) continue;
     if (sources[index].IsConstantInitializer()) {
-      constant = input.value ? *input.value : upload_weight(stream_, initializer_of(sources[index]));
+      constant = input.value ? *input.value : uploaded(stream_, initializer_of(sources[index]));
     } else {
       is_constant = false;
     }
@@ -93,7 +86,7 @@ void Program::execute(const Step& step, Tensors& tensors) const {
 void Program::queue(Ort::KernelContext context) const {
   Tensors tensors = constants_;
   for (size_t index = 0; index < inputs_.size(); ++index)
-    tensors[inputs_[index]] = view_of(stream_, context.GetInput(index));
+    tensors[inputs_[index]] = input_view(stream_, context.GetInput(index));
   for (const Step& step : steps_) execute(step, tensors);
   for (size_t index = 0; index < outputs_.size(); ++index) {
     const View& result = tensors[outputs_[index]];

@@ -27,12 +27,6 @@ struct Compiled : OrtNodeComputeInfo {
   const Program program;
 };
 
-/// Before 1.24.4, ONNX Runtime numbers fused nodes from zero whenever it asks for claims, and then fails on
-/// the repeated names. It asks for each body of an If or a Loop, and again after it has inlined a function.
-bool repeats_fused_names(std::string_view version) {
-  return version.size() == 6 && version >= "1.24.0" && version < "1.24.4";
-}
-
 /// Where a node comes among the alternating turns of the device and the CPU. The device has the even ones.
 using Stage = int;
 
@@ -50,12 +44,8 @@ Stage stage_of(Ort::ConstNode node, bool on_device, const std::unordered_map<std
 
 }  // namespace
 
-Provider::Provider(int device, const OrtLogger* logger, std::string_view ort_version)
-    : OrtEp{ORT_API_VERSION},
-      device_(device),
-      stream_(runtime::stream(device)),
-      logger_(logger),
-      names_can_repeat_(repeats_fused_names(ort_version)) {
+Provider::Provider(int device, const OrtLogger* logger)
+    : OrtEp{ORT_API_VERSION}, device_(device), stream_(runtime::stream(device)), logger_(logger) {
   GetName = [](const OrtEp*) noexcept { return kProviderName; };
   GetCapability = [](OrtEp* self, const OrtGraph* graph, OrtEpGraphSupportInfo* claims) noexcept {
     return guarded([&] { static_cast<Provider*>(self)->claim(Ort::ConstGraph(graph), claims); });
@@ -67,7 +57,8 @@ Provider::Provider(int device, const OrtLogger* logger, std::string_view ort_ver
       provider.has_compiled_ = true;
       std::vector<std::unique_ptr<Compiled>> compiled;
       for (size_t index = 0; index < count; ++index) {
-        compiled.push_back(std::make_unique<Compiled>(provider.device_, Ort::ConstGraph(graphs[index]),
+        compiled.push_back(std::make_unique<Compiled>(provider.device_,
+                                                      Ort::ConstGraph(graphs[index]),
                                                       Ort::ConstNode(fused[index])));
       }
       for (size_t index = 0; index < count; ++index) results[index] = compiled[index].release();
@@ -93,7 +84,10 @@ bool Provider::can_run(Ort::ConstNode node) const {
 }
 
 void Provider::claim(Ort::ConstGraph graph, OrtEpGraphSupportInfo* claims) const {
-  if (names_can_repeat_ && (has_compiled_ || graph.GetParentNode() != nullptr)) return;
+  // ONNX Runtime also offers the bodies of If and Loop, and the nodes of each function that it has had to inline.
+  // But it then rejects its own graph: for a fused node in a body, or before 1.24.4 for a repeated name.
+  if (has_compiled_ || graph.GetParentNode() != nullptr) return;
+
   // A group must have no path that leaves it and comes back, and the nodes of one stage have none.
   std::unordered_map<std::string, Stage> made_at;
   std::map<Stage, std::vector<const OrtNode*>> groups;

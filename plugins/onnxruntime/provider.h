@@ -8,7 +8,7 @@ namespace pumice::onnx {
 class Provider : public OrtEp {
  public:
   /// Opens the device.
-  Provider(int device, const OrtLogger* logger, std::string_view ort_version);
+  Provider(int device, const OrtLogger* logger);
 
  private:
   bool can_run(Ort::ConstNode node) const;
@@ -17,7 +17,6 @@ class Provider : public OrtEp {
   int device_;
   Stream& stream_;
   Ort::Logger logger_;
-  bool names_can_repeat_;
   bool has_compiled_ = false;
 };
 

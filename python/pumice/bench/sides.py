@@ -59,7 +59,7 @@ PEERS = {
         Side("cuda", "pytorch:Cuda"),
         Side("ncnn", "ncnn:Ncnn", packages=("ncnn", "pnnx"), only_inference=True),
         Side("onnx", "onnx:Provider", ("onnx", "onnxruntime"), _STRICT, only_inference=True, is_ours=True),
-        Side("webgpu", "onnx:WebGpu", ("onnx", "onnxruntime", "onnxruntime_ep_webgpu"), only_inference=True),
+        Side("webgpu", "onnx:WebGpu", ("onnx", "onnxruntime", "onnxruntime_ep_webgpu"), {"ORT_WEBGPU_EP_ALLOW_SOFTWARE_ADAPTER": "1"}, only_inference=True),
         Side("torchvulkan", "torchvulkan:TorchVulkan", packages=("torchvulkan",)),
         Side("unfused", "pumice:Pumice", settings=_STRICT | {"PUMICE_FUSION": "0"}, is_ours=True),
         Side("limited", "pumice:Pumice", settings=_STRICT, is_ours=True, memory_share=0.75),

@@ -10,6 +10,7 @@ import torch
 import pumice.onnx
 from pumice.bench.jobs.job import Call, Job, Step
 from pumice.bench.runners.runner import Runner
+from pumice.devices import in_use
 
 
 def exported(model: torch.nn.Module, *inputs: torch.Tensor) -> bytes:
@@ -55,6 +56,8 @@ class WebGpu(OnnxRuntime):
     def open(self) -> str:
         import onnxruntime_ep_webgpu as webgpu
 
+        # Listing the devices opens the Vulkan loader, which WebGPU may not find by itself.
+        in_use()
         ort.register_execution_provider_library("webgpu", webgpu.get_library_path())
         self.devices = [device for device in ort.get_ep_devices() if device.ep_name == webgpu.get_ep_name()]
         if not self.devices:

@@ -17,7 +17,7 @@ os.environ.update(
     PUMICE_EMULATE=",".join(["native", *_core.emulation_profiles()]),
 )
 
-pytest.register_assert_rewrite("harness", "memory_checks")
+pytest.register_assert_rewrite("harness", "memory_checks", "onnx_models", "onnx_node_cases")
 
 
 def pytest_addoption(parser):

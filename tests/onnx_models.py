@@ -1,0 +1,52 @@
+"""Builds small ONNX models, and compares the provider's results with those of ONNX Runtime's CPU provider."""
+
+import numpy as np
+import onnx
+import onnxruntime as ort
+from onnx import helper, numpy_helper
+
+import pumice.onnx
+
+
+def model_of(body, inputs, outputs="y", opset=21, **weights):
+    """`body` is in ONNX's text syntax. The model takes arrays with the dtypes and ranks of `inputs`."""
+    graph = onnx.parser.parse_graph(f"model() => () {{ {body} }}")
+    for name, array in inputs.items():
+        dtype = helper.np_dtype_to_tensor_dtype(array.dtype)
+        graph.input.append(helper.make_tensor_value_info(name, dtype, [None] * array.ndim))
+    graph.output.extend(onnx.ValueInfoProto(name=name) for name in outputs.split())
+    graph.initializer.extend(
+        numpy_helper.from_array(np.asarray(value), name) for name, value in weights.items()
+    )
+    return helper.make_model(graph, ir_version=10, opset_imports=[helper.make_opsetid("", opset)])
+
+
+def session_of(*description, device=0, **more):
+    return pumice.onnx.session(model_of(*description, **more).SerializeToString(), device=device)
+
+
+def cpu_session(model):
+    options = ort.SessionOptions()
+    options.intra_op_num_threads = 1
+    return ort.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+
+
+def floats(*shape, dtype=np.float32):
+    return np.random.default_rng(shape).standard_normal(shape).astype(dtype)
+
+
+def assert_same(actual, expected, tolerance=1e-5):
+    """Floats may differ by `tolerance` of the largest."""
+    for got, wanted in zip(actual, expected, strict=True):
+        if wanted.dtype.kind == "f":
+            scale = np.abs(wanted[np.isfinite(wanted)]).max(initial=0)
+            np.testing.assert_allclose(got, wanted, rtol=0, atol=tolerance * scale, strict=True)
+        else:
+            np.testing.assert_array_equal(got, wanted, strict=True)
+
+
+def assert_matches_cpu_provider(body, inputs, *description, device=0, **more):
+    model = model_of(body, inputs, *description, **more).SerializeToString()
+    session = pumice.onnx.session(model, device=device)
+    assert pumice.onnx.cpu_nodes(session) == []
+    assert_same(session.run(None, inputs), cpu_session(model).run(None, inputs))

@@ -1,0 +1,151 @@
+"""The provider as its users meet it."""
+
+import json
+import re
+
+import numpy as np
+import onnx
+import pytest
+from PIL import Image
+
+import pumice
+import pumice.onnx
+from harness import DEVICES, ROOT, run_process
+from onnx_models import assert_same, cpu_session, floats, model_of, session_of
+from pumice import _core
+from pumice.cli import main
+
+X = {"x": floats(3, 4, 4)}
+BRANCHES = (
+    "then_branch = a() => (float[?] p) { p = Exp (d) }, else_branch = b() => (float[?] q) { q = Neg (d) }"
+)
+
+
+@pytest.fixture
+def _lenient(monkeypatch):
+    monkeypatch.setattr(_core, "is_strict", lambda: False)
+
+
+@pytest.mark.usefixtures("_lenient")
+@pytest.mark.parametrize(
+    ("body", "left"),
+    [
+        # Paths around each CPU node join the groups on either side of it.
+        (
+            "a = Tanh (x) d = Det (a) m = ReduceMax <keepdims = 0> (a) e = Mul (d, m) f = Det (e) y = Add (f, a)",
+            ["Det", "Det"],
+        ),
+        (
+            f"d = ReduceSum <keepdims = 0> (x, axes) m = ReduceMax <keepdims = 0> (x) c = IsNaN (m) e = If <{BRANCHES}> (c) y = Abs (e)",
+            ["Exp", "If", "Neg"],
+        ),
+    ],
+)
+def test_nodes_that_it_cannot_run_go_to_the_cpu_and_are_listed(body, left):
+    inputs = {"x": floats(3, 3, 3, 3)}
+    model = model_of(body, inputs, axes=[1, 2, 3]).SerializeToString()
+    with pytest.warns(UserWarning, match=f"leaves these nodes to the CPU: .*{left[0]}"):
+        session = pumice.onnx.session(model)
+    assert sorted(node.op_type for node in pumice.onnx.cpu_nodes(session)) == left
+    assert_same(session.run(None, inputs), cpu_session(model).run(None, inputs))
+    assert pumice.stats()["dispatches"] >= 2
+
+
+def test_a_node_on_the_cpu_is_an_error_when_strict():
+    with pytest.raises(RuntimeError, match=r"PUMICE_STRICT .* 1 Det"):
+        session_of("y = Det (x)", X)
+
+
+def test_float64_is_left_to_the_cpu_on_a_device_without_it():
+    with pytest.raises(RuntimeError, match="1 Neg"):
+        session_of("y = Neg (x)", {"x": np.ones(2)}, device=DEVICES["wsl2"].index)
+
+
+def test_a_device_that_is_not_there_is_an_error():
+    with pytest.raises(ValueError, match="there is no device pumice:99"):
+        session_of("y = Neg (x)", X, device=99)
+
+
+@pytest.mark.parametrize("device", [0, DEVICES["gtx1060"].index])
+def test_bound_tensors_stay_on_the_device_between_runs(device):
+    session = session_of("y = Add (x, x)", X, device=device)
+    source, target = (pumice.onnx.to_device(array, device) for array in (X["x"], np.zeros_like(X["x"])))
+    binding = session.io_binding()
+    for _ in range(3):
+        binding.bind_ortvalue_input("x", source)
+        binding.bind_ortvalue_output("y", target)
+        session.run_with_iobinding(binding)
+        source, target = target, source
+    assert pumice.stats()["host_reads"] == 0
+    assert_same([source.numpy()], [X["x"] * 8])
+
+
+def test_a_session_gives_its_memory_back():
+    pumice.onnx.ep_devices()
+    _core.submit()
+    before = pumice.stats()["device_bytes"]
+    session = session_of("y = MatMul (x, w)", X, w=floats(4, 2**18))
+    session.run(None, X)
+    assert pumice.stats()["device_bytes"] >= before + 2**22
+    del session
+    assert pumice.stats()["device_bytes"] < before + 2**20
+
+
+def test_the_library_loads_through_onnx_runtimes_own_calls_with_no_pytorch(tmp_path):
+    onnx.save(model_of("y = Neg (x)", X), tmp_path / "model.onnx")
+    script = f"""
+import sys, numpy, onnxruntime as ort, pumice.onnx
+ort.register_execution_provider_library("any name", pumice.onnx.get_library_path())
+options = ort.SessionOptions()
+options.add_provider_for_devices([d for d in ort.get_ep_devices() if d.ep_name in pumice.onnx.get_ep_names()][:1], {{}})
+session = ort.InferenceSession({str(tmp_path / "model.onnx")!r}, options)
+print(session.run(None, {{"x": numpy.ones((1, 1, 2), "float32")}})[0].sum(), pumice.stats()["dispatches"], "torch" in sys.modules)
+del session
+ort.unregister_execution_provider_library("any name")
+"""
+    assert run_process("-c", script).stdout.split() == ["-2.0", "1", "False"]
+
+
+@pytest.fixture
+def doubler(tmp_path):
+    """Makes each pixel four."""
+    text = """<ir_version: 10, opset_import: ["": 21]> doubler (float[batch, 1, 24, 24] x) => (float[batch, 1, 48, 48] y) {
+        copies = Concat <axis = 1> (x, x, x, x)  y = DepthToSpace <blocksize = 2> (copies)
+    }"""
+    onnx.save(onnx.parser.parse_model(text), tmp_path / "doubler.onnx")
+    return tmp_path / "doubler.onnx"
+
+
+def test_bench_times_a_model_beside_the_cpu_provider(doubler, tmp_path, capsys):
+    report = tmp_path / "report.json"
+    assert main(["bench", str(doubler), "--dim", "batch=3", "--seconds", "0.02", "--json", str(report)]) == 0
+    assert re.search(
+        r"x \[3, 1, 24, 24\].*Pumice .* a run.*CPU provider .* a run", capsys.readouterr().out, re.DOTALL
+    )
+    figures = json.loads(report.read_text())
+    assert (figures["differences"], figures["cpu_nodes"]) == ({"y": 0}, {})
+
+
+def test_bench_names_what_is_wrong_with_a_model_or_its_dimensions(doubler, capsys):
+    assert main(["bench", str(doubler), "--dim", "length=3"]) == 1
+    assert "no dimension 'length'; it has batch" in capsys.readouterr().err
+    doubler.write_text("not a model")
+    assert main(["bench", str(doubler)]) == 1
+    assert f"Load model from {doubler} failed" in capsys.readouterr().err
+
+
+def test_the_example_enlarges_a_picture_in_tiles_with_no_seams(doubler, tmp_path):
+    grey = np.random.default_rng(0).integers(256, size=(45, 30), dtype=np.uint8)
+    Image.fromarray(grey).save(tmp_path / "small.png")
+    run_process(
+        ROOT / "examples" / "upscale_picture.py",
+        doubler,
+        tmp_path / "small.png",
+        "--output",
+        tmp_path / "both.png",
+        PUMICE_STRICT=1,
+    )
+    both = np.asarray(Image.open(tmp_path / "both.png").convert("L"), int)
+    assert both.shape == (90, 120)
+    # The labels are in the first rows. Pillow's conversion to YCbCr rounds down.
+    assert np.abs(both[:, 60:] - grey.repeat(2, 0).repeat(2, 1))[44:].max() <= 1

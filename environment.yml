@@ -38,6 +38,7 @@ dependencies:
   - clang-tools=22
   - gtest
   - mypy
+  - pkg-config
   - pytest
   - pytest-xdist
   - ruff

@@ -10,9 +10,9 @@ find_package(fmt REQUIRED)
 add_library(pumice_onnxruntime MODULE
   call.cpp device_memory.cpp factory.cpp host.cpp node.cpp program.cpp provider.cpp
   operators/attention.cpp operators/convolution.cpp operators/elementwise.cpp operators/fills.cpp
-  operators/indexing.cpp operators/losses.cpp operators/movement.cpp operators/norms.cpp operators/pooling.cpp
-  operators/products.cpp operators/quantization.cpp operators/reductions.cpp operators/resize.cpp
-  operators/sliding.cpp operators/table.cpp operators/views.cpp)
+  operators/grid_sample.cpp operators/indexing.cpp operators/losses.cpp operators/movement.cpp operators/norms.cpp
+  operators/pooling.cpp operators/products.cpp operators/quantization.cpp operators/recurrent.cpp
+  operators/reductions.cpp operators/resize.cpp operators/sliding.cpp operators/table.cpp operators/views.cpp)
 set_target_properties(pumice_onnxruntime PROPERTIES CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
 target_compile_definitions(pumice_onnxruntime PRIVATE PUMICE_VERSION="${PROJECT_VERSION}")
 target_include_directories(pumice_onnxruntime PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})

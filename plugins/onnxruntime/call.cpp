@@ -54,7 +54,8 @@ View Call::allocate(DType dtype, const Dims& shape) const {
 }
 
 View Call::result(const Dims& shape, size_t output) const {
-  return allocate(node.outputs[output].dtype, checked_shape(shape));
+  return allocate(node.has_output(output) ? node.outputs[output].dtype : given(0).dtype,
+                  checked_shape(shape));
 }
 
 void Call::write(const View& out, const Formula& formula) const {

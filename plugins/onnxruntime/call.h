@@ -35,7 +35,8 @@ class Call {
   /// A list that was an attribute in early opsets, and is an input in later ones.
   std::optional<Integers> list(std::string_view attribute, size_t index) const;
 
-  /// An uninitialised tensor of an output's dtype. It is on the host if it is a shape, and so are all inputs.
+  /// An uninitialised tensor of an output's dtype, or if that is left out, of the first input's. It is on the
+  /// host if it could be a shape, and all inputs are there.
   View result(const Dims& shape, size_t output = 0) const;
   /// Like `ops::map`, on whichever side `out` is.
   void write(const View& out, const Formula& formula) const;

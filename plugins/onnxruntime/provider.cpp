@@ -57,8 +57,7 @@ Provider::Provider(int device, const OrtLogger* logger)
       provider.has_compiled_ = true;
       std::vector<std::unique_ptr<Compiled>> compiled;
       for (size_t index = 0; index < count; ++index) {
-        compiled.push_back(std::make_unique<Compiled>(provider.device_,
-                                                      Ort::ConstGraph(graphs[index]),
+        compiled.push_back(std::make_unique<Compiled>(provider.device_, Ort::ConstGraph(graphs[index]),
                                                       Ort::ConstNode(fused[index])));
       }
       for (size_t index = 0; index < count; ++index) results[index] = compiled[index].release();
@@ -84,8 +83,9 @@ bool Provider::can_run(Ort::ConstNode node) const {
 }
 
 void Provider::claim(Ort::ConstGraph graph, OrtEpGraphSupportInfo* claims) const {
-  // ONNX Runtime also offers the bodies of If and Loop, and the nodes of each function that it has had to inline.
-  // But it then rejects its own graph: for a fused node in a body, or before 1.24.4 for a repeated name.
+  // ONNX Runtime also offers the bodies of If and Loop, and the nodes of each function that it has had to
+  // inline. But it then rejects its own graph: for a fused node in a body, or before 1.24.4 for a repeated
+  // name.
   if (has_compiled_ || graph.GetParentNode() != nullptr) return;
 
   // A group must have no path that leaves it and comes back, and the nodes of one stage have none.

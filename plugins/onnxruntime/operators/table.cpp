@@ -10,10 +10,10 @@ constexpr int kMostDimensions = 8;
 
 Table all_operators() {
   Table all;
-  for (const auto rows :
-       {attention_operators, convolution_operators, elementwise_operators, fill_operators, indexing_operators,
-        loss_operators, movement_operators, norm_operators, pooling_operators, product_operators,
-        quantization_operators, reduction_operators, resize_operators, view_operators}) {
+  for (const auto rows : {attention_operators, convolution_operators, elementwise_operators, fill_operators,
+                          grid_sample_operators, indexing_operators, loss_operators, movement_operators,
+                          norm_operators, pooling_operators, product_operators, quantization_operators,
+                          recurrent_operators, reduction_operators, resize_operators, view_operators}) {
     all.merge(rows());
   }
   return all;

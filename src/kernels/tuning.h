@@ -24,6 +24,8 @@ struct Tuning {
   std::string pinned_tile;
   /// If set, it collects each choice that is made.
   std::shared_ptr<std::vector<Choice>> survey;
+  /// If set, it collects the GLSL of each kernel that is planned.
+  std::shared_ptr<std::vector<std::string>> listing;
 
   /// The position of the winner among the candidates, or of the default if it is not one of them.
   size_t choose(const Choice& choice) const;

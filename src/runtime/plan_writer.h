@@ -30,6 +30,7 @@ class PlanWriter {
   void add_step(const Batch& batch);
   /// The steps since the last call do not depend on each other.
   void end_stage() { ++stage_; }
+  std::span<const device::Shader> shaders() const { return shaders_; }
   Plan finish(device::Compiler& compiler);
 
  private:

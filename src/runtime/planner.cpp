@@ -135,6 +135,9 @@ Plan Planner::make_plan(graph::Window& window) {
     for (const size_t index : stage) writer.add_step(batches[index]);
     writer.end_stage();
   }
+  if (const auto& listing = target_.tuning.listing) {
+    for (const device::Shader& shader : writer.shaders()) listing->push_back(shader.source);
+  }
   return writer.finish(compiler_);
 }
 

@@ -1,3 +1,3 @@
-nanobind_add_module(_core NOSTRIP NB_SUPPRESS_WARNINGS core.cpp)
+nanobind_add_module(_core NOSTRIP NB_SUPPRESS_WARNINGS core.cpp tile_bindings.cpp)
 target_link_libraries(_core PRIVATE pumice pumice_warnings)
 install(TARGETS _core pumice LIBRARY DESTINATION pumice RUNTIME DESTINATION pumice)

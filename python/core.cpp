@@ -17,6 +17,7 @@
 #include "runtime/devices.h"
 #include "runtime/profiler.h"
 #include "runtime/tuning_file.h"
+#include "tile_bindings.h"
 
 namespace {
 
@@ -153,6 +154,7 @@ NB_MODULE(_core, module) {
   module.def("start_profile", [](int device) { runtime::stream(device).start_profile(); }, without_gil);
   module.def("stop_profile", stop_profile);
   define_tuning(module);
+  define_tile(module);
 
   module.def("note_fork", runtime::note_fork);
   module.def("is_in_bad_fork", runtime::is_in_bad_fork);

@@ -60,3 +60,9 @@ pumice_layer(ops USES base graph runtime
   SOURCES attention.cpp batch_norm.cpp convolution.cpp correlation.cpp indexing.cpp layer_norm.cpp
           loss.cpp loss_scaling.cpp map.cpp matmul.cpp pooling.cpp random.cpp reduction.cpp scan.cpp
           softmax.cpp sort.cpp special_functions.cpp windows.cpp winograd.cpp)
+
+pumice_layer(tile USES base graph ops
+  SOURCES affine.cpp binder.cpp builtins.cpp checker.cpp collisions.cpp elementwise_calls.cpp execution.cpp
+          formula_parser.cpp fraction.cpp function.cpp gradient.cpp lexer.cpp loops.cpp lower_contraction.cpp
+          lower_convolution.cpp lower_product.cpp maths.cpp parser.cpp point.cpp program.cpp source.cpp
+          special_calls.cpp)

@@ -1,0 +1,85 @@
+// Tile functions as operators, which pumice/tile/tensors.py joins to autograd. They take the function's
+// source, so that they hold no state.
+
+#include <mutex>
+
+#include "base/lru_cache.h"
+#include "bridge.h"
+#include "tile/function.h"
+
+namespace pumice::pytorch {
+namespace {
+
+using MaybeTensors = c10::List<std::optional<Tensor>>;
+
+tile::Function tile_function(std::string_view source) {
+  constexpr size_t kFunctionsKept = 256;
+  static std::mutex mutex;
+  static LruCache<tile::Function> functions(kFunctionsKept);
+  const Digest key = Digest::of(source);
+  const std::scoped_lock lock(mutex);
+  if (const auto found = functions.find(key)) return *found;
+  const auto made = std::make_shared<const tile::Function>(source);
+  functions.insert(key, made);
+  return *made;
+}
+
+std::vector<View> views_of_all(at::TensorList tensors) {
+  std::vector<View> views;
+  for (const Tensor& tensor : tensors) views.push_back(view_of(tensor));
+  return views;
+}
+
+std::vector<std::optional<View>> views_of_some(const MaybeTensors& tensors) {
+  std::vector<std::optional<View>> views;
+  for (size_t number = 0; number < tensors.size(); ++number) views.push_back(view_of(tensors.get(number)));
+  return views;
+}
+
+/// Calls `work(function, views)` on the device of the inputs, of which there is at least one.
+template <class Work>
+auto with_tile(std::string_view source, at::TensorList inputs, Work work) {
+  TORCH_CHECK(!inputs.empty(), "a Tile function needs a tensor to tell it the device");
+  for (const Tensor& input : inputs) {
+    TORCH_CHECK(input.device().type() == kDeviceType,
+                "a Tile function takes tensors on a Pumice device, or NumPy arrays, but got a tensor on ",
+                input.device());
+    TORCH_CHECK(input.device() == inputs[0].device(), "a Tile function takes tensors on one device, but got ",
+                inputs[0].device(), " and ", input.device());
+  }
+  const c10::DeviceGuard guard(inputs[0].device());
+  return with_torch_errors([&] { return work(tile_function(source), views_of_all(inputs)); });
+}
+
+void run_tile(std::string_view source, at::TensorList inputs, at::TensorList outputs) {
+  with_tile(source, inputs, [&](const tile::Function& function, const std::vector<View>& views) {
+    function.run(stream(), views, views_of_all(outputs));
+  });
+}
+
+void differentiate_tile(std::string_view source, at::TensorList inputs, const MaybeTensors& outputs,
+                        const MaybeTensors& of_outputs, const MaybeTensors& of_inputs) {
+  with_tile(source, inputs, [&](const tile::Function& function, const std::vector<View>& views) {
+    function.differentiate(stream(), views,
+                           {views_of_some(of_outputs), views_of_some(of_inputs), views_of_some(outputs)});
+  });
+}
+
+std::vector<std::string> glsl_of_tile(std::string_view source, at::TensorList inputs) {
+  return with_tile(source, inputs, [&](const tile::Function& function, const std::vector<View>& views) {
+    return function.glsl(stream(), views);
+  });
+}
+
+}  // namespace
+
+TORCH_LIBRARY_FRAGMENT(pumice, m) {
+  m.def("tile(str source, Tensor[] inputs, Tensor(a!)[] outputs) -> ()", run_tile);
+  m.def(
+      "tile_gradients(str source, Tensor[] inputs, Tensor?[] outputs, Tensor?[] of_outputs, "
+      "Tensor(a!)?[] of_inputs) -> ()",
+      differentiate_tile);
+  m.def("tile_glsl(str source, Tensor[] inputs) -> str[]", glsl_of_tile);
+}
+
+}  // namespace pumice::pytorch

@@ -1,0 +1,84 @@
+"""Tile functions of tensors on a Pumice device, under autograd."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import torch
+from torch import Tensor
+
+import pumice.torch  # noqa: F401 (it registers the operators)
+
+if TYPE_CHECKING:
+    from pumice._core import NamedType
+    from pumice.tile import Function
+
+
+def run(function: Function, values: Sequence[object]) -> Sequence[Tensor]:
+    inputs = _as_tensors(values)
+    if torch.is_grad_enabled() and any(tensor.requires_grad for tensor in inputs):
+        outputs: Sequence[Tensor] = Tile.apply(function, *inputs)
+        return outputs
+    return _forward(function, inputs)
+
+
+def glsl(function: Function, values: Sequence[object]) -> list[str]:
+    return list(torch.ops.pumice.tile_glsl(function.source, _as_tensors(values)))
+
+
+class Tile(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, function: Function, *inputs: Tensor) -> tuple[Tensor, ...]:
+        outputs = _forward(function, inputs)
+        are_read = function.compiled.outputs_that_gradients_read(_types_of(inputs))
+        kept = [output if is_read else None for output, is_read in zip(outputs, are_read, strict=True)]
+        ctx.function = function
+        ctx.save_for_backward(*inputs, *kept)
+        ctx.set_materialize_grads(False)
+        return outputs
+
+    @staticmethod
+    @torch.autograd.function.once_differentiable
+    def backward(ctx: Any, *of_outputs: Tensor | None) -> tuple[Tensor | None, ...]:
+        saved, count = ctx.saved_tensors, len(ctx.function.inputs)
+        inputs, outputs = saved[:count], saved[count:]
+        of_inputs = [
+            torch.empty_like(tensor) if is_wanted else None
+            for tensor, is_wanted in zip(inputs, ctx.needs_input_grad[1:], strict=True)
+        ]
+        torch.ops.pumice.tile_gradients(ctx.function.source, inputs, outputs, of_outputs, of_inputs)
+        return None, *of_inputs
+
+
+def _forward(function: Function, inputs: Sequence[Tensor]) -> tuple[Tensor, ...]:
+    types = function.compiled.output_types(_types_of(inputs))
+    outputs = tuple(inputs[0].new_empty(shape, dtype=getattr(torch, dtype)) for dtype, shape in types)
+    # Keras finds a layer's output shape by calling it with tensors that have no data.
+    if not inputs[0].is_meta:
+        torch.ops.pumice.tile(function.source, inputs, outputs)
+    return outputs
+
+
+def _types_of(tensors: Sequence[Tensor]) -> list[NamedType]:
+    return [(str(tensor.dtype).removeprefix("torch."), tensor.shape) for tensor in tensors]
+
+
+def _as_tensors(values: Sequence[object]) -> list[Tensor]:
+    """Numbers, arrays and the CPU's scalars join the tensors. A number does not widen them."""
+    tensors = [value for value in values if isinstance(value, Tensor)]
+    device = max(tensors, key=lambda tensor: (tensor.is_meta, not tensor.is_cpu)).device
+
+    def as_tensor(value: object) -> Tensor:
+        if isinstance(value, Tensor):
+            joins = device.type == "meta" or (value.is_cpu and value.dim() == 0)
+            return value.to(device) if joins else value
+        if isinstance(value, float):
+            floats = [tensor.dtype for tensor in tensors if tensor.is_floating_point()]
+            dtype = functools.reduce(torch.promote_types, floats or [torch.float32])
+            return torch.full((), value, dtype=dtype, device=device)
+        is_small_integer = type(value) is int and abs(value) < 2**31
+        return torch.as_tensor(value, dtype=torch.int32 if is_small_integer else None).to(device)
+
+    return [as_tensor(value) for value in values]

@@ -1,0 +1,92 @@
+#include "tile_bindings.h"
+
+#include <nanobind/ndarray.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
+
+#include "base/error.h"
+#include "ops/map.h"
+#include "runtime/devices.h"
+#include "tile/function.h"
+
+namespace pumice::tile {
+namespace {
+
+/// A dtype's name, and a shape.
+using NamedType = std::pair<std::string, std::vector<int64_t>>;
+template <class Byte>
+using Bytes = nanobind::ndarray<Byte, nanobind::ndim<1>, nanobind::c_contig, nanobind::device::cpu>;
+using HostInput = std::pair<NamedType, Bytes<const uint8_t>>;
+
+TensorType type_named(const NamedType& named) {
+  const auto& [name, shape] = named;
+  const auto dtype = std::ranges::find(kDTypes, name, &DTypeInfo::name);
+  if (dtype == kDTypes.end()) throw InvalidArgument("Tile has no " + name + " type");
+  return {static_cast<DType>(dtype - kDTypes.begin()), Dims(shape)};
+}
+
+std::vector<TensorType> types_named(const std::vector<NamedType>& named) {
+  std::vector<TensorType> types;
+  std::ranges::transform(named, std::back_inserter(types), type_named);
+  return types;
+}
+
+std::vector<NamedType> named_output_types(const Function& function, const std::vector<NamedType>& inputs) {
+  std::vector<NamedType> outputs;
+  for (const auto& [dtype, shape] : function.output_types(types_named(inputs))) {
+    outputs.emplace_back(name_of(dtype), std::vector(shape.begin(), shape.end()));
+  }
+  return outputs;
+}
+
+std::vector<graph::View> upload_all(runtime::Stream& stream, const std::vector<HostInput>& inputs) {
+  std::vector<graph::View> views;
+  for (const auto& [named, bytes] : inputs) {
+    const TensorType type = type_named(named);
+    views.push_back(ops::empty(stream, type.dtype, type.shape));
+    stream.upload(std::as_bytes(std::span(bytes.data(), bytes.size())), views.back().storage, 0);
+  }
+  return views;
+}
+
+void run_on_host_arrays(const Function& function, int device, const std::vector<HostInput>& inputs,
+                        const std::vector<Bytes<uint8_t>>& outputs) {
+  runtime::Stream& stream = runtime::stream(device);
+  const std::vector<graph::View> results = function(stream, upload_all(stream, inputs));
+  // One window for all of them.
+  stream.synchronize();
+  for (size_t number = 0; number < results.size(); ++number) {
+    const Bytes<uint8_t>& bytes = outputs.at(number);
+    stream.download(results[number].storage, 0,
+                    std::as_writable_bytes(std::span(bytes.data(), bytes.size())));
+  }
+}
+
+std::vector<std::string> glsl_for_host_arrays(const Function& function, int device,
+                                              const std::vector<HostInput>& inputs) {
+  runtime::Stream& stream = runtime::stream(device);
+  return function.glsl(stream, upload_all(stream, inputs));
+}
+
+}  // namespace
+}  // namespace pumice::tile
+
+void define_tile(nanobind::module_& module) {
+  using namespace pumice::tile;
+  const auto without_gil = nanobind::call_guard<nanobind::gil_scoped_release>();
+  const nanobind::exception<SourceError> error(module, "TileError", PyExc_ValueError);
+  error.attr("__module__") = "pumice.tile";
+  nanobind::class_<Function>(module, "TileFunction")
+      .def(nanobind::init<std::string_view>())
+      .def("input_names", &Function::input_names)
+      .def("output_names", &Function::output_names)
+      .def("output_types", named_output_types)
+      .def("outputs_that_gradients_read",
+           [](const Function& function, const std::vector<NamedType>& inputs) {
+             return function.outputs_that_gradients_read(types_named(inputs));
+           })
+      .def("run", run_on_host_arrays, without_gil)
+      .def("glsl", glsl_for_host_arrays, without_gil);
+}

@@ -1,0 +1,114 @@
+#include <cmath>
+
+#include "base/check.h"
+#include "tile/calls.h"
+
+namespace pumice::tile {
+namespace {
+
+DType natural_type(Scalar constant) {
+  if (constant.is_float()) return DType::F32;
+  return std::in_range<int32_t>(constant.as<int64_t>()) ? DType::I32 : DType::I64;
+}
+
+DType promote(DType a, DType b) {
+  const auto [lower, higher] = std::minmax(a, b);
+  if (lower == DType::U8 && higher == DType::I8) return DType::I16;
+  return lower == DType::F16 && higher == DType::BF16 ? DType::F32 : higher;
+}
+
+/// As in PyTorch, a constant changes the type of the tensors only if it is of a higher kind, or would not
+/// fit.
+DType common_type(const Program& program, std::span<const Meaning> arguments) {
+  DType tensors = DType::Bool;
+  DType constants = DType::Bool;
+  for (const Meaning& argument : arguments) {
+    if (const auto* tensor = std::get_if<TensorId>(&argument)) {
+      tensors = promote(tensors, program[*tensor].type.dtype);
+    } else {
+      constants = std::max(constants, natural_type(std::get<Scalar>(argument)));
+    }
+  }
+  const bool tensors_decide = is_float(tensors) || (tensors != DType::Bool && constants <= DType::I32);
+  return tensors_decide ? tensors : std::max(tensors, constants);
+}
+
+Scalar fold_constants(Elementwise function, std::span<const Meaning> arguments, DType type) {
+  std::vector<double> operands;
+  for (const Meaning& argument : arguments) operands.push_back(std::get<Scalar>(argument).as<double>());
+  const double result = fold(function, operands);
+  if (is_float(type)) return result;
+  require(function != Elementwise::Divide || operands[1] != 0, "this divides an integer by zero");
+  require(std::abs(result) <= kLargestInteger, "this integer passes 2^53");
+  return static_cast<int64_t>(result);
+}
+
+}  // namespace
+
+DType result_type(const Program& program, Elementwise function, std::span<const Meaning> arguments) {
+  const ElementwiseRow& row = row_of(function);
+  const DType common = common_type(program, arguments.subspan(row.gives == Gives::Branch ? 1 : 0));
+  if (row.gives == Gives::Bool) return DType::Bool;
+  if (row.gives == Gives::Number && common == DType::Bool) return DType::I32;
+  if (row.gives == Gives::Float && !is_float(common)) return DType::F32;
+  require(row.gives != Gives::Bits || !is_float(common), "bitwise operators take integers, but got {}",
+          name_of(common));
+  return common;
+}
+
+Dims broadcast(const Dims& a, const Dims& b) {
+  const bool a_is_longer = a.size() >= b.size();
+  Dims shape = a_is_longer ? a : b;
+  const Dims& shorter = a_is_longer ? b : a;
+  for (int dim = 0; dim < shorter.size(); ++dim) {
+    int64_t& size = shape[shape.size() - shorter.size() + dim];
+    if (size == 1) size = shorter[dim];
+    if (shorter[dim] != 1 && shorter[dim] != size) {
+      fail("shapes {} and {} do not broadcast, because {} is not {}", to_string(a), to_string(b),
+           a_is_longer ? size : shorter[dim], a_is_longer ? shorter[dim] : size);
+    }
+  }
+  return shape;
+}
+
+Meaning apply_elementwise(Program& program, Elementwise function, std::span<const Meaning> arguments) {
+  TensorType type{result_type(program, function, arguments)};
+  const DType common = common_type(program, arguments);
+  std::vector<TensorId> operands;
+  std::vector<Term> terms;
+  for (const Meaning& argument : arguments) {
+    if (const auto* constant = std::get_if<Scalar>(&argument)) {
+      // A condition that is a float does not make floats of the branches.
+      const bool stays_whole = function == Elementwise::Choose && !constant->is_float();
+      terms.push_back(Term::constant(*constant, stays_whole ? natural_type(*constant) : common));
+      continue;
+    }
+    terms.push_back(Term::read(operands.size()));
+    operands.push_back(std::get<TensorId>(argument));
+    type.shape = broadcast(type.shape, program[operands.back()].type.shape);
+  }
+  if (operands.empty()) return fold_constants(function, arguments, type.dtype);
+  return program.add_elementwise(type, Term::apply(function, std::move(terms)), operands);
+}
+
+TensorId as_tensor(Program& program, const Meaning& meaning) {
+  const auto* const constant = std::get_if<Scalar>(&meaning);
+  return constant != nullptr ? program.add_filled({natural_type(*constant)}, *constant)
+                             : std::get<TensorId>(meaning);
+}
+
+int64_t as_integer(const Meaning& meaning, std::string_view role) {
+  const auto* const constant = std::get_if<Scalar>(&meaning);
+  if (constant == nullptr) fail("{} must be made of dimensions and integers, but this is a tensor", role);
+  require(!constant->is_float(), "{} must be an integer, but this is the float {}", role,
+          constant->as<double>());
+  return constant->as<int64_t>();
+}
+
+int64_t as_size(const Meaning& meaning) {
+  const int64_t size = as_integer(meaning, "a size");
+  require(size >= 0, "a size cannot be negative, but this is {}", size);
+  return size;
+}
+
+}  // namespace pumice::tile

@@ -12,6 +12,7 @@
 #include "base/error.h"
 #include "base/interruption.h"
 #include "base/settings.h"
+#include "base/settings_file.h"
 #include "device/emulation.h"
 #include "kernels/tiles.h"
 #include "runtime/devices.h"
@@ -100,6 +101,20 @@ void define_tuning(nb::module_& module) {
   });
 }
 
+void define_settings(nb::module_& module) {
+  using Path = std::filesystem::path;
+  module.def("set_default_paths", [](Path cache_dir, Path tuning_file, Path settings_file) {
+    set_default_settings({.cache_dir = std::move(cache_dir),
+                          .tuning_file = std::move(tuning_file),
+                          .settings_file = std::move(settings_file)});
+  });
+  module.def("settings_file", settings_file);
+  module.def("stored_settings", [] { return read_settings_file(settings_file()); });
+  module.def("save_setting", [](const std::string& name, const std::string& value) {
+    save_setting(settings_file(), name, value);
+  });
+}
+
 std::vector<nb::tuple> stop_profile(int device) {
   std::vector<nb::tuple> rows;
   for (const auto& [summary, start, milliseconds] : runtime::stream(device).stop_profile()) {
@@ -137,12 +152,14 @@ void define_interruption() {
 NB_MODULE(_core, module) {
   const auto without_gil = nb::call_guard<nb::gil_scoped_release>();
   define_interruption();
-  module.def("set_default_paths", [](std::filesystem::path cache_dir, std::filesystem::path tuning_file) {
-    set_default_settings({.cache_dir = std::move(cache_dir), .tuning_file = std::move(tuning_file)});
-  });
+  module.attr("version") = PUMICE_VERSION;
+  define_settings(module);
 
   module.def("adapters", [] { return describe_all(device::discover().adapters); });
   module.def("devices", [] { return describe_all(runtime::devices()); });
+  module.def("choose_adapters", [](const std::vector<std::string>& wanted, std::string_view asker) {
+    return describe_all(device::choose(device::discover().adapters, wanted, asker));
+  });
   module.def("explain_absence", [] { return device::explain_absence(device::discover()); });
   module.def("open_device", [](int index) { runtime::stream(index); });
   module.def("is_any_device_open", runtime::is_any_open);

@@ -17,7 +17,8 @@ endif()
 
 pumice_layer(base
   SOURCES counters.cpp digest.cpp dims.cpp disk_cache.cpp files.cpp free_list.cpp interruption.cpp settings.cpp
-          text.cpp)
+          settings_file.cpp text.cpp
+  LIBRARIES nlohmann_json::nlohmann_json)
 target_include_directories(pumice_base SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 
 pumice_layer(graph USES base

@@ -14,6 +14,7 @@ os.environ.update(
     PUMICE_POISON="1",
     PUMICE_VALIDATE="1",
     PUMICE_TUNING_FILE=str(Path(__file__).with_name("no-such-tuning.json")),
+    PUMICE_SETTINGS_FILE=str(Path(__file__).with_name("no-such-settings.json")),
     PUMICE_EMULATE=",".join(["native", *_core.emulation_profiles()]),
 )
 

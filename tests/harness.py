@@ -144,7 +144,7 @@ def kernels_of(work, device=NATIVE):
 
 def run_process(*arguments, check=True, **settings):
     """Runs Python with only the given settings, and the user's choice of device."""
-    kept = {"PUMICE_DEVICE", "PUMICE_CACHE_DIR", "PUMICE_TUNING_FILE"}
+    kept = {"PUMICE_DEVICE", "PUMICE_CACHE_DIR", "PUMICE_TUNING_FILE", "PUMICE_SETTINGS_FILE"}
     environment = {
         name: value for name, value in os.environ.items() if name in kept or not name.startswith("PUMICE_")
     }

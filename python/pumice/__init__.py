@@ -25,7 +25,11 @@ def reset_stats() -> None:
 
 
 _folders = platformdirs.PlatformDirs("pumice", appauthor=False)
-_core.set_default_paths(_folders.user_cache_path, _folders.user_data_path / "tuning.json")
+_core.set_default_paths(
+    _folders.user_cache_path,
+    _folders.user_data_path / "tuning.json",
+    _folders.user_config_path / "settings.json",
+)
 atexit.register(_core.drain)
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_core.note_fork)

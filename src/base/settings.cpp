@@ -6,6 +6,8 @@
 #include <string_view>
 
 #include "base/check.h"
+#include "base/log.h"
+#include "base/settings_file.h"
 #include "base/text.h"
 
 namespace pumice {
@@ -59,6 +61,10 @@ struct Entry {
   const char* variable;
   bool (*read)(const std::string&, Settings&);
   std::string_view forms;
+  bool is_path = false;
+
+  /// PUMICE_MEMORY_LIMIT is "memory_limit" in the settings file.
+  std::string name_in_file() const { return lowercase(variable).substr(std::string_view("PUMICE_").size()); }
 };
 
 constexpr std::string_view kFlagForms = "1 or 0 (or true, false, on, off, yes, no)";
@@ -74,9 +80,9 @@ constexpr Entry kRegistry[] = {
     {"PUMICE_MEMORY_LIMIT", into<&Settings::memory_limit>, kSizeForms},
     {"PUMICE_WIDE_INDEX_FROM", into<&Settings::wide_index_from>, kSizeForms},
     {"PUMICE_DEBUG", into<&Settings::debug>, "a level from 0 to 4"},
-    {"PUMICE_DUMP", into<&Settings::dump_dir>, "a folder"},
-    {"PUMICE_CACHE_DIR", into<&Settings::cache_dir>, "a folder"},
-    {"PUMICE_TUNING_FILE", into<&Settings::tuning_file>, "a file"},
+    {"PUMICE_DUMP", into<&Settings::dump_dir>, "a folder", true},
+    {"PUMICE_CACHE_DIR", into<&Settings::cache_dir>, "a folder", true},
+    {"PUMICE_TUNING_FILE", into<&Settings::tuning_file>, "a file", true},
 };
 
 Settings& default_settings() {
@@ -84,12 +90,45 @@ Settings& default_settings() {
   return defaults;
 }
 
+const char* from_environment(const char* variable) { return std::getenv(variable); }
+
+std::string text_of(const Settings::Lookup& lookup, const char* variable) {
+  const char* raw = lookup(variable);
+  return std::string(trim(raw != nullptr ? raw : ""));
+}
+
+std::filesystem::path file_named_by(const Settings::Lookup& lookup, std::filesystem::path file) {
+  if (const std::string text = text_of(lookup, "PUMICE_SETTINGS_FILE"); !text.empty()) read(text, file);
+  return file;
+}
+
+void apply_file(Settings& settings) {
+  const std::filesystem::path& file = settings.settings_file;
+  for (const auto& [name, value] : read_settings_file(file)) {
+    const auto* const entry = std::ranges::find(kRegistry, name, &Entry::name_in_file);
+    const std::string text(trim(value));
+    if (entry == std::end(kRegistry)) {
+      // No error, because a later release may have written it.
+      notify("the settings file {} has \"{}\", which is not a setting, so it is ignored", file.string(),
+             name);
+    } else if (!text.empty()) {
+      require(entry->read(entry->is_path ? (file.parent_path() / text).string() : text, settings),
+              "in the settings file {}, \"{}\" cannot be {}: expected {}", file.string(), name, text,
+              entry->forms);
+    }
+  }
+}
+
 }  // namespace
 
 Settings Settings::parse(const Lookup& lookup, Settings defaults) {
+  defaults.settings_file = file_named_by(lookup, defaults.settings_file);
+  apply_file(defaults);
+  if (!defaults.devices.empty() && text_of(lookup, "PUMICE_DEVICE").empty()) {
+    defaults.devices_origin = "the settings file " + defaults.settings_file.string();
+  }
   for (const Entry& entry : kRegistry) {
-    const char* raw = lookup(entry.variable);
-    const std::string text(trim(raw != nullptr ? raw : ""));
+    const std::string text = text_of(lookup, entry.variable);
     if (text.empty()) continue;
     require(entry.read(text, defaults), "{}={} is not valid: expected {}", entry.variable, text, entry.forms);
   }
@@ -98,9 +137,12 @@ Settings Settings::parse(const Lookup& lookup, Settings defaults) {
 
 void set_default_settings(Settings defaults) { default_settings() = std::move(defaults); }
 
+std::filesystem::path settings_file() {
+  return file_named_by(from_environment, default_settings().settings_file);
+}
+
 const Settings& settings() {
-  static const Settings instance =
-      Settings::parse([](const char* variable) { return std::getenv(variable); }, default_settings());
+  static const Settings instance = Settings::parse(from_environment, default_settings());
   return instance;
 }
 

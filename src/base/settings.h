@@ -26,11 +26,14 @@ struct Settings {
   std::filesystem::path dump_dir;
   std::filesystem::path cache_dir;
   std::filesystem::path tuning_file;
+  std::filesystem::path settings_file;
+  /// What an error about `devices` blames.
+  std::string devices_origin = "PUMICE_DEVICE";
 
   using Lookup = std::function<const char*(const char* variable)>;
 
-  /// `defaults`, overridden by each variable that `lookup` finds set and not blank.
-  /// Throws InvalidArgument, with the valid forms, for a malformed value.
+  /// `defaults`, overridden by the settings file, and then by each variable that `lookup` finds set and not
+  /// blank. Throws InvalidArgument for a broken file, and with the valid forms for a malformed value.
   static Settings parse(const Lookup& lookup, Settings defaults);
 };
 
@@ -38,7 +41,10 @@ struct Settings {
 /// Has no effect once `settings()` has been read.
 void set_default_settings(Settings defaults);
 
-/// The process's settings, read from the environment at the first call.
+/// The settings file that `settings()` reads, even if it is broken. Empty if there is to be none.
+std::filesystem::path settings_file();
+
+/// The process's settings, read at the first call.
 const Settings& settings();
 
 }  // namespace pumice

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <cctype>
-#include <sstream>
 
 namespace pumice {
 
@@ -22,9 +21,16 @@ std::string lowercase(std::string text) {
 
 std::vector<std::string> split_list(std::string_view text) {
   std::vector<std::string> items;
-  std::istringstream stream{std::string(text)};
-  for (std::string item; std::getline(stream, item, ',');) {
-    if (!trim(item).empty()) items.emplace_back(trim(item));
+  size_t start = 0;
+  int open_brackets = 0;
+  for (size_t at = 0; at <= text.size(); ++at) {
+    if (at < text.size() && (text[at] != ',' || open_brackets > 0)) {
+      open_brackets += (text[at] == '(' ? 1 : 0) - (text[at] == ')' ? 1 : 0);
+      continue;
+    }
+    if (const std::string_view item = trim(text.substr(start, at - start)); !item.empty())
+      items.emplace_back(item);
+    start = at + 1;
   }
   return items;
 }

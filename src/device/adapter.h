@@ -32,8 +32,9 @@ const Discovery& discover();
 
 /// The adapters that `wanted` names, each by index or by part of its name. With none named: every
 /// usable GPU, best first, or else the newest software device, or else nothing.
-/// Throws InvalidArgument for a name that matches no usable adapter.
-std::vector<Adapter> choose(std::span<const Adapter> adapters, std::span<const std::string> wanted);
+/// Throws InvalidArgument for a name that matches no usable adapter, and blames `asker`.
+std::vector<Adapter> choose(std::span<const Adapter> adapters, std::span<const std::string> wanted,
+                            std::string_view asker = "PUMICE_DEVICE");
 
 /// False if Vulkan's headers were too old for cooperative matrices.
 bool is_built_with_matrix_units();

@@ -41,7 +41,8 @@ std::vector<Adapter> usable_best_first(std::span<const Adapter> adapters) {
 
 }  // namespace
 
-std::vector<Adapter> choose(std::span<const Adapter> adapters, std::span<const std::string> wanted) {
+std::vector<Adapter> choose(std::span<const Adapter> adapters, std::span<const std::string> wanted,
+                            std::string_view asker) {
   std::vector<Adapter> usable = usable_best_first(adapters);
   if (wanted.empty()) {
     const auto is_gpu = [](const Adapter& adapter) { return adapter.capabilities.kind != Kind::Software; };
@@ -53,9 +54,8 @@ std::vector<Adapter> choose(std::span<const Adapter> adapters, std::span<const s
   std::vector<Adapter> chosen;
   for (const std::string& name : wanted) {
     const auto found = std::ranges::find_if(usable, [&](const Adapter& a) { return matches(a, name); });
-    require(found != usable.end(),
-            "PUMICE_DEVICE asks for '{}', which matches no usable device{}. Devices:{}", name,
-            chosen.empty() ? "" : " that is not already chosen", list(adapters));
+    require(found != usable.end(), "{} asks for '{}', which matches no usable device{}. Devices:{}", asker,
+            name, chosen.empty() ? "" : " that is not already chosen", list(adapters));
     chosen.push_back(*found);
     usable.erase(found);
   }

@@ -20,7 +20,8 @@ std::atomic<bool> forked = false;
 
 std::vector<device::Adapter> list_devices() {
   started = true;
-  std::vector<device::Adapter> chosen = device::choose(device::discover().adapters, settings().devices);
+  std::vector<device::Adapter> chosen =
+      device::choose(device::discover().adapters, settings().devices, settings().devices_origin);
   if (settings().emulate.empty()) return chosen;
   std::vector<device::Adapter> emulated;
   for (const device::Adapter& real : chosen) {

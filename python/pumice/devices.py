@@ -39,3 +39,8 @@ def discovered() -> list[DeviceInfo]:
 def in_use() -> list[DeviceInfo]:
     """`pumice:0`, `pumice:1` and so on, as PUMICE_DEVICE and PUMICE_EMULATE make them."""
     return [DeviceInfo(**fields) for fields in _core.devices()]
+
+
+def chosen_by(wanted: str | None, asker: str = "") -> list[DeviceInfo]:
+    """What PUMICE_DEVICE would choose with this value. `asker` is what an error calls the value."""
+    return [DeviceInfo(**fields) for fields in _core.choose_adapters([wanted] if wanted else [], asker)]

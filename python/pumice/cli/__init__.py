@@ -4,12 +4,15 @@ import argparse
 import sys
 from collections.abc import Sequence
 
-from pumice.cli import bench, devices, profile, run, tune
+from pumice.cli import bench, devices, profile, run, setup, tune
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="pumice", description="Deep learning on any GPU, through Vulkan.")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    setup.configure(
+        commands.add_parser("setup", help="choose a default device, check it and save the choice")
+    )
     devices.configure(commands.add_parser("devices", help="list the devices, and say why any cannot be used"))
     run.configure(commands.add_parser("run", help="run a script written for CUDA, DirectML or Keras"))
     bench.configure(commands.add_parser("bench", help="time the reference workloads, alone or beside peers"))

@@ -17,11 +17,21 @@ Names = dict[int, list[str]]
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--json", action="store_true", help="print JSON instead of a table")
+    forms = parser.add_mutually_exclusive_group()
+    forms.add_argument("--json", action="store_true", help="print JSON instead of a table")
+    forms.add_argument("--report", action="store_true", help="print all that a bug report needs")
     parser.set_defaults(run=run)
 
 
 def run(options: argparse.Namespace) -> int:
+    if options.report:
+        # It imports NumPy, which the table does without.
+        from pumice.setup.report import report
+
+        for line in report():
+            print(line)
+        return 0
+
     devices = discovered()
     names: Names = {device.index: [] for device in devices}
     for number, device in enumerate(in_use()):

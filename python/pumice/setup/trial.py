@@ -1,0 +1,45 @@
+"""Runs the checks on one device, in a process of their own, so that a driver's crash is only a failed check."""
+
+import json
+import os
+import subprocess
+import sys
+from dataclasses import dataclass
+
+from pumice.devices import DeviceInfo
+from pumice.setup.checks import CHECKS
+
+PATIENCE_SECONDS = 180
+
+
+@dataclass(frozen=True)
+class Outcome:
+    name: str
+    passed: bool
+    detail: str
+
+    def __str__(self) -> str:
+        return f"{'ok' if self.passed else 'FAILED':<7}{self.name}{': ' if self.detail else ''}{self.detail}"
+
+
+def try_out(device: DeviceInfo) -> list[Outcome]:
+    """Stops at a check that ends the process."""
+    with subprocess.Popen(
+        [sys.executable, "-m", "pumice.setup.checks"],
+        env=os.environ | {"PUMICE_DEVICE": str(device.index)},
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        errors="replace",
+    ) as process:
+        try:
+            output, errors = process.communicate(timeout=PATIENCE_SECONDS)
+            ending = " ".join(
+                [f"its process ended with status {process.returncode}.", *errors.splitlines()[-1:]]
+            )
+        except subprocess.TimeoutExpired:
+            process.kill()
+            output, ending = process.communicate()[0], f"it had not ended after {PATIENCE_SECONDS} s"
+    # Drivers print things too.
+    outcomes = [Outcome(**json.loads(line)) for line in output.splitlines() if line.startswith('{"name"')]
+    return outcomes + [Outcome(name, False, ending) for name in list(CHECKS)[len(outcomes) :][:1]]

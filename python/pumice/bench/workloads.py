@@ -74,6 +74,7 @@ class Workload:
 
 
 _MATMUL = "operations:matmul", "{0}³", (4096,), (1024,), (64,)
+_POINTS = "{0}x{0} points of {1}", (1024, 256), (512, 128), (16, 8)
 _RESNET_TRAINING = "vision:resnet50_training", "batch {0}, {1} px", (32, 224), (4, 112), (2, 64)
 
 # Each row: the name, maker and label, and then the full, small and tiny dimensions.
@@ -99,5 +100,10 @@ WORKLOADS = {workload.name: workload for workload in [
              (8, 12, 1024), (1, 12, 512), (1, 2, 16), half=True),
     Workload("gpt2-train", "gpt2:training", "{0}x{1} tokens, depth {2}, width {3}, {4} words",
              (8, 512, 12, 768, 50257), (2, 128, 4, 256, 8192), (2, 16, 1, 64, 101), half=True, is_deep=True),
+    Workload("tile-matmul", "tile:matmul", *_MATMUL[1:]),
+    Workload("tile-conv", "tile:convolution", "batch {0}, {1} px", (16, 256), (16, 256), (2, 16),
+             allows_tf32=True),
+    Workload("distances", "tile:eager_distances", *_POINTS),
+    Workload("tile-distances", "tile:distances", *_POINTS),
 ]}
 # fmt: on

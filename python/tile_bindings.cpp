@@ -4,6 +4,7 @@
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
+#include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 
 #include "base/error.h"
@@ -16,27 +17,29 @@ namespace {
 
 /// A dtype's name, and a shape.
 using NamedType = std::pair<std::string, std::vector<int64_t>>;
+using InputType = std::variant<int64_t, NamedType>;
 template <class Byte>
 using Bytes = nanobind::ndarray<Byte, nanobind::ndim<1>, nanobind::c_contig, nanobind::device::cpu>;
-using HostInput = std::pair<NamedType, Bytes<const uint8_t>>;
+using HostInput = std::pair<InputType, Bytes<const uint8_t>>;
 
-TensorType type_named(const NamedType& named) {
-  const auto& [name, shape] = named;
+TensorType type_named(const InputType& named) {
+  if (const auto* integer = std::get_if<int64_t>(&named)) return {DType::I64, {}, *integer};
+  const auto& [name, shape] = std::get<NamedType>(named);
   const auto dtype = std::ranges::find(kDTypes, name, &DTypeInfo::name);
   if (dtype == kDTypes.end()) throw InvalidArgument("Tile has no " + name + " type");
   return {static_cast<DType>(dtype - kDTypes.begin()), Dims(shape)};
 }
 
-std::vector<TensorType> types_named(const std::vector<NamedType>& named) {
+std::vector<TensorType> types_named(const std::vector<InputType>& named) {
   std::vector<TensorType> types;
   std::ranges::transform(named, std::back_inserter(types), type_named);
   return types;
 }
 
-std::vector<NamedType> named_output_types(const Function& function, const std::vector<NamedType>& inputs) {
+std::vector<NamedType> named_output_types(const Function& function, const std::vector<InputType>& inputs) {
   std::vector<NamedType> outputs;
-  for (const auto& [dtype, shape] : function.output_types(types_named(inputs))) {
-    outputs.emplace_back(name_of(dtype), std::vector(shape.begin(), shape.end()));
+  for (const TensorType& type : function.output_types(types_named(inputs))) {
+    outputs.emplace_back(name_of(type.dtype), std::vector(type.shape.begin(), type.shape.end()));
   }
   return outputs;
 }
@@ -45,7 +48,8 @@ std::vector<graph::View> upload_all(runtime::Stream& stream, const std::vector<H
   std::vector<graph::View> views;
   for (const auto& [named, bytes] : inputs) {
     const TensorType type = type_named(named);
-    views.push_back(ops::empty(stream, type.dtype, type.shape));
+    views.push_back(type.constant ? integer_input(*type.constant)
+                                  : ops::empty(stream, type.dtype, type.shape));
     stream.upload(std::as_bytes(std::span(bytes.data(), bytes.size())), views.back().storage, 0);
   }
   return views;
@@ -84,7 +88,7 @@ void define_tile(nanobind::module_& module) {
       .def("output_names", &Function::output_names)
       .def("output_types", named_output_types)
       .def("outputs_that_gradients_read",
-           [](const Function& function, const std::vector<NamedType>& inputs) {
+           [](const Function& function, const std::vector<InputType>& inputs) {
              return function.outputs_that_gradients_read(types_named(inputs));
            })
       .def("run", run_on_host_arrays, without_gil)

@@ -10,6 +10,7 @@ import torch
 
 import pumice
 from harness import NATIVE, final_accuracy, run_process
+from pumice import tile
 
 RANDOM = np.random.default_rng(0)
 IMAGES, TOKENS = RANDOM.normal(size=(8, 4, 4, 2)), RANDOM.integers(6, size=(8, 2))
@@ -134,3 +135,20 @@ def test_importing_keras_first_says_what_to_do(tmp_path):
         "-c", "import keras, pumice.keras", check=False, KERAS_BACKEND="torch", KERAS_HOME=tmp_path
     )
     assert "Put `import pumice.keras` above every import of Keras" in result.stderr
+
+
+def test_a_layer_written_in_tile_trains_like_dense(keras):
+    dense = tile.compile(
+        "function (X[N,I], W[I,J], B) -> (Y) { P[n,j : N,J] = +(X[n,i] * W[i,j]); Y = P + B; }"
+    )
+
+    class TileDense(keras.layers.Dense):
+        def call(self, inputs):
+            return dense(inputs, self.kernel, self.bias)
+
+    def trained(layer):
+        model = classifier(keras, IMAGES, lambda layers: [layers.Flatten(), layer(4)], "sgd")
+        model.fit(IMAGES, LABELS, epochs=3, shuffle=False, verbose=0)
+        return model.get_weights()
+
+    torch.testing.assert_close(trained(TileDense), trained(keras.layers.Dense))

@@ -11,8 +11,6 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-REACH = 40
-"""Indices are tried from -REACH to REACH."""
 INDICES = "ijk"
 BODIES = {
     "{0}": lambda a: a,
@@ -101,14 +99,16 @@ class Contraction:
         is_used = weights.any(axis=0)
         if is_used.any() and np.linalg.matrix_rank(weights) < is_used.sum():
             raise UnboundedError
-        axes = [np.arange(-REACH, REACH + 1) if used else [0] for used in is_used]
+        # The indices are a linear function of the rows' values, so those bound how far they can be from zero.
+        farthest = [limit * polynomial.divisor + abs(polynomial.offset) for polynomial, limit in rows]
+        reaches = np.ceil(np.abs(np.linalg.pinv(weights)) @ farthest).astype(int) * is_used
+        axes = [np.arange(-reach, reach + 1) for reach in reaches]
         points = np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1).reshape(-1, len(INDICES))
         for polynomial, limit in rows:
             numerators = polynomial.numerators(points)
             points = points[(numerators >= 0) & (numerators < limit * polynomial.divisor)]
         for polynomial, _ in accesses:
             points = points[polynomial.numerators(points) % polynomial.divisor == 0]
-        assert np.abs(points).max(initial=0) < REACH - 10, "the search may have been too narrow"
         return points
 
     def interpret(self, *inputs):
@@ -130,28 +130,30 @@ class Contraction:
 
 def random_contraction(seed):
     rng = random.Random(seed)
-    indices = rng.choice([1, 2, 2, 3, 3, 3])
+    indices = rng.choice([1, 2, 2, 3, 3, 3, 3])
+    # Nearly every polynomial is in range here. Otherwise most contractions would have no terms.
+    witness = [rng.randint(-1, 2) for _ in INDICES]
 
-    def polynomial():
+    def polynomial(extent):
         weights = [0] * len(INDICES)
-        if rng.random() < 0.4:
-            weights[rng.randrange(indices)] = 1
-            return Polynomial(weights, 0, 1)
-        for _ in range(rng.choice([0, 1, 1, 2, 2, 2, 3])):
-            weights[rng.randrange(indices)] = rng.choice([1, 1, 1, -1, -1, 2, 2, -2, 3])
-        return Polynomial(weights, rng.choice([0, 0, 0, 1, -1, 2]), rng.choice([1] * 8 + [2, 3]))
+        for _ in range(rng.choice([0, 1, 1, 1, 1, 1, 2, 2, 2, 3])):
+            weights[rng.randrange(indices)] = rng.choice([1, 1, 1, 1, 1, -1, -1, 2, -2, 3])
+        divisor = rng.choice([1] * 10 + [2, 3])
+        value = rng.randrange(extent) if rng.random() < 0.98 else extent
+        return Polynomial(weights, value * divisor - int(np.dot(weights, witness)), divisor)
 
     # A sum of products has kernels of its own.
     aggregation, body = ("+", "{0} * {1}") if seed % 4 == 0 else (rng.choice("+*><="), rng.choice([*BODIES]))
     shapes = [
-        [rng.choice([1, 2, 3, 4, 4, 5, 6, 7]) for _ in range(rng.choice([0, 1, 1, 2, 2, 2, 3]))]
+        [rng.choice([1, 2, 3, 4, 4, 5, 6, 6, 7, 8, 8]) for _ in range(rng.choice([0, 1, 1, 1, 2, 2, 2, 3]))]
         for _ in range(1 + body.count("{"))
     ]
+    limits = [rng.randint(1, 6) for _ in range(rng.choice([0, 0, 0, 1, 1, 2]))]
     return Contraction(
         aggregation,
         body,
         shapes,
-        [[polynomial() for _ in shape] for shape in shapes],
-        [(polynomial(), rng.randint(1, 5)) for _ in range(rng.choice([0, 0, 0, 1, 1, 2]))],
+        [[polynomial(size) for size in shape] for shape in shapes],
+        [(polynomial(limit), limit) for limit in limits],
         has_default=rng.random() < 0.25,
     )

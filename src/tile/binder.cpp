@@ -41,7 +41,11 @@ class Binder {
 
   void bind(const syntax::Input& input, const TensorType& type) {
     const auto& [name, location] = input.name;
-    names_.emplace(name, at(location, [&] { return program_.add_given(type); }));
+    const TensorId tensor = at(location, [&] { return program_.add_given(type); });
+    const int64_t integer = type.constant.value_or(0);
+    source_.require(integer >= -kLargestInteger && integer <= kLargestInteger, location, "{} passes 2^53",
+                    name);
+    names_.emplace(name, type.constant ? Meaning(Scalar(integer)) : Meaning(tensor));
     if (!input.dimensions) return;
     source_.require(std::ssize(*input.dimensions) == type.shape.size(), location,
                     "{} has rank {} here, but was given shape {}", name, input.dimensions->size(),

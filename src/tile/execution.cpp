@@ -46,6 +46,24 @@ void lower_routine(runtime::Stream& stream, Routine::Kind kind, const View& out,
   }
 }
 
+/// Queues its kernels, and gives it a place if it has none.
+void compute_tensor(runtime::Stream& stream, const Program& program, Places& places, TensorId tensor) {
+  const auto& [type, definition] = program[tensor];
+  const auto* const routine = std::get_if<Routine>(&definition);
+  if (routine != nullptr && routine->kind == Routine::Kind::Reshape && !places[tensor]) {
+    places[tensor] = place_of(places, routine->operands[0]).reshape(type.shape);
+    if (places[tensor]) return;
+  }
+  if (!places[tensor]) places[tensor] = ops::empty(stream, type.dtype, type.shape);
+  if (routine != nullptr) {
+    std::vector<View> operands;
+    for (const TensorId operand : routine->operands) operands.push_back(place_of(places, operand));
+    return lower_routine(stream, routine->kind, place_of(places, tensor), operands);
+  }
+  const auto& contraction = std::get<SolvedContraction>(definition);
+  lower_contraction({stream, program, places, contraction, {tensor, contraction.pattern.output}});
+}
+
 /// The needed tensors that get no place. These are cheap and larger than all that they read, as a broadcast
 /// is. The stream's fusion would spare some of them too, but not those with several readers.
 std::vector<bool> choose_recomputed(const Program& program, const std::vector<bool>& is_needed,
@@ -125,18 +143,8 @@ void execute(runtime::Stream& stream, const Program& program, Places places,
   std::multimap<TensorId, TensorId> temporaries;
   for (TensorId tensor = 0; tensor < program.size(); ++tensor) {
     if (!is_needed[tensor] || is_recomputed[tensor]) continue;
-    const auto& [type, definition] = program[tensor];
-    if (!places[tensor]) {
-      places[tensor] = ops::empty(stream, type.dtype, type.shape);
-      temporaries.emplace(last_readers[tensor], tensor);
-    }
-    if (const auto* contraction = std::get_if<SolvedContraction>(&definition)) {
-      lower_contraction({stream, program, places, *contraction, {tensor, contraction->pattern.output}});
-    } else {
-      std::vector<View> operands;
-      for (const TensorId operand : program[tensor].operands()) operands.push_back(place_of(places, operand));
-      lower_routine(stream, std::get<Routine>(definition).kind, place_of(places, tensor), operands);
-    }
+    if (!places[tensor]) temporaries.emplace(last_readers[tensor], tensor);
+    compute_tensor(stream, program, places, tensor);
     for (auto [done, end] = temporaries.equal_range(tensor); done != end; ++done)
       places[done->second].reset();
   }

@@ -15,7 +15,11 @@ constexpr size_t kProgramsKept = 64;
 
 std::string signature_of(std::span<const TensorType> types) {
   std::string signature;
-  for (const auto& [dtype, shape] : types) signature.append(name_of(dtype)).append(to_string(shape));
+  for (const auto& [dtype, shape, constant] : types) {
+    signature.append(name_of(dtype))
+        .append(to_string(shape))
+        .append(constant ? fmt::format("={};", *constant) : ";");
+  }
   return signature;
 }
 
@@ -84,7 +88,10 @@ class Function::Programs {
 
 std::vector<TensorType> types_of(std::span<const View> tensors) {
   std::vector<TensorType> types;
-  for (const View& tensor : tensors) types.push_back({tensor.dtype, tensor.shape});
+  for (const View& tensor : tensors) {
+    const bool is_integer = !tensor.storage && tensor.rank() == 0;
+    types.push_back({tensor.dtype, tensor.shape, is_integer ? std::optional(tensor.offset) : std::nullopt});
+  }
   return types;
 }
 
@@ -111,8 +118,9 @@ std::vector<TensorType> Function::output_types(std::span<const TensorType> input
 
 std::vector<View> Function::operator()(runtime::Stream& stream, std::span<const View> inputs) const {
   std::vector<View> outputs;
-  for (const auto& [dtype, shape] : output_types(types_of(inputs)))
-    outputs.push_back(ops::empty(stream, dtype, shape));
+  for (const TensorType& type : output_types(types_of(inputs))) {
+    outputs.push_back(ops::empty(stream, type.dtype, type.shape));
+  }
   run(stream, inputs, outputs);
   return outputs;
 }

@@ -57,6 +57,9 @@ class Function {
   std::shared_ptr<Programs> programs_;
 };
 
+/// An input that is a constant, and so can be a size.
+inline graph::View integer_input(int64_t value) { return {nullptr, DType::I64, value}; }
+
 std::vector<TensorType> types_of(std::span<const graph::View> tensors);
 
 }  // namespace pumice::tile

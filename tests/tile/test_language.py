@@ -98,6 +98,18 @@ def test_inputs_as_people_have_them():
         scale(matrix * 1j, 2)
 
 
+def test_an_integer_input_can_be_a_size():
+    pool = tile.compile("function (I[N], Width) -> (O) { O[i : N / Width] = +(I[Width*i + j]), j < Width; }")
+    assert (pool(DIGITS, 2).tolist(), pool(DIGITS, 5).tolist()) == ([4, 5], [14])
+
+
+@pytest.mark.parametrize(("dtype", "result"), [(bool, np.int32), (np.int8, np.int8), (np.int64, np.int64)])
+def test_products_of_integers(dtype, result):
+    matmul = tile.compile("function (A[M,K], B[K,N]) -> (C) { C[i,j : M,N] = +(A[i,k] * B[k,j]); }")
+    a, b = np.random.default_rng(0).integers(-2, 3, (2, 9, 9)).astype(dtype)
+    np.testing.assert_array_equal(matmul(a, b), a.astype(result) @ b.astype(result), strict=True)
+
+
 def test_source_as_editors_save_it():
     source = "# größte Zahl\nfunction (I[N]) -> (O) {\n\tO[] = >(I[i]);  # of all\n}\n"
     for text in "\ufeff" + source, source.replace("\n", "\r\n"), source.replace("\n", "\r"):

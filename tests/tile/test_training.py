@@ -50,6 +50,12 @@ def test_an_output_that_no_gradient_reads_may_be_changed_in_place():
     assert x.grad.tolist() == [0, 2]
 
 
+def test_an_integer_input_is_a_constant_in_both_passes():
+    x = torch.ones(5, device=NATIVE, requires_grad=True)
+    tile.compile("function (Step, X[N]) -> (Y) { Y[] = +(X[Step * i]); }")(2, x).backward()
+    assert x.grad.tolist() == [1, 0, 1, 0, 1]
+
+
 def test_it_fuses_with_the_operations_around_it():
     x = torch.randn(8, 16).to(NATIVE)
     row_sums = tile.compile("function (X[M,N]) -> (S) { S[i : M] = +(X[i,j]); }")

@@ -24,9 +24,15 @@ tile::Function tile_function(std::string_view source) {
   return *made;
 }
 
+bool is_host_integer(const Tensor& tensor) {
+  return tensor.is_cpu() && tensor.dim() == 0 && tensor.scalar_type() == at::kLong;
+}
+
 std::vector<View> views_of_all(at::TensorList tensors) {
   std::vector<View> views;
-  for (const Tensor& tensor : tensors) views.push_back(view_of(tensor));
+  for (const Tensor& tensor : tensors) {
+    views.push_back(is_host_integer(tensor) ? tile::integer_input(tensor.item<int64_t>()) : view_of(tensor));
+  }
   return views;
 }
 
@@ -36,18 +42,21 @@ std::vector<std::optional<View>> views_of_some(const MaybeTensors& tensors) {
   return views;
 }
 
-/// Calls `work(function, views)` on the device of the inputs, of which there is at least one.
+/// Calls `work(function, views)` on the device of the inputs.
 template <class Work>
 auto with_tile(std::string_view source, at::TensorList inputs, Work work) {
-  TORCH_CHECK(!inputs.empty(), "a Tile function needs a tensor to tell it the device");
+  std::optional<at::Device> device;
   for (const Tensor& input : inputs) {
+    if (is_host_integer(input)) continue;
     TORCH_CHECK(input.device().type() == kDeviceType,
                 "a Tile function takes tensors on a Pumice device, or NumPy arrays, but got a tensor on ",
                 input.device());
-    TORCH_CHECK(input.device() == inputs[0].device(), "a Tile function takes tensors on one device, but got ",
-                inputs[0].device(), " and ", input.device());
+    TORCH_CHECK(input.device() == device.value_or(input.device()),
+                "a Tile function takes tensors on one device, but got ", device, " and ", input.device());
+    device = input.device();
   }
-  const c10::DeviceGuard guard(inputs[0].device());
+  TORCH_CHECK(device, "a Tile function of tensors needs one that is on a Pumice device");
+  const c10::OptionalDeviceGuard guard(device);
   return with_torch_errors([&] { return work(tile_function(source), views_of_all(inputs)); });
 }
 

@@ -33,17 +33,16 @@ def _bytes_of(array: np.ndarray) -> np.ndarray:
 
 def _host_inputs(values: Sequence[object]) -> list[HostInput]:
     floats = [value.dtype for value in values if isinstance(value, np.ndarray) and value.dtype.kind == "f"]
-    arrays = [_as_array(value, np.result_type(*floats or [np.float32])) for value in values]
-    return [((array.dtype.name, array.shape), _bytes_of(array)) for array in arrays]
+    return [_host_input(value, np.result_type(*floats or [np.float32])) for value in values]
 
 
-def _as_array(value: object, float_type: np.dtype) -> np.ndarray:
-    """Contiguous, and in the host's byte order. A Python number does not widen the arrays that it meets."""
-    if type(value) is float:
-        return np.asarray(value, float_type)
-    if type(value) is int and abs(value) < 2**31:
-        return np.asarray(value, np.int32)
-    array = np.asarray(value)
+def _host_input(value: object, float_type: np.dtype) -> HostInput:
+    """A Python number does not widen the arrays that it meets."""
+    if type(value) is int:
+        return value, np.empty(0, np.uint8)
+    array = np.asarray(value, float_type if type(value) is float else None)
     if array.dtype.kind not in "biuf":
         raise TypeError(f"Tile takes real numbers, but got {array.dtype} from a {type(value).__name__}")
-    return np.asarray(array, _WIDENED.get(array.dtype.name, array.dtype.name), order="C")
+    # By name, so that it has the host's byte order.
+    name = _WIDENED.get(array.dtype.name, array.dtype.name)
+    return (name, array.shape), _bytes_of(np.ascontiguousarray(array, name))

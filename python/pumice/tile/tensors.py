@@ -12,7 +12,7 @@ from torch import Tensor
 import pumice.torch  # noqa: F401 (it registers the operators)
 
 if TYPE_CHECKING:
-    from pumice._core import NamedType
+    from pumice._core import InputType
     from pumice.tile import Function
 
 
@@ -53,32 +53,42 @@ class Tile(torch.autograd.Function):
 
 
 def _forward(function: Function, inputs: Sequence[Tensor]) -> tuple[Tensor, ...]:
-    types = function.compiled.output_types(_types_of(inputs))
-    outputs = tuple(inputs[0].new_empty(shape, dtype=getattr(torch, dtype)) for dtype, shape in types)
+    types, device = function.compiled.output_types(_types_of(inputs)), _device_of(inputs)
+    outputs = tuple(torch.empty(shape, dtype=getattr(torch, dtype), device=device) for dtype, shape in types)
     # Keras finds a layer's output shape by calling it with tensors that have no data.
-    if not inputs[0].is_meta:
+    if device.type != "meta":
         torch.ops.pumice.tile(function.source, inputs, outputs)
     return outputs
 
 
-def _types_of(tensors: Sequence[Tensor]) -> list[NamedType]:
-    return [(str(tensor.dtype).removeprefix("torch."), tensor.shape) for tensor in tensors]
+def _device_of(tensors: Sequence[Tensor]) -> torch.device:
+    return max(tensors, key=lambda tensor: (tensor.is_meta, not tensor.is_cpu)).device
+
+
+def _is_host_integer(tensor: Tensor) -> bool:
+    """The operators take one as a constant, which can be a size."""
+    return tensor.is_cpu and tensor.dim() == 0 and tensor.dtype == torch.int64
+
+
+def _types_of(tensors: Sequence[Tensor]) -> list[InputType]:
+    return [
+        int(tensor) if _is_host_integer(tensor) else (str(tensor.dtype).removeprefix("torch."), tensor.shape)
+        for tensor in tensors
+    ]
 
 
 def _as_tensors(values: Sequence[object]) -> list[Tensor]:
     """Numbers, arrays and the CPU's scalars join the tensors. A number does not widen them."""
     tensors = [value for value in values if isinstance(value, Tensor)]
-    device = max(tensors, key=lambda tensor: (tensor.is_meta, not tensor.is_cpu)).device
 
     def as_tensor(value: object) -> Tensor:
-        if isinstance(value, Tensor):
-            joins = device.type == "meta" or (value.is_cpu and value.dim() == 0)
-            return value.to(device) if joins else value
+        if isinstance(value, Tensor) and (value.dim() > 0 or not value.is_cpu):
+            return value
         if isinstance(value, float):
             floats = [tensor.dtype for tensor in tensors if tensor.is_floating_point()]
             dtype = functools.reduce(torch.promote_types, floats or [torch.float32])
-            return torch.full((), value, dtype=dtype, device=device)
-        is_small_integer = type(value) is int and abs(value) < 2**31
-        return torch.as_tensor(value, dtype=torch.int32 if is_small_integer else None).to(device)
+            return torch.full((), value, dtype=dtype, device=_device_of(tensors))
+        tensor = torch.as_tensor(value, device="cpu")
+        return tensor if _is_host_integer(tensor) else tensor.to(_device_of(tensors))
 
     return [as_tensor(value) for value in values]

@@ -18,7 +18,8 @@ endif()
 
 pumice_layer(base
   SOURCES counters.cpp digest.cpp dims.cpp disk_cache.cpp files.cpp free_list.cpp interruption.cpp settings.cpp
-          text.cpp)
+          settings_file.cpp text.cpp
+  LIBRARIES nlohmann_json::nlohmann_json)
 target_include_directories(pumice_base SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 
 pumice_layer(graph USES base
@@ -63,7 +64,13 @@ pumice_layer(ops USES base graph runtime
           loss.cpp loss_scaling.cpp map.cpp matmul.cpp pooling.cpp random.cpp reduction.cpp scan.cpp
           softmax.cpp sort.cpp special_functions.cpp windows.cpp winograd.cpp)
 
-pumice_layer(capi USES base graph device runtime ops pumice
+pumice_layer(tile USES base graph ops
+  SOURCES affine.cpp binder.cpp builtins.cpp checker.cpp collisions.cpp elementwise_calls.cpp execution.cpp
+          formula_parser.cpp fraction.cpp function.cpp gradient.cpp lexer.cpp loops.cpp lower_contraction.cpp
+          lower_convolution.cpp lower_product.cpp maths.cpp parser.cpp point.cpp program.cpp source.cpp
+          special_calls.cpp)
+
+pumice_layer(capi USES base graph device runtime ops tile pumice
   SOURCES call.cpp devices.cpp graphs.cpp operations/elementwise.cpp operations/indexing.cpp
           operations/layers.cpp operations/layout.cpp operations/reductions.cpp operations/windows.cpp
           programs.cpp status.cpp)

@@ -174,7 +174,6 @@ NB_MODULE(_core, module) {
   define_tuning(module);
   define_tile(module);
 
-  module.def("note_fork", runtime::note_fork);
   module.def("is_in_bad_fork", runtime::is_in_bad_fork);
   module.def("submit", runtime::submit_all, without_gil);
   module.def("drain", runtime::drain_all, without_gil);

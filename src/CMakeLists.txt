@@ -17,9 +17,9 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
 endif()
 
 pumice_layer(base
-  SOURCES counters.cpp digest.cpp dims.cpp disk_cache.cpp files.cpp free_list.cpp interruption.cpp settings.cpp
-          settings_file.cpp text.cpp
-  LIBRARIES nlohmann_json::nlohmann_json)
+  SOURCES counters.cpp digest.cpp dims.cpp disk_cache.cpp files.cpp free_list.cpp interruption.cpp platform.cpp
+          settings.cpp settings_file.cpp text.cpp
+  LIBRARIES nlohmann_json::nlohmann_json Threads::Threads)
 target_include_directories(pumice_base SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 
 pumice_layer(graph USES base
@@ -73,5 +73,5 @@ pumice_layer(tile USES base graph ops
 pumice_layer(capi USES base graph device runtime ops tile pumice
   SOURCES call.cpp devices.cpp graphs.cpp operations/elementwise.cpp operations/indexing.cpp
           operations/layers.cpp operations/layout.cpp operations/reductions.cpp operations/windows.cpp
-          programs.cpp status.cpp)
+          programs.cpp status.cpp tile.cpp)
 target_include_directories(pumice_capi PRIVATE ${PROJECT_SOURCE_DIR}/include)

@@ -97,6 +97,14 @@ class Graph:
         )
         return [c.c_void_p(handle) for handle in made[0]] if results else c.c_void_p(made[0][0])
 
+    def tile(self, source, inputs, seeds):
+        """A Tile function's outputs, and then its inputs' gradients."""
+        given = [self.handle, source.encode(), *array(c.c_void_p, [self.input(x) for x in inputs])]
+        outputs, gradients = (array(c.c_void_p, [None] * len(items)) for items in (seeds, inputs))
+        call("graph_tile", *given, *outputs)
+        call("graph_tile_gradients", *given, *array(c.c_void_p, [self.input(x) for x in seeds]), gradients[0])
+        return [c.c_void_p(handle) for handle in (*outputs[0], *gradients[0])]
+
     def compile(self, *outputs):
         return Program(self, outputs)
 

@@ -90,6 +90,9 @@ def windows():
     output, seed, expected = gradients(lambda x: F.avg_pool2d(x, 2), IMAGE)
     yield "average_pool", [IMAGE], {"window": 2}, output
     yield "average_pool_gradient", [seed], {"window": 2, "shape": IMAGE.shape}, expected
+    output, seed, expected = gradients(lambda x: F.adaptive_avg_pool2d(x, [3, 4]), IMAGE)
+    yield "adaptive_average_pool", [IMAGE], {"shape": output.shape}, output
+    yield "adaptive_average_pool_gradient", [seed], {"shape": IMAGE.shape}, expected
 
 
 def layers():
@@ -119,4 +122,21 @@ def layers():
     yield "nll_loss_gradient", [seed, ROWS, torch.tensor(3.0)], {"ignored": 0, "shape": X.shape}, expected
 
 
-GROUPS = {group.__name__: list(group()) for group in (elementwise, layout, reductions, windows, layers)}
+def rarer():
+    """Other options and edges of operations that the groups above have."""
+    counts = torch.tensor([0, 31, 32, 33, 64, 200], dtype=torch.int32)
+    yield "shift_left", [WHOLE, counts], {}, WHOLE << counts
+    yield "shift_right", [WHOLE, counts], {}, WHOLE >> counts
+    yield "bitwise_not", [X > Y], {}, X <= Y
+    yield "remainder", [X - Y, Y[0]], {}, (X - Y) % Y[0]
+    yield "floor_divide", [X - Y, Y[0]], {}, (X - Y) // Y[0]
+    yield "fmod", [WHOLE, DIVISORS], {}, WHOLE.fmod(DIVISORS)
+    yield "max_pool", [IMAGE], {"window": 2, "dilation": 2}, F.max_pool2d(IMAGE, 2, dilation=2)
+    padded = {"window": 3, "padding": 1, "counts_padding": 0}
+    yield "average_pool", [IMAGE], padded, F.avg_pool2d(IMAGE, 3, padding=1, count_include_pad=False)
+    yield "nll_loss", [X, ROWS], {"reduction": 0}, F.nll_loss(X, ROWS, reduction="none")
+
+
+GROUPS = {
+    group.__name__: list(group()) for group in (rarer, elementwise, layout, reductions, windows, layers)
+}

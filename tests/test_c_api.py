@@ -7,8 +7,8 @@ import pytest
 import torch
 
 from c_api import DTYPES, Graph, StatusError, signatures
-from c_api_cases import GROUPS, IMAGE, X, Y
-from harness import DEVICES, NATIVE, ROOT, counting
+from c_api_cases import GROUPS, IMAGE, X, Y, gradients
+from harness import DEVICES, NATIVE, ROOT, counting, run_script
 
 CASES = {name: (operands, options) for group in GROUPS.values() for name, operands, options, _ in group}
 RANDOM = {"uniform", "normal", "dropout"}
@@ -121,3 +121,34 @@ def test_threads_share_a_program():
     with ThreadPoolExecutor(8) as pool:
         sums = pool.map(lambda value: program.run(torch.full([100], float(value)))[0].item(), range(64))
     assert list(sums) == [5050 * value for value in range(64)]
+
+
+def test_a_tile_function_and_its_gradients_match_pytorch():
+    source = "function (A[M, K], B[N, K]) -> (C) { C[i, j : M, N] = >(A[i, k] * B[j, k]); }"
+    output, seed, expected = gradients(lambda a, b: (a[:, None] * b).amax(-1), X, Y)
+    graph = Graph(NATIVE)
+    torch.testing.assert_close(graph.compile(*graph.tile(source, [X, Y], [seed])).run(), [output, *expected])
+    with pytest.raises(StatusError, match=rf"^.{INVALID_ARGUMENT}, .*line 1.*K"):
+        graph.tile(source, [X, Y.T], [seed])
+
+
+def test_a_forked_child_gets_an_error():
+    run_script(
+        f"""
+        import os, sys
+        import pytest
+
+        sys.path.append({str(ROOT / "tests")!r})
+        from c_api import Graph, StatusError
+
+        graph = Graph(torch.device("pumice:0"))
+        program = graph.compile(graph("neg", torch.ones(3)))
+        if os.fork() == 0:
+            with pytest.raises(StatusError, match="forked"):
+                program.run()
+            del program, graph
+            os._exit(7)
+        assert os.waitstatus_to_exitcode(os.wait()[1]) == 7
+        assert program.run()[0].tolist() == [-1] * 3
+        """
+    )

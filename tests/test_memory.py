@@ -58,3 +58,13 @@ def test_only_an_operation_that_cannot_fit_is_refused_and_a_smaller_batch_then_r
         PUMICE_MEMORY_LIMIT="3.5 MiB",
         PUMICE_STRICT=1,
     )
+
+
+def test_tensors_that_keep_growing_leave_no_trail_of_blocks():
+    run_script(
+        """
+        for mebibytes in range(40, 140, 4):
+            assert torch.ones(mebibytes << 18, device="pumice")[-1].item() == 1
+            assert torch.pumice.memory_reserved() < 2**30
+        """
+    )

@@ -51,6 +51,10 @@ class Upscaler {
                       {VK_STRUCTURE_TYPE_QUERY_POOL_CREATE_INFO, nullptr, 0, VK_QUERY_TYPE_TIMESTAMP, 2})};
     }
   }
+  Upscaler(const Upscaler&) = delete;
+  Upscaler& operator=(const Upscaler&) = delete;
+  /// An error may leave frames in flight.
+  ~Upscaler() { vkDeviceWaitIdle(gpu_.device); }
 
   void run() {
     size_t started = 0;

@@ -154,6 +154,16 @@ pumice_status pumice_graph_call(pumice_graph* graph, const char* operation,
 /* Such as "softmax(input; dim)". Null past the last operation. */
 const char* pumice_operation_signature(size_t index);
 
+/* Adds a function in the Tile language, and gives as many of its outputs as there is room for. */
+pumice_status pumice_graph_tile(pumice_graph* graph, const char* source, const pumice_tensor* const* inputs,
+                                size_t input_count, const pumice_tensor** outputs, size_t output_count);
+/* Gives a gradient for each input, from one for each output, where null stands for zero. Those that no
+ * program's output needs cost nothing. */
+pumice_status pumice_graph_tile_gradients(pumice_graph* graph, const char* source,
+                                          const pumice_tensor* const* inputs, size_t input_count,
+                                          const pumice_tensor* const* output_gradients, size_t output_count,
+                                          const pumice_tensor** input_gradients);
+
 /* Programs. */
 
 typedef struct pumice_program pumice_program;

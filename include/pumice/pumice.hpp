@@ -136,6 +136,15 @@ PUMICE_OPERATOR(>=, "le", b, a)
 
 inline Tensor operator-(const Tensor& x) { return Operation("neg")(x); }
 
+/// The first output of a function in the Tile language.
+inline Tensor tile_function(const char* source, const std::vector<Tensor>& inputs) {
+  std::vector<const pumice_tensor*> handles;
+  for (const Tensor& input : inputs) handles.push_back(input.handle);
+  Tensor output{inputs.at(0).graph};
+  check(pumice_graph_tile(output.graph.get(), source, handles.data(), handles.size(), &output.handle, 1));
+  return output;
+}
+
 /// Binds any contiguous range on the host.
 template <class Range>
 pumice_binding on_host(Range& range) {

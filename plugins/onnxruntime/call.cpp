@@ -111,19 +111,6 @@ Dims dims_of(const Integers& axes, int rank) {
   return dims;
 }
 
-Dims broadcast(const Dims& first, const Dims& second) {
-  if (first.size() < second.size()) return broadcast(second, first);
-  Dims shape = first;
-  for (int dim = 0; dim < second.size(); ++dim) {
-    int64_t& size = shape[first.size() - second.size() + dim];
-    if (size == 1) size = second[dim];
-    if (second[dim] != 1 && second[dim] != size) {
-      fail("shapes {} and {} cannot be broadcast together", to_string(first), to_string(second));
-    }
-  }
-  return shape;
-}
-
 Dims checked_shape(const Dims& sizes) {
   double elements = 1;
   for (const int64_t size : sizes) {

@@ -61,7 +61,6 @@ class Call {
 /// A dimension, from an axis that may count from the end.
 int dim_of(int64_t axis, int rank);
 Dims dims_of(const Integers& axes, int rank);
-Dims broadcast(const Dims& first, const Dims& second);
 /// Sizes that a model computed, and that may therefore be negative or overflow.
 Dims checked_shape(const Dims& sizes);
 

@@ -4,7 +4,6 @@ Importing this package starts nothing and registers nothing. `import pumice.torc
 """
 
 import atexit
-import os
 
 import platformdirs
 
@@ -31,5 +30,3 @@ _core.set_default_paths(
     _folders.user_config_path / "settings.json",
 )
 atexit.register(_core.drain)
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_core.note_fork)

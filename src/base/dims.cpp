@@ -48,6 +48,20 @@ Dims contiguous_strides(const Dims& shape) {
   return strides;
 }
 
+Dims broadcast(const Dims& first, const Dims& second) {
+  const int rank = std::max(first.size(), second.size());
+  Dims shape = Dims::filled(rank - first.size(), 1) + first;
+  for (int dim = rank - second.size(); const int64_t size : second) {
+    int64_t& common = shape[dim++];
+    if (common == 1) common = size;
+    if (size != 1 && size != common) {
+      fail("shapes {} and {} do not broadcast, because {} is not {}", to_string(first), to_string(second),
+           common, size);
+    }
+  }
+  return shape;
+}
+
 Dims inverse_permutation(const Dims& order) {
   Dims inverse = order;
   for (int position = 0; position < order.size(); ++position) inverse[order[position]] = position;

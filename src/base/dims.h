@@ -69,6 +69,9 @@ std::string to_string(const Dims& dims);
 
 Dims contiguous_strides(const Dims& shape);
 
+/// As in NumPy. Throws InvalidArgument.
+Dims broadcast(const Dims& first, const Dims& second);
+
 /// The permutation that undoes `order`.
 Dims inverse_permutation(const Dims& order);
 

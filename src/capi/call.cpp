@@ -9,8 +9,6 @@
 namespace pumice::capi {
 namespace {
 
-std::string_view name_in(std::string_view signature) { return signature.substr(0, signature.find('(')); }
-
 /// The names between `opening` and the next semicolon or bracket.
 std::vector<std::string> names_after(char opening, std::string_view signature) {
   const size_t start = signature.find(opening);
@@ -39,8 +37,7 @@ const Operations& all_operations() {
 }
 
 const Operation* find_operation(std::string_view name) {
-  const auto found =
-      std::ranges::find(all_operations(), name, [](const Operation& row) { return name_in(row.signature); });
+  const auto found = std::ranges::find(all_operations(), name, &Operation::name);
   return found != all_operations().end() ? &*found : nullptr;
 }
 
@@ -48,6 +45,7 @@ bool takes(Types types, DType dtype, const runtime::Stream& stream) {
   if (dtype == DType::F64 && !stream.capabilities().float64) return false;
   switch (types) {
     case Types::Numbers: return dtype != DType::Bool;
+    case Types::NarrowNumbers: return dtype != DType::Bool && dtype != DType::F64;
     case Types::Integers: return !is_float(dtype);
     case Types::Floats: return is_float(dtype);
     case Types::NarrowFloats: return is_float(dtype) && dtype != DType::F64;
@@ -74,18 +72,6 @@ Dims checked_shape(const Dims& shape) {
   return shape;
 }
 
-Dims broadcast(const Dims& first, const Dims& second) {
-  if (first.size() < second.size()) return broadcast(second, first);
-  Dims shape = first;
-  for (int dim = 0; dim < second.size(); ++dim) {
-    int64_t& size = shape[first.size() - second.size() + dim];
-    require(size == 1 || second[dim] == 1 || size == second[dim], "shapes {} and {} do not broadcast",
-            to_string(first), to_string(second));
-    size = std::max(size, second[dim]);
-  }
-  return shape;
-}
-
 Results Call::make(runtime::Stream& stream, const Operation& operation, Operands operands,
                    std::span<const pumice_option> options) {
   try {
@@ -100,7 +86,7 @@ Results Call::make(runtime::Stream& stream, const Operation& operation, Operands
 Call::Call(runtime::Stream& on, const Operation& operation, Operands operands,
            std::span<const pumice_option> options)
     : stream(on),
-      name(name_in(operation.signature)),
+      name(operation.name()),
       operand_names_(names_after('(', operation.signature)),
       operands_(std::move(operands)),
       options_(options) {

@@ -14,7 +14,7 @@ using Results = std::vector<View>;
 class Call;
 
 /// The dtypes that an operation's first operand may have.
-enum class Types : uint8_t { Any, Numbers, Integers, Floats, NarrowFloats, AttentionFloats };
+enum class Types : uint8_t { Any, Numbers, NarrowNumbers, Integers, Floats, NarrowFloats, AttentionFloats };
 
 /// A row of the table that `pumice_graph_call` looks in.
 struct Operation {
@@ -23,6 +23,8 @@ struct Operation {
   Types types;
   /// Makes the outputs, and calls `ops`.
   std::function<Results(const Call&)> make;
+
+  std::string_view name() const { return std::string_view(signature).substr(0, signature.find('(')); }
 };
 
 using Operations = std::vector<Operation>;
@@ -43,7 +45,6 @@ inline constexpr size_t kMostDimensions = 8;
 // These throw InvalidArgument for what no tensor can have.
 DType dtype_from(int64_t number);
 Dims checked_shape(const Dims& shape);
-Dims broadcast(const Dims& first, const Dims& second);
 
 /// The arguments of an operation, by the names in its signature. Whatever is wrong with one is thrown as
 /// InvalidArgument.

@@ -49,7 +49,7 @@ pumice_status pumice_device_adopt(const pumice_vulkan* vulkan, pumice_device** d
   });
 }
 
-void pumice_device_destroy(pumice_device* device) { delete device; }
+void pumice_device_destroy(pumice_device* device) { capi::destroy(device); }
 
 pumice_status pumice_device_name(const pumice_device* device, const char** name) {
   return answer([&] {

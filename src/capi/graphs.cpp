@@ -26,7 +26,7 @@ pumice_status pumice_graph_create(const pumice_device* device, pumice_graph** gr
   });
 }
 
-void pumice_graph_destroy(pumice_graph* graph) { delete graph; }
+void pumice_graph_destroy(pumice_graph* graph) { capi::destroy(graph); }
 
 pumice_status pumice_graph_input(pumice_graph* graph, pumice_layout layout, const pumice_tensor** tensor) {
   return answer([&] {
@@ -67,20 +67,11 @@ pumice_status pumice_graph_call(pumice_graph* graph, const char* operation,
     pumice_graph& self = given(graph, "the graph");
     const capi::Operation* const found = capi::find_operation(&given(operation, "the operation's name"));
     require(found != nullptr, "there is no operation called {:.100}", operation);
-    std::vector<std::optional<graph::View>> views;
-    for (const pumice_tensor* operand : given(operands, operand_count, "the list of operands"))
-      views.push_back(operand != nullptr ? std::optional(self.view_of(operand)) : std::nullopt);
-    const std::span places = given(results, result_count, "the place for the results");
-
-    capi::Results made;
-    std::vector<graph::Node> nodes = runtime::Stream::capture([&] {
-      made = capi::Call::make(*self.stream, *found, std::move(views),
+    self.extend(operation, given(results, result_count, "the place for the results"), [&] {
+      return capi::Call::make(*self.stream, *found,
+                              self.views_of(given(operands, operand_count, "the list of operands")),
                               given(options, option_count, "the list of options"));
     });
-    require(places.size() <= made.size(), "{}: asked for {} results, but it has {}", operation, places.size(),
-            made.size());
-    std::ranges::move(nodes, std::back_inserter(self.nodes));
-    for (size_t index = 0; index < places.size(); ++index) places[index] = self.add(made[index]);
   });
 }
 

@@ -31,6 +31,23 @@ struct pumice_graph {
     pumice::require(pumice::capi::given(tensor, "a tensor").graph == this, "a tensor is from another graph");
     return tensor->view;
   }
+  /// Null stands for a tensor that is left out.
+  std::vector<std::optional<pumice::graph::View>> views_of(std::span<const pumice_tensor* const> list) const {
+    std::vector<std::optional<pumice::graph::View>> views;
+    for (const pumice_tensor* tensor : list)
+      views.push_back(tensor != nullptr ? std::optional(view_of(tensor)) : std::nullopt);
+    return views;
+  }
+
+  /// Adds what `make` queues, and fills `results` with the first of the views that it gives.
+  void extend(std::string_view name, std::span<const pumice_tensor*> results, const auto& make) {
+    std::vector<pumice::graph::View> made;
+    std::vector<pumice::graph::Node> added = pumice::runtime::Stream::capture([&] { made = make(); });
+    pumice::require(results.size() <= made.size(), "{}: asked for {} results, but it has {}", name,
+                    results.size(), made.size());
+    std::ranges::move(added, std::back_inserter(nodes));
+    for (size_t index = 0; index < results.size(); ++index) results[index] = add(made[index]);
+  }
 };
 
 struct pumice_program {

@@ -64,6 +64,8 @@ class Bound {
       fail("{} needs {} bytes, but has {}", name(index), needed, binding.size);
     if (on_host) return;
     const device::Device& device = program_.stream->device();
+    if (!device.is_adopted())
+      fail("{} is in a buffer, which needs a device from pumice_device_adopt", name(index));
     if (!is_backed(device, range_of(binding))) fail("{} reaches past the end of its buffer", name(index));
     if (address_of(device, range_of(binding)) % PUMICE_ALIGNMENT != 0)
       fail("{} must start at a multiple of {} bytes", name(index), +PUMICE_ALIGNMENT);
@@ -107,7 +109,15 @@ pumice_status pumice_graph_compile(pumice_graph* graph, const pumice_tensor* con
   });
 }
 
-void pumice_program_destroy(pumice_program* program) { delete program; }
+void pumice_program_destroy(pumice_program* program) {
+  if (program == nullptr) return;
+  answer([&] {
+    const std::shared_ptr stream = program->stream;
+    delete program;
+    // An application has no other way to get the memory back.
+    stream->release_cached_memory();
+  });
+}
 
 pumice_status pumice_program_run(const pumice_program* program, const pumice_binding* bindings,
                                  size_t count) {

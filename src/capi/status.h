@@ -4,6 +4,7 @@
 
 #include "base/check.h"
 #include "pumice/pumice.h"
+#include "runtime/devices.h"
 
 namespace pumice::capi {
 
@@ -14,11 +15,17 @@ pumice_status status_of_exception() noexcept;
 template <class Work>
 pumice_status answer(Work work) noexcept {
   try {
+    runtime::require_unforked();
     work();
     return PUMICE_OK;
   } catch (...) {
     return status_of_exception();
   }
+}
+
+/// A forked child must leave the driver alone, even to clean up.
+void destroy(auto* handle) noexcept {
+  answer([&] { delete handle; });
 }
 
 template <class T>

@@ -17,6 +17,13 @@ constexpr int64_t kLargestSharing = kLargeBlock / 2;
 constexpr int64_t kBlockGranule = 2 << 20;
 /// What is left of a limit is taken in one piece from here on. Every driver allows a block this large.
 constexpr int64_t kLastBlock = 1 << 30;
+constexpr int64_t kAlwaysCached = 256 << 20;
+
+int64_t block_for(int64_t size) {
+  if (size > kLargestSharing) return round_up(size, kBlockGranule);
+  // Sizes repeat, so a whole number of them wastes least.
+  return size <= kLargestSmall ? kSmallBlock : round_up(kLargeBlock, size);
+}
 
 }  // namespace
 
@@ -48,6 +55,8 @@ std::unique_ptr<Allocation> Allocator::allocate(int64_t bytes) {
   reclaim();
   const std::optional<FreeList::Stretch> stretch = take(size);
   if (!stretch) return nullptr;
+  in_use_ += size;
+  most_in_use_ = std::max(most_in_use_, in_use_);
   if (policy_.counts_as_device_memory) counters().add_device_bytes(size);
   return std::unique_ptr<Allocation>(new Allocation(*this, *blocks_.at(stretch->block).block, *stretch));
 }
@@ -60,8 +69,9 @@ std::optional<FreeList::Stretch> Allocator::take(int64_t size) {
     if (const auto stretch = own.take(size)) return stretch;
     const int64_t left = room();
     if (left > std::max(kLastBlock, size)) {
-      const int64_t padded = std::min({footprint(size), left, device_.capabilities().max_allocation_bytes});
-      add_block(size > kLargestSharing ? std::max(size, padded) : is_small ? kSmallBlock : kLargeBlock, own);
+      const int64_t padded = std::min({block_for(size), left, device_.capabilities().max_allocation_bytes});
+      if (hoards(padded)) return std::nullopt;
+      add_block(std::max(size, padded), own);
       continue;
     }
     if (const auto stretch = other.take(size)) return stretch;
@@ -73,6 +83,12 @@ std::optional<FreeList::Stretch> Allocator::take(int64_t size) {
 int64_t Allocator::room() const {
   const int64_t most = Clock::now() < ask_again_ ? likely_granted_ : policy_.limit;
   return round_down(std::max<int64_t>(most - reserved_, 0), kAlignment);
+}
+
+/// Tensors that keep growing fit in none of the blocks that they leave, and a driver may never refuse more.
+bool Allocator::hoards(int64_t more) const {
+  const int64_t reasonable = std::min(2 * most_in_use_ + kAlwaysCached, policy_.most_cached - more);
+  return policy_.limit == INT64_MAX && reserved_ > std::max(reasonable, reserved_after_release_);
 }
 
 void Allocator::add_block(int64_t size, FreeList& free_list) {
@@ -92,6 +108,7 @@ void Allocator::free(const Allocation& allocation) {
   const FreeList::Stretch& stretch = allocation.stretch_;
   if (policy_.counts_as_device_memory) counters().add_device_bytes(-stretch.size);
   const std::scoped_lock lock(mutex_);
+  in_use_ -= stretch.size;
   if (policy_.purpose <= Purpose::Spill) {
     blocks_.at(stretch.block).free_list->give(stretch);
   } else {
@@ -116,6 +133,7 @@ void Allocator::release_unused() {
     if (is_empty) reserved_ -= block->size;
     return is_empty;
   });
+  reserved_after_release_ = reserved_;
   ask_again_ = {};
 }
 

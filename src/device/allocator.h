@@ -56,6 +56,8 @@ class Allocator {
     /// The most that its blocks may hold in all.
     int64_t limit = INT64_MAX;
     bool counts_as_device_memory = false;
+    /// With no limit, idle blocks are not worth keeping past this.
+    int64_t most_cached = INT64_MAX;
   };
 
   /// What `bytes` may take of the limit. Allocations whose footprints are within it all succeed, if they are
@@ -67,7 +69,8 @@ class Allocator {
   Allocator& operator=(const Allocator&) = delete;
   ~Allocator();
 
-  /// Null if no block has room, and the limit or the driver forbids another.
+  /// Null if no block has room, and the limit or the driver forbids another. With no limit, it is also null
+  /// if `release_unused` should come first.
   std::unique_ptr<Allocation> allocate(int64_t bytes);
   /// Returns empty blocks to the driver. No recorded or running work may still use freed memory.
   void release_unused();
@@ -86,6 +89,7 @@ class Allocator {
 
   std::optional<FreeList::Stretch> take(int64_t size);
   int64_t room() const;
+  bool hoards(int64_t more) const;
   void add_block(int64_t size, FreeList& free_list);
   void free(const Allocation& allocation);
   void reclaim();
@@ -98,6 +102,9 @@ class Allocator {
   std::map<int64_t, Owned> blocks_;
   int64_t next_block_ = 0;
   int64_t reserved_ = 0;
+  int64_t reserved_after_release_ = 0;
+  int64_t in_use_ = 0;
+  int64_t most_in_use_ = 0;
   /// After a refusal, the driver is not asked for more than this for a while.
   int64_t likely_granted_ = 0;
   Clock::time_point ask_again_;

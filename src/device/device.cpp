@@ -76,4 +76,6 @@ Device::Device(const Adapter& adapter)
 
 Device::~Device() = default;
 
+bool Device::is_adopted() const { return handles_->adoption != nullptr; }
+
 }  // namespace pumice::device

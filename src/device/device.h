@@ -20,6 +20,8 @@ class Device {
 
   const Capabilities& capabilities() const { return capabilities_; }
   const std::string& name() const { return capabilities_.name; }
+  /// Whether an application made the VkDevice.
+  bool is_adopted() const;
   const Handles& handles() const { return *handles_; }
 
  private:

@@ -44,8 +44,9 @@ class Progress {
     }
   }
 
- private:
   void throw_if_lost();
+
+ private:
   [[noreturn]] void lose(std::string_view doing, std::string_view cause);
 
   const Device& device_;

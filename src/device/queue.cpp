@@ -172,6 +172,8 @@ Ticket Queue::recording() const { return state_->submitted + 1; }
 
 Ticket Queue::submit() {
   State& state = *state_;
+  // A ticket whose batch was never sent must not be waited for.
+  state.progress.throw_if_lost();
   if (!state.open) return state.submitted;
   State::Batch& batch = state.in_flight.emplace_back(std::move(*state.open));
   state.open.reset();

@@ -39,6 +39,18 @@ inline Value floor_divide(Value a, Value b) {
   return where(b == 0, a / b, whole + (quotient - whole > 0.5));
 }
 
+inline Value bitwise_not(Value x) {
+  return x.type() == DType::Bool ? !x : graph::Expression::apply(graph::Op::Not, {x});
+}
+
+/// GLSL leaves a shift by the width or more undefined, so that gives `beyond`.
+inline Value shifted(graph::Op shift, Value x, Value count, Value beyond) {
+  const Value result = graph::Expression::apply(shift, {x, count});
+  return where(within(count, 8 * size_of(result.type())), result, beyond);
+}
+inline Value shift_left(Value x, Value count) { return shifted(graph::Op::ShiftLeft, x, count, 0); }
+inline Value shift_right(Value x, Value count) { return shifted(graph::Op::ShiftRight, x, count, -(x < 0)); }
+
 inline Value relu(Value x) { return max(x, 0); }
 inline Value leaky_relu(Value x, Value slope) { return x * where(x > 0, 1.0, slope); }
 inline Value sigmoid(Value x) { return 1 / (1 + exp(-x)); }

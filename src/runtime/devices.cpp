@@ -2,6 +2,7 @@
 
 #include "base/check.h"
 #include "base/log.h"
+#include "base/platform.h"
 #include "base/text.h"
 #include "device/emulation.h"
 #include "runtime/tuning_file.h"
@@ -15,11 +16,15 @@ constexpr int kMostDevices = 127;
 // Streams are never destroyed: tensors may outlive any static that would own them.
 std::array<std::atomic<Stream*>, kMostDevices> streams;
 std::mutex opening;
-std::atomic<bool> started = false;
 std::atomic<bool> forked = false;
 
+void watch_for_forks() {
+  static std::once_flag once;
+  std::call_once(once, after_fork_in_child, [] { forked = true; });
+}
+
 std::vector<device::Adapter> list_devices() {
-  started = true;
+  watch_for_forks();
   std::vector<device::Adapter> chosen =
       device::choose(device::discover().adapters, settings().devices, settings().devices_origin);
   if (settings().emulate.empty()) return chosen;
@@ -88,6 +93,7 @@ std::span<const device::Adapter> devices() {
 }
 
 std::unique_ptr<Stream> make_stream(const device::Adapter& adapter) {
+  watch_for_forks();
   return std::make_unique<Stream>(adapter, kernels::Tuning{stored_winners(adapter)}, settings().memory_limit);
 }
 
@@ -100,14 +106,16 @@ bool is_any_open() {
 }
 
 Stream& stream(int index) {
-  require<DeviceError>(!forked,
-                       "Pumice cannot be used in a forked process once its parent has used it. "
-                       "Start the process with the 'spawn' method instead");
+  require_unforked();
   Stream* const existing = open_stream(index);
   return existing != nullptr ? *existing : open(index);
 }
 
-void note_fork() { forked = started.load(); }
+void require_unforked() {
+  require<DeviceError>(!forked,
+                       "Pumice cannot be used in a forked process once its parent has used it. "
+                       "Start the process with the 'spawn' method instead");
+}
 
 bool is_in_bad_fork() { return forked; }
 

@@ -23,9 +23,9 @@ std::unique_ptr<Stream> make_stream(const device::Adapter& adapter);
 Stream* open_stream(int index);
 bool is_any_open();
 
-/// Call in the child after a fork. Vulkan does not survive one, so if it was running, `stream` throws.
-void note_fork();
+/// Vulkan does not survive a fork, so a child cannot use it if its parent has.
 bool is_in_bad_fork();
+void require_unforked();
 
 /// Ends the window on every open device, without waiting.
 void submit_all();

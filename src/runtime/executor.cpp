@@ -22,13 +22,14 @@ Executor::Executor(const device::Device& device, const Budget& budget)
     : device_(device),
       uploads_hold_tensors_(!budget.evicts),
       queue_(device),
-      pools_{
-          {{device, queue_, {Purpose::Compute, budget.evicts ? budget.device : INT64_MAX, true}},
-           {device, queue_, {.purpose = Purpose::Pinned, .counts_as_device_memory = true}},
-           {device, queue_, {Purpose::Spill}},
-           {device, queue_, {.purpose = Purpose::Upload, .counts_as_device_memory = uploads_hold_tensors_}},
-           {device, queue_, {Purpose::Readback}},
-           {device, queue_, {Purpose::Arguments}}}},
+      pools_{{{device,
+               queue_,
+               {Purpose::Compute, budget.evicts ? budget.device : INT64_MAX, true, budget.total}},
+              {device, queue_, {.purpose = Purpose::Pinned, .counts_as_device_memory = true}},
+              {device, queue_, {.purpose = Purpose::Spill, .most_cached = budget.total}},
+              {device, queue_, {Purpose::Upload, INT64_MAX, uploads_hold_tensors_, budget.total}},
+              {device, queue_, {Purpose::Readback}},
+              {device, queue_, {Purpose::Arguments}}}},
       fault_flag_(allocate(Purpose::Readback, sizeof(uint32_t))) {
   take_fault();
 }

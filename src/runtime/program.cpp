@@ -2,6 +2,8 @@
 
 #include <cstring>
 
+#include "base/check.h"
+#include "base/text.h"
 #include "graph/dead_work.h"
 #include "graph/expression.h"
 #include "graph/faults.h"
@@ -100,6 +102,10 @@ Program::Program(Stream& stream, std::vector<graph::Node> nodes, std::span<const
   plan_ = std::make_shared<Plan>(stream.plan_in_one_arena(window));
   scalars_ = window.scalars;
   arena_start_ = round_up(kArgumentsStart + plan_->argument_buffer_bytes, device::Allocator::kAlignment);
+  const int64_t largest = stream.capabilities().max_allocation_bytes;
+  require<OutOfMemory>(scratch_bytes() <= largest,
+                       "the program needs {} of scratch, but {} allows {} in one buffer",
+                       format_bytes(scratch_bytes()), stream.device().name(), format_bytes(largest));
 
   for (const auto& [extent, arena_offset] : plan_->slots) {
     const size_t number = places_.size();

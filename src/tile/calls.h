@@ -21,7 +21,5 @@ int64_t as_integer(const Meaning& meaning, std::string_view role);
 int64_t as_size(const Meaning& meaning);
 
 DType result_type(const Program& program, Elementwise function, std::span<const Meaning> arguments);
-/// As NumPy does.
-Dims broadcast(const Dims& a, const Dims& b);
 
 }  // namespace pumice::tile

@@ -56,21 +56,6 @@ DType result_type(const Program& program, Elementwise function, std::span<const 
   return common;
 }
 
-Dims broadcast(const Dims& a, const Dims& b) {
-  const bool a_is_longer = a.size() >= b.size();
-  Dims shape = a_is_longer ? a : b;
-  const Dims& shorter = a_is_longer ? b : a;
-  for (int dim = 0; dim < shorter.size(); ++dim) {
-    int64_t& size = shape[shape.size() - shorter.size() + dim];
-    if (size == 1) size = shorter[dim];
-    if (shorter[dim] != 1 && shorter[dim] != size) {
-      fail("shapes {} and {} do not broadcast, because {} is not {}", to_string(a), to_string(b),
-           a_is_longer ? size : shorter[dim], a_is_longer ? shorter[dim] : size);
-    }
-  }
-  return shape;
-}
-
 Meaning apply_elementwise(Program& program, Elementwise function, std::span<const Meaning> arguments) {
   TensorType type{result_type(program, function, arguments)};
   const DType common = common_type(program, arguments);

@@ -1,3 +1,4 @@
+#include "ops/formulas.h"
 #include "ops/special_functions.h"
 #include "tile/point.h"
 
@@ -15,15 +16,9 @@ using ops::acos, ops::asin, ops::atan, ops::cosh, ops::sinh;
 Value bit_and(Value a, Value b) { return a & b; }
 Value bit_or(Value a, Value b) { return a | b; }
 Value bit_xor(Value a, Value b) { return Expression::apply(Op::Xor, {a, b}); }
-Value bit_not(Value a) { return a.type() == DType::Bool ? !a : Expression::apply(Op::Not, {a}); }
-
-// GLSL leaves a shift by the width or more undefined.
-Value shift_or(Op op, Value a, Value count, Value beyond) {
-  const Value shifted = Expression::apply(op, {a, count});
-  return where(within(count, 8 * size_of(shifted.type())), shifted, beyond);
-}
-Value bit_left(Value a, Value count) { return shift_or(Op::ShiftLeft, a, count, 0); }
-Value bit_right(Value a, Value count) { return shift_or(Op::ShiftRight, a, count, -(a < 0)); }
+Value bit_not(Value a) { return ops::bitwise_not(a); }
+Value bit_left(Value a, Value count) { return ops::shift_left(a, count); }
+Value bit_right(Value a, Value count) { return ops::shift_right(a, count); }
 
 /// Halves go away from zero, as they did in PlaidML.
 Value round(Value a) {

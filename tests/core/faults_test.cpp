@@ -65,6 +65,22 @@ TEST_F(Faults, AnySubmitMayBeCancelledInSilence) {
   EXPECT_THAT(errors, ::testing::Each(::testing::HasSubstr("cancelled it")));
 }
 
+TEST_F(Faults, TryingAgainAfterAnyFailureNeverHangs) {
+  for (int64_t calls = 0;; ++calls) {
+    Stream stream(adapter(), {}, {});
+    mock_gpu_fail_after(calls, MockFailure::OutOfMemory);
+    for (int attempt = 0; attempt < 3; ++attempt) {
+      try {
+        EXPECT_THAT(download(stream, upload(stream, {1, 2, 3, 4})), ElementsAre(1, 2, 3, 4));
+        stream.synchronize();
+      } catch (const Error& error) {
+        EXPECT_THAT(error.what(), ::testing::HasSubstr(adapter().capabilities.name));
+      }
+    }
+    if (!mock_gpu_recover()) return;
+  }
+}
+
 TEST_F(Faults, ALostDeviceNamesItsKernelsAndStaysLost) {
   Stream stream(adapter(), {}, {});
   const View earlier = upload(stream, {1, 2, 3, 4});

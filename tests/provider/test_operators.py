@@ -141,7 +141,7 @@ def test_shape_arithmetic_matches_the_cpu_provider_and_computes_nothing_on_the_d
 
 BAD_INPUTS = [
     ("y = Reshape (x, i)", [7, -1], r"Reshape node .*\[3, 4, 5\] cannot be reshaped to \[7, -1\]"),
-    ("y = Expand (x, i)", [2, 5], "cannot be broadcast together"),
+    ("y = Expand (x, i)", [2, 5], "do not broadcast"),
     ("y = ConstantOfShape (i)", [2**40, 2**40], "no tensor can have the shape"),
     ("y = ReduceSum (x, i)", [3], "axis 3 is out of range for 3 dimensions"),
     ("y = Slice (x, i, i, i, i)", [0], "a step is zero"),

@@ -14,17 +14,23 @@ THOROUGH = 200
 
 
 @pytest.mark.parametrize(
-    "seed", [*range(QUICK), *(pytest.param(seed, marks=pytest.mark.conformance) for seed in range(QUICK, THOROUGH))]
+    "seed",
+    [*range(QUICK), *(pytest.param(seed, marks=pytest.mark.conformance) for seed in range(QUICK, THOROUGH))],
 )
 def test_a_random_convolution_matches_pytorch(seed):
     rng = random.Random(seed)
     rank = rng.choice([1, 2, 2, 2, 3])
-    batch, groups, channels, filters = (rng.choice(sizes) for sizes in [(1, 2), (1, 1, 3), (1, 2, 5), (1, 4, 18)])
+    batch, groups, channels, filters = (
+        rng.choice(sizes) for sizes in [(1, 2), (1, 1, 3), (1, 2, 5), (1, 4, 18)]
+    )
     stride, dilation, padding, taps = (
-        [rng.choice(values) for _ in range(rank)] for values in [(1, 1, 2, 3), (1, 1, 2), (0, 1, 3), (1, 2, 3, 3)]
+        [rng.choice(values) for _ in range(rank)]
+        for values in [(1, 1, 2, 3), (1, 1, 2), (0, 1, 3), (1, 2, 3, 3)]
     )
     flipped = [2 + axis for axis in range(rank) if rng.random() < 0.3]
-    image = torch.randint(-3, 4, [batch, groups * channels, *(rng.randint(5, 12) for _ in range(rank))]).float()
+    image = torch.randint(
+        -3, 4, [batch, groups * channels, *(rng.randint(5, 12) for _ in range(rank))]
+    ).float()
     weight = torch.randint(-3, 4, [groups * filters, channels, *taps]).float()
     order = rng.sample(range(2 + rank), 2 + rank)
 

@@ -20,17 +20,6 @@ Value clamp(Value x, std::optional<Value> low, std::optional<Value> high) {
   return high ? min(x, *high) : x;
 }
 
-Value bitwise_not(Value x) { return x.type() == DType::Bool ? !x : unary<Op::Not>(x); }
-
-// GLSL leaves a shift by the width or more undefined.
-Value is_shorter_than(Value count, Value x) { return within(count, 8 * size_of(arithmetic_type(x.type()))); }
-Value shift_left(Value x, Value count) {
-  return where(is_shorter_than(count, x), binary<Op::ShiftLeft>(x, count), 0);
-}
-Value shift_right(Value x, Value count) {
-  return where(is_shorter_than(count, x), binary<Op::ShiftRight>(x, count), -(x < 0));
-}
-
 template <Op kOp>
 Value ignoring_nan(Value a, Value b) {
   return where(ops::is_nan(a), b, where(ops::is_nan(b), a, binary<kOp>(a, b)));
@@ -145,9 +134,9 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, m) {
   pointwise<structured_bitwise_and_Tensor>(m, "bitwise_and.Tensor", binary<Op::And>);
   pointwise<structured_bitwise_or_Tensor>(m, "bitwise_or.Tensor", binary<Op::Or>);
   pointwise<structured_bitwise_xor_Tensor>(m, "bitwise_xor.Tensor", binary<Op::Xor>);
-  pointwise<structured_bitwise_left_shift_Tensor>(m, "bitwise_left_shift.Tensor", shift_left);
-  pointwise<structured_bitwise_right_shift_Tensor>(m, "bitwise_right_shift.Tensor", shift_right);
-  pointwise<structured_bitwise_not>(m, "bitwise_not", bitwise_not);
+  pointwise<structured_bitwise_left_shift_Tensor>(m, "bitwise_left_shift.Tensor", ops::shift_left);
+  pointwise<structured_bitwise_right_shift_Tensor>(m, "bitwise_right_shift.Tensor", ops::shift_right);
+  pointwise<structured_bitwise_not>(m, "bitwise_not", ops::bitwise_not);
   pointwise<Testing>(m, "logical_and", [](Value a, Value b) { return ((a != 0) & (b != 0)) != 0; });
   pointwise<Testing>(m, "logical_or", [](Value a, Value b) { return ((a != 0) | (b != 0)) != 0; });
   pointwise<Testing>(m, "logical_xor", [](Value a, Value b) { return (a != 0) != (b != 0); });

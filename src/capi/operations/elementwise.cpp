@@ -52,7 +52,8 @@ Operation elementwise(std::string_view name, Types types, Value (*formula)(Value
 
 Types types_of(const graph::Operation& row) {
   if (row.float_glsl.empty()) return Types::Integers;
-  if (row.domain == graph::Domain::Float32) return Types::NarrowFloats;
+  if (row.domain == graph::Domain::Float32)
+    return row.integer_glsl.empty() ? Types::NarrowFloats : Types::NarrowNumbers;
   if (row.domain == graph::Domain::Test) return Types::Any;
   return row.integer_glsl.empty() ? Types::Floats : Types::Numbers;
 }
@@ -67,8 +68,11 @@ Operations elementwise_operations() {
       elementwise("clamp", Numbers, ops::clamp),
       elementwise("lerp", Floats, ops::lerp),
       elementwise("sign", Numbers, ops::sign),
-      elementwise("remainder", Integers, ops::remainder),
-      elementwise("floor_divide", Integers, ops::floor_divide),
+      elementwise("remainder", NarrowNumbers, ops::remainder),
+      elementwise("floor_divide", NarrowNumbers, ops::floor_divide),
+      elementwise("bitwise_not", Integers, ops::bitwise_not),
+      elementwise("shift_left", Integers, ops::shift_left),
+      elementwise("shift_right", Integers, ops::shift_right),
       elementwise("relu", Numbers, ops::relu),
       elementwise("leaky_relu", Floats, ops::leaky_relu),
       elementwise("sigmoid", Floats, ops::sigmoid),
@@ -98,6 +102,8 @@ Operations elementwise_operations() {
   for (size_t index = 0; index < std::size(graph::kOperations); ++index) {
     const auto op = static_cast<graph::Op>(index);
     const graph::Operation& row = graph::operation(op);
+    // A formula of the same name defines what the bare operation leaves undefined.
+    if (std::ranges::count(rows, row.name, &Operation::name) > 0) continue;
     rows.push_back(elementwise(row.name, row.arity, types_of(row), [op](std::span<const Value> values) {
       return values.size() == 1 ? graph::Expression::apply(op, {values[0]})
                                 : graph::Expression::apply(op, {values[0], values[1]});

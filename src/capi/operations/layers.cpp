@@ -116,14 +116,18 @@ Results attention_gradient(const Call& call) {
 }
 
 ops::NllLoss nll_loss_of(const Call& call, const View& total_weight) {
-  return {call["target"], call.optional("weight"), ops::LossReduction::Mean, call.integer("ignored", -100),
-          total_weight};
+  const int64_t reduction = call.integer("reduction", 1);
+  require(reduction >= 0 && reduction <= 2, "expected a reduction of 0, 1 or 2, but got {}", reduction);
+  return {call["target"], call.optional("weight"), static_cast<ops::LossReduction>(reduction),
+          call.integer("ignored", -100), total_weight};
 }
 
 Results nll_loss(const Call& call) {
-  const Results out{call.result(call["input"].dtype, {}), call.result(call["input"].dtype, {})};
-  ops::nll_loss(call.stream, nll_loss_of(call, out[1]), out[0], call["input"]);
-  return out;
+  const ops::NllLoss loss = nll_loss_of(call, call.result(call["input"].dtype, {}));
+  const View out = call.result(call["input"].dtype,
+                               loss.reduction == ops::LossReduction::None ? loss.target.shape : Dims());
+  ops::nll_loss(call.stream, loss, out, call["input"]);
+  return {out, loss.total_weight};
 }
 
 Results nll_loss_gradient(const Call& call) {
@@ -147,8 +151,8 @@ Operations layer_operations() {
       {"attention(query, key, value, mask?; causal, scale)", AttentionFloats, attention},
       {"attention_gradient(gradient, query, key, value, output, log_sum_exp, mask?; causal, scale)",
        AttentionFloats, attention_gradient},
-      {"nll_loss(input, target, weight?; ignored)", Floats, nll_loss},
-      {"nll_loss_gradient(gradient, target, total_weight, weight?; shape, ignored)", Floats,
+      {"nll_loss(input, target, weight?; ignored, reduction)", Floats, nll_loss},
+      {"nll_loss_gradient(gradient, target, total_weight, weight?; shape, ignored, reduction)", Floats,
        nll_loss_gradient},
   };
 }

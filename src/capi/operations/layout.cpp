@@ -50,6 +50,8 @@ Results concatenate(const Call& call) {
   for (const View& part : parts) {
     const View place = out.slice(dim, start, part.rank() == shape.size() ? part.shape[dim] : 1);
     ops::require_shape(call.name, "each part", part, place.shape);
+    require(part.dtype == out.dtype, "expected one dtype, but got {} and {}", name_of(out.dtype),
+            name_of(part.dtype));
     ops::copy(call.stream, place, part);
     start += place.shape[dim];
   }

@@ -51,7 +51,7 @@ struct Pool {
   Pool(const Call& call, const Dims& input) : window(call.integers("window", sliding_rank(input), 0)) {
     const int rank = window.size();
     sliding = {call.integers("stride") ? call.integers("stride", rank, 1) : window,
-               call.integers("padding", rank, 0), Dims::filled(rank, 1)};
+               call.integers("padding", rank, 0), call.integers("dilation", rank, 1)};
     for (int axis = 0; axis < rank; ++axis) {
       require(window[axis] >= std::max<int64_t>(2 * sliding.padding[axis], 1),
               "expected a window from 1, and twice the padding or more, but got {}", to_string(window));
@@ -60,7 +60,15 @@ struct Pool {
     output_shape = ops::Convolution{sliding, input[1]}.output_shape(input, Dims{input[1], 1} + window);
   }
 
-  ops::AveragePool average() const { return {window.size(), window, sliding.stride, sliding.padding}; }
+  ops::AveragePool average(const Call& call) const {
+    const int64_t divisor = call.integers("divisor", 1, 0)[0];
+    return {window.size(),
+            window,
+            sliding.stride,
+            sliding.padding,
+            call.integer("counts_padding", 1) != 0,
+            divisor != 0 ? std::optional(divisor) : std::nullopt};
+  }
 };
 
 Results max_pool(const Call& call) {
@@ -74,7 +82,28 @@ Results max_pool(const Call& call) {
 Results average_pool(const Call& call) {
   const Pool pool(call, call["input"].shape);
   const View out = call.result(call["input"].dtype, pool.output_shape);
-  ops::average_pool(call.stream, pool.average(), out, call["input"]);
+  ops::average_pool(call.stream, pool.average(call), out, call["input"]);
+  return {out};
+}
+
+/// The result has the option "shape", whose batch and channels are those of `from`.
+View resized(const Call& call, const View& from) {
+  const View out = call.result(from.dtype, call.shape());
+  require(
+      sliding_rank(out.shape) == sliding_rank(from.shape) && out.shape.slice(0, 2) == from.shape.slice(0, 2),
+      "shapes {} and {} differ in rank, batch or channels", to_string(from.shape), to_string(out.shape));
+  return out;
+}
+
+Results adaptive_average_pool(const Call& call) {
+  const View out = resized(call, call["input"]);
+  ops::average_pool(call.stream, {out.rank() - 2}, out, call["input"]);
+  return {out};
+}
+
+Results adaptive_average_pool_gradient(const Call& call) {
+  const View out = resized(call, call["gradient"]);
+  ops::average_pool_backward(call.stream, {out.rank() - 2}, out, call["gradient"]);
   return {out};
 }
 
@@ -99,17 +128,19 @@ Operations window_operations() {
        Numbers, convolution_input_gradient},
       {"convolution_weight_gradient(gradient, input; shape, stride, padding, dilation, groups)", Numbers,
        convolution_weight_gradient},
-      {"max_pool(input; window, stride, padding)", Numbers, max_pool},
-      {"max_pool_gradient(gradient, indices; shape, window, stride, padding)", Floats,
+      {"max_pool(input; window, stride, padding, dilation)", Numbers, max_pool},
+      {"max_pool_gradient(gradient, indices; shape, window, stride, padding, dilation)", Floats,
        unpooling([](const Call& call, const Pool& pool, const View& out) {
          ops::max_pool_backward(call.stream, pool.window, pool.sliding, out, call["gradient"],
                                 call["indices"]);
        })},
-      {"average_pool(input; window, stride, padding)", Floats, average_pool},
-      {"average_pool_gradient(gradient; shape, window, stride, padding)", Floats,
+      {"average_pool(input; window, stride, padding, counts_padding, divisor)", Floats, average_pool},
+      {"average_pool_gradient(gradient; shape, window, stride, padding, counts_padding, divisor)", Floats,
        unpooling([](const Call& call, const Pool& pool, const View& out) {
-         ops::average_pool_backward(call.stream, pool.average(), out, call["gradient"]);
+         ops::average_pool_backward(call.stream, pool.average(call), out, call["gradient"]);
        })},
+      {"adaptive_average_pool(input; shape)", Floats, adaptive_average_pool},
+      {"adaptive_average_pool_gradient(gradient; shape)", Floats, adaptive_average_pool_gradient},
   };
 }
 

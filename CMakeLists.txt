@@ -2,7 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(pumice VERSION 0.1.0 LANGUAGES CXX)
 
 option(PUMICE_PYTHON "Build the Python package" ON)
-option(PUMICE_TORCH "Build the PyTorch plug-in" ON)
+option(PUMICE_TORCH "Build the PyTorch plug-in, if torch is installed" ON)
 option(PUMICE_ONNXRUNTIME "Build the ONNX Runtime provider, if its headers are found" ON)
 option(PUMICE_TESTS "Build the C++ tests" OFF)
 
@@ -15,10 +15,15 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_UNITY_BUILD ON CACHE BOOL "Compile each target's files in batches")
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 13)
 set(CMAKE_INSTALL_RPATH "$<IF:$<PLATFORM_ID:Darwin>,@loader_path,$ORIGIN>")
-set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
+set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON CACHE BOOL "Find libraries where they were when it was built")
+
+include(cmake/dependencies.cmake)
 
 add_library(pumice_warnings INTERFACE)
-if(NOT MSVC)
+if(MSVC)
+  add_compile_options(/bigobj /utf-8 /Zc:preprocessor)
+  add_compile_definitions(NOMINMAX _CRT_SECURE_NO_WARNINGS)
+else()
   target_compile_options(pumice_warnings INTERFACE -Wall -Wextra -Wno-missing-field-initializers)
 endif()
 
@@ -27,20 +32,23 @@ if(NOT SKBUILD)
   include(cmake/package.cmake)
 endif()
 
+# All that users get, with no tests.
+add_custom_target(product)
+
 if(PUMICE_PYTHON)
-  find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
-  execute_process(
-    COMMAND "${Python_EXECUTABLE}" -m nanobind --cmake_dir
-    OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
-  find_package(nanobind CONFIG REQUIRED)
   add_subdirectory(python)
-  if(PUMICE_TORCH)
-    add_subdirectory(plugins/torch)
-  endif()
 endif()
 
-if(PUMICE_ONNXRUNTIME)
+if(TORCH_DIR)
+  add_subdirectory(plugins/torch)
+elseif(PUMICE_PYTHON AND PUMICE_TORCH)
+  message(STATUS "torch is not installed, so its plug-in is left out")
+endif()
+
+if(PUMICE_ONNXRUNTIME AND ONNXRUNTIME_INCLUDE_DIR)
   add_subdirectory(plugins/onnxruntime)
+elseif(PUMICE_ONNXRUNTIME)
+  message(STATUS "ONNX Runtime's headers were not found, so its provider is left out")
 endif()
 
 if(PUMICE_TESTS)

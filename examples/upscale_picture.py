@@ -80,9 +80,7 @@ def main() -> None:
     bicubic = picture.resize(brightness.size, Image.Resampling.BICUBIC)
     enlarged = Image.merge("YCbCr", [brightness, *bicubic.split()[1:]])
     side_by_side({"bicubic": bicubic, options.model.name: enlarged}).save(options.output)
-    print(
-        f"{picture.width}x{picture.height} to {enlarged.width}x{enlarged.height} in {seconds:.2f} s: {options.output}"
-    )
+    print(f"{picture.size} to {enlarged.size} in {seconds:.2f} s: {options.output}")
 
 
 if __name__ == "__main__":

@@ -153,6 +153,7 @@ NB_MODULE(_core, module) {
   const auto without_gil = nb::call_guard<nb::gil_scoped_release>();
   define_interruption();
   module.attr("version") = PUMICE_VERSION;
+  module.attr("torch_series") = PUMICE_TORCH_SERIES;
   define_settings(module);
 
   module.def("adapters", [] { return describe_all(device::discover().adapters); });

@@ -1,12 +1,5 @@
 include(${PROJECT_SOURCE_DIR}/cmake/layer.cmake)
 
-find_package(Threads REQUIRED)
-find_package(fmt REQUIRED)
-find_package(glslang REQUIRED)
-find_package(nlohmann_json REQUIRED)
-find_path(VULKAN_INCLUDE_DIR vulkan/vulkan_raii.hpp REQUIRED)
-find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
-
 # Shared, so that every front end in a process sees the same devices and counters.
 add_library(pumice SHARED)
 target_include_directories(pumice PUBLIC

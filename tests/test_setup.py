@@ -56,7 +56,8 @@ def test_in_a_terminal_it_asks_for_the_device_and_whether_to_save(file):
 from pumice.cli import main, setup
 from pumice.setup import trial
 real = vars(setup.in_use()[0])
-cards = [setup.DeviceInfo(**real | {"index": n, "name": name}) for n, name in enumerate(["Alpha", "Beta (v2)"])]
+names = ["Alpha", "Beta (v2)"]
+cards = [setup.DeviceInfo(**real | {"index": n, "name": name}) for n, name in enumerate(names)]
 setup.discovered = setup.in_use = lambda: cards
 trial.try_out = lambda device: [trial.Outcome("Tile matmul", True, "")]
 sys.exit(main(["setup"]))"""

@@ -54,7 +54,7 @@ class Upscaler {
   Upscaler(const Upscaler&) = delete;
   Upscaler& operator=(const Upscaler&) = delete;
   /// An error may leave frames in flight.
-  ~Upscaler() { vkDeviceWaitIdle(gpu_.device); }
+  ~Upscaler() { vkDeviceWaitIdle(gpu_.vulkan.device); }
 
   void run() {
     size_t started = 0;

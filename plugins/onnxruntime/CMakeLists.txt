@@ -1,12 +1,4 @@
 # Only ONNX Runtime's headers are needed. The library then loads in that version and in any later one.
-find_path(ONNXRUNTIME_INCLUDE_DIR onnxruntime_ep_c_api.h PATH_SUFFIXES onnxruntime onnxruntime/core/session)
-if(NOT ONNXRUNTIME_INCLUDE_DIR)
-  message(STATUS "ONNX Runtime's headers were not found, so its provider is left out")
-  return()
-endif()
-
-find_package(fmt REQUIRED)
-
 add_library(pumice_onnxruntime MODULE
   call.cpp device_memory.cpp factory.cpp host.cpp node.cpp program.cpp provider.cpp
   operators/attention.cpp operators/convolution.cpp operators/elementwise.cpp operators/fills.cpp
@@ -21,3 +13,4 @@ target_link_libraries(pumice_onnxruntime PRIVATE pumice pumice_warnings fmt::fmt
 # Devices stay open until the process ends, so ONNX Runtime must not unload their code.
 target_link_options(pumice_onnxruntime PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:-z,nodelete>)
 install(TARGETS pumice_onnxruntime LIBRARY DESTINATION pumice)
+add_dependencies(product pumice_onnxruntime)

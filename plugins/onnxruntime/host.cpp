@@ -129,7 +129,7 @@ Scalar execute(const graph::Port& port, const graph::Instruction& instruction, i
     case Op::Cast: return operand(0);
     case Op::Select: return operand(0).as<bool>() ? operand(1) : operand(2);
     case Op::Fault:
-      if (operand(0).as<bool>()) throw BadIndex(graph::fault_message(operand(1).as<uint32_t>()));
+      if (operand(0).as<bool>()) graph::raise_fault(operand(1).as<uint32_t>(), "the host");
       return 0;
     default:
       return operand(0).is_float()

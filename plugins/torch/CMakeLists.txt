@@ -1,11 +1,6 @@
-# PyTorch's own CMake package would ask for CUDA's toolkit if torch was built with it.
-execute_process(
-  COMMAND "${Python_EXECUTABLE}" -c "import importlib.util as u; print(u.find_spec('torch').submodule_search_locations[0])"
-  OUTPUT_VARIABLE torch_dir OUTPUT_STRIP_TRAILING_WHITESPACE
-  COMMAND_ERROR_IS_FATAL ANY)
-find_path(TORCH_INCLUDE_DIR ATen/ATen.h HINTS ${torch_dir}/include REQUIRED)
-find_library(TORCH_CPU_LIBRARY torch_cpu HINTS ${torch_dir}/lib REQUIRED)
-find_library(C10_LIBRARY c10 HINTS ${torch_dir}/lib REQUIRED)
+find_path(TORCH_INCLUDE_DIR ATen/ATen.h HINTS ${TORCH_DIR}/include NO_CMAKE_PATH REQUIRED)
+find_library(TORCH_CPU_LIBRARY torch_cpu HINTS ${TORCH_DIR}/lib NO_CMAKE_PATH REQUIRED)
+find_library(C10_LIBRARY c10 HINTS ${TORCH_DIR}/lib NO_CMAKE_PATH REQUIRED)
 
 # ATen/NativeMetaFunctions.h should do this, but names headers that torch does not ship.
 file(GLOB checks RELATIVE ${TORCH_INCLUDE_DIR} ${TORCH_INCLUDE_DIR}/ATen/ops/*_meta.h)
@@ -27,3 +22,4 @@ target_include_directories(_torch SYSTEM PRIVATE ${TORCH_INCLUDE_DIR} ${CMAKE_CU
 target_precompile_headers(_torch PRIVATE aten.h)
 target_link_libraries(_torch PRIVATE pumice pumice_warnings ${TORCH_CPU_LIBRARY} ${C10_LIBRARY})
 install(TARGETS _torch LIBRARY DESTINATION pumice)
+add_dependencies(product _torch)

@@ -22,9 +22,7 @@ def check_run(session, expected, inputs, tolerance=SINGLE):
     pumice.reset_stats()
     (output,) = session.run(None, inputs)
     error = relative_error(output.astype(np.float32), expected.astype(np.float32))
-    print(
-        f" error {error:.1e}, {pumice.stats()['dispatches']} dispatches, {pumice.stats()['compiles']} compiles"
-    )
+    print(" error {:.1e}, {dispatches} dispatches, {compiles} compiles".format(error, **pumice.stats()))
     assert error < tolerance
     assert pumice.stats()["host_reads"] == 1
 

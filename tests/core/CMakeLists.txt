@@ -1,6 +1,3 @@
-find_package(GTest REQUIRED)
-find_package(fmt REQUIRED)
-
 file(GLOB sources CONFIGURE_DEPENDS *_test.cpp)
 add_executable(core_tests ${sources})
 target_link_libraries(core_tests PRIVATE pumice mock_gpu pumice_warnings fmt::fmt GTest::gmock_main)

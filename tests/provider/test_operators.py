@@ -38,10 +38,12 @@ CASES = [
         outputs="y i",
     ),
     case(
-        "y = AveragePool <kernel_shape = [3, 3], pads = [1, 0, 2, 1], strides = [2, 3], dilations = [1, 2]> (x)"
+        "y = AveragePool <kernel_shape = [3, 3], pads = [1, 0, 2, 1], strides = [2, 3],"
+        " dilations = [1, 2]> (x)"
     ),
     case(
-        "y = AveragePool <kernel_shape = [3, 3], pads = [1, 1, 1, 1], strides = [3, 3], ceil_mode = 1, count_include_pad = 1> (x)"
+        "y = AveragePool <kernel_shape = [3, 3], pads = [1, 1, 1, 1], strides = [3, 3], ceil_mode = 1,"
+        " count_include_pad = 1> (x)"
     ),
     case(f'y = Resize <{NEAREST_AS_IN_PYTORCH}> (x, "", "", sizes)', sizes=[2, 4, 21, 13]),
     case(
@@ -123,9 +125,11 @@ def test_an_operator_matches_the_cpu_provider(body, x, more):
 SHAPE_ARITHMETIC = [
     "a = Sub (s, big) b = Div (a, two) c = Mod (a, s) d = Mul (b, c) y = Max (d, a)",
     "a = Neg (s) b = Mod <fmod = 1> (a, two) c = Abs (b) y = Min (c, s)",
-    "f = Cast <to = 1> (s) a = Sqrt (f) b = Reciprocal (a) c = Floor (a) d = Ceil (a) e = Mul (c, d) y = Add (b, e)",
+    "f = Cast <to = 1> (s) a = Sqrt (f) b = Reciprocal (a) c = Floor (a) d = Ceil (a)"
+    " e = Mul (c, d) y = Add (b, e)",
     "a = Equal (s, two) b = Greater (s, two) c = Not (a) d = And (c, b) e = Or (d, a) y = Where (e, s, big)",
-    "a = Gather (s, picks) b = ConstantOfShape <value = int64[1] {3}> (picks_shape) y = Concat <axis = 0> (a, b)",
+    "a = Gather (s, picks) b = ConstantOfShape <value = int64[1] {3}> (picks_shape)"
+    " y = Concat <axis = 0> (a, b)",
     "n = Gather (s, two) r = Range (n, two, minus) a = Unsqueeze (r, zero) y = Cast <to = 10> (a)",
 ]
 

@@ -32,11 +32,13 @@ def _lenient(monkeypatch):
     [
         # Paths around each CPU node join the groups on either side of it.
         (
-            "a = Tanh (x) d = Det (a) m = ReduceMax <keepdims = 0> (a) e = Mul (d, m) f = Det (e) y = Add (f, a)",
+            "a = Tanh (x) d = Det (a) m = ReduceMax <keepdims = 0> (a) e = Mul (d, m)"
+            " f = Det (e) y = Add (f, a)",
             ["Det", "Det"],
         ),
         (
-            f"d = ReduceSum <keepdims = 0> (x, axes) m = ReduceMax <keepdims = 0> (x) c = IsNaN (m) e = If <{BRANCHES}> (c) y = Abs (e)",
+            "d = ReduceSum <keepdims = 0> (x, axes) m = ReduceMax <keepdims = 0> (x)"
+            f" c = IsNaN (m) e = If <{BRANCHES}> (c) y = Abs (e)",
             ["Exp", "If", "Neg"],
         ),
     ],
@@ -97,9 +99,11 @@ def test_the_library_loads_through_onnx_runtimes_own_calls_with_no_pytorch(tmp_p
 import sys, numpy, onnxruntime as ort, pumice.onnx
 ort.register_execution_provider_library("any name", pumice.onnx.get_library_path())
 options = ort.SessionOptions()
-options.add_provider_for_devices([d for d in ort.get_ep_devices() if d.ep_name in pumice.onnx.get_ep_names()][:1], {{}})
+ours = [d for d in ort.get_ep_devices() if d.ep_name in pumice.onnx.get_ep_names()]
+options.add_provider_for_devices(ours[:1], {{}})
 session = ort.InferenceSession({str(tmp_path / "model.onnx")!r}, options)
-print(session.run(None, {{"x": numpy.ones((1, 1, 2), "float32")}})[0].sum(), pumice.stats()["dispatches"], "torch" in sys.modules)
+(output,) = session.run(None, {{"x": numpy.ones((1, 1, 2), "float32")}})
+print(output.sum(), pumice.stats()["dispatches"], "torch" in sys.modules)
 del session
 ort.unregister_execution_provider_library("any name")
 """
@@ -109,7 +113,8 @@ ort.unregister_execution_provider_library("any name")
 @pytest.fixture
 def doubler(tmp_path):
     """Makes each pixel four."""
-    text = """<ir_version: 10, opset_import: ["": 21]> doubler (float[batch, 1, 24, 24] x) => (float[batch, 1, 48, 48] y) {
+    text = """<ir_version: 10, opset_import: ["": 21]>
+    doubler (float[batch, 1, 24, 24] x) => (float[batch, 1, 48, 48] y) {
         copies = Concat <axis = 1> (x, x, x, x)  y = DepthToSpace <blocksize = 2> (copies)
     }"""
     onnx.save(onnx.parser.parse_model(text), tmp_path / "doubler.onnx")

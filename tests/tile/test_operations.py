@@ -175,7 +175,9 @@ def test_operators_broadcast_and_so_do_their_gradients():
     def reference(a, b):
         return torch.where(a < b, a / b - a.minimum(b), -(b**a) + 1 / b) * a.maximum(b) + (a >= 1)
 
-    source = "function (A, B) -> (O) { O = (A < B ? A / B - min(A, B) : -pow(B, A) + recip(B)) * max(A, B) + (A >= 1); }"
+    source = """function (A, B) -> (O) {
+        O = (A < B ? A / B - min(A, B) : -pow(B, A) + recip(B)) * max(A, B) + (A >= 1);
+    }"""
     a, b = torch.rand(3, 1, 4) + 0.5, torch.rand(5, 1) + 0.5
     a[0, 0, 0] = b[0, 0]
     check(source, reference, a, b, terms=12)

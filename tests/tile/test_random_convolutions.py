@@ -1,4 +1,4 @@
-"""Seeded convolutions, in any layout and direction, against PyTorch's. They reach each of the tuned kernels."""
+"""Seeded convolutions, in any layout and direction, against PyTorch's. They reach every tuned kernel."""
 
 import random
 

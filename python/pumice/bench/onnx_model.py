@@ -106,7 +106,8 @@ def compare(model: Path, sizes: Mapping[str, int], seconds: float) -> ModelRepor
 
 def describe(report: ModelReport) -> str:
     def timing(side: Timing) -> str:
-        return f"{quantity(side.run_seconds.median, 's')} a run, {quantity(side.first_call_seconds, 's')} to the first result"
+        run, first = quantity(side.run_seconds.median, "s"), quantity(side.first_call_seconds, "s")
+        return f"{run} a run, {first} to the first result"
 
     rows = {
         "inputs": ", ".join(f"{name} {list(shape)}" for name, shape in report.input_shapes.items()),

@@ -25,7 +25,7 @@ def what_to_install() -> str:
     if platform.system() == "Darwin":
         return "Install MoltenVK: brew install molten-vk vulkan-loader"
     if "microsoft" in platform.release().lower():
-        return "Under WSL2, install a Mesa that has the dozen (dzn) Vulkan driver, and update Windows's own driver."
+        return "Under WSL2, install a Mesa that has the dozen (dzn) driver, and update Windows's own driver."
     family = f"{distribution().get('ID', '')} {distribution().get('ID_LIKE', '')}".split()
     packages = next(
         (_PACKAGES[name] for name in family if name in _PACKAGES),
@@ -33,5 +33,5 @@ def what_to_install() -> str:
     )
     return (
         f"For an AMD or Intel GPU: {packages}\n"
-        "For an NVIDIA GPU: install NVIDIA's own driver, and in a container set NVIDIA_DRIVER_CAPABILITIES=all"
+        "For an NVIDIA GPU: install NVIDIA's driver, and in a container set NVIDIA_DRIVER_CAPABILITIES=all"
     )

@@ -17,7 +17,8 @@ _VARIABLES = ("PUMICE_", "VK_", "MESA_", "RADV_", "LP_", "MVK_", "KERAS_BACKEND"
 
 
 def _system() -> Iterator[str]:
-    yield f"Pumice {_core.version}, {'with' if _core.is_built_with_matrix_units() else 'without'} matrix units"
+    built = "with" if _core.is_built_with_matrix_units() else "without"
+    yield f"Pumice {_core.version}, {built} matrix units"
     yield f"{platform.platform()} {distribution().get('PRETTY_NAME', '')}".strip()
     yield f"{platform.machine()}, {os.cpu_count()} cores"
     yield f"Python {platform.python_version()}"

@@ -1,4 +1,4 @@
-"""Runs the checks on one device, in a process of their own, so that a driver's crash is only a failed check."""
+"""Runs the checks on one device, in another process, so that a driver's crash is only a failed check."""
 
 import json
 import os

@@ -55,7 +55,7 @@ class Function:
 
 
 def compile(source: str | bytes, *, device: int = 0) -> Function:
-    """Raises TileError for a mistake in `source`. Arrays go to `pumice:<device>`, and tensors stay on theirs."""
+    """Raises TileError for a mistake. Arrays go to `pumice:<device>`, and tensors stay on theirs."""
     return Function(source, device)
 
 

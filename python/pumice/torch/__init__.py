@@ -6,6 +6,9 @@ import torch
 from torch.optim.optimizer import register_optimizer_step_post_hook
 from torch.utils import backend_registration
 
+from pumice.torch import plugin  # noqa: F401 (first, because all else needs it)
+
+# isort: split
 from pumice import _core, _torch
 from pumice.torch import backend, composed, extensions  # noqa: F401 (`composed` registers its operators)
 

@@ -1,0 +1,32 @@
+"""Loads the compiled plug-in. PyTorch keeps its binary interface only within a series, such as 2.13."""
+
+import torch
+
+from pumice import _core
+
+_REBUILD = "pip install --no-build-isolation --no-cache-dir --no-deps --force-reinstall PUMICE_SOURCE"
+
+
+def _load() -> None:
+    built_for = _core.torch_series
+    if not built_for:
+        raise ImportError(
+            f"This Pumice was built without PyTorch. Now that torch is installed, run: {_REBUILD}"
+        )
+    remedy = (
+        f'Either install that:\n  pip install --force-reinstall "torch=={built_for}.*"\n'
+        f"or build Pumice for this one, from its folder or git+ address:\n  {_REBUILD}"
+    )
+    if not torch.__version__.startswith(f"{built_for}."):
+        raise ImportError(
+            f"torch {torch.__version__} is installed, but this Pumice was built for torch {built_for}. {remedy}"
+        )
+    try:
+        from pumice import _torch  # noqa: F401
+    except ImportError as error:
+        raise ImportError(
+            f"This Pumice was built for another build of torch {built_for}. {remedy}"
+        ) from error
+
+
+_load()

@@ -1,0 +1,57 @@
+# Sets up and activates the environment in $prefix, for ./dev.
+
+has_conda() {
+  conda=$(command -v micromamba || command -v mamba || command -v conda || echo "${MAMBA_EXE:-${CONDA_EXE:-}}")
+  [[ $conda ]]
+}
+
+# Makes the folder $2 hold the packages that the file $1 lists.
+conda_environment() {
+  cmp -s "$1" "$2/environment.yml" && return
+  has_conda || fail "this needs micromamba, mamba or conda: https://mamba.readthedocs.io"
+  rm -rf "$2"
+  CONDA_ALWAYS_YES=true "$conda" env create --yes --quiet --prefix "$2" --file "$1"
+  # Last, so that an interrupted set-up starts again.
+  cp "$1" "$2/environment.yml"
+}
+
+# Where there is no apt, CMake names what is missing.
+install_system_packages() {
+  command -v apt-get >/dev/null || return 0
+  local package missing=() as_root=()
+  for package in $(<"$root/tools/debian-packages.txt"); do
+    [[ $(dpkg-query --show --showformat='${db:Status-Status}' "$package" 2>&1) == installed ]] || missing+=("$package")
+  done
+  ((${#missing[@]} > 0)) || return 0
+  ((EUID == 0)) || as_root=(sudo)
+  echo "dev: installing from the distribution: ${missing[*]}"
+  "${as_root[@]}" apt-get update --quiet=2 &&
+    "${as_root[@]}" apt-get install --yes --quiet=2 --no-install-recommends "${missing[@]}" ||
+    fail "as root, run: apt-get install ${missing[*]}"
+}
+
+virtual_environment() {
+  install_system_packages
+  python3 -m venv --clear "$prefix"
+  "$prefix/bin/pip" install --quiet --no-compile --requirement "$root/tools/requirements.txt"
+  cp "$root/tools/requirements.txt" "$prefix/requirements.txt"
+}
+
+create_environment() {
+  cmp -s "$root/environment.yml" "$prefix/environment.yml" && return
+  cmp -s "$root/tools/requirements.txt" "$prefix/requirements.txt" && return
+  echo "dev: installing PyTorch, a compiler and a software Vulkan driver, for $prefix"
+  rm -rf "$build"
+  if has_conda; then conda_environment "$root/environment.yml" "$prefix"; else virtual_environment; fi
+}
+
+activate() {
+  export PATH=$root/tools/bin:$prefix/bin:$PATH
+  export PYTHONPATH=$root/python${PYTHONPATH:+:$PYTHONPATH}
+  export PYTHONNOUSERSITE=1
+  # Added to the system's own drivers, so that a real GPU is still found, and preferred.
+  export VK_ADD_DRIVER_FILES=$prefix/share/vulkan/icd.d${VK_ADD_DRIVER_FILES:+:$VK_ADD_DRIVER_FILES}
+  export VK_ADD_LAYER_PATH=$prefix/share/vulkan/explicit_layer.d${VK_ADD_LAYER_PATH:+:$VK_ADD_LAYER_PATH}
+  # Lets ccache keep objects that use a precompiled header.
+  export CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime
+}

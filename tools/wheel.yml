@@ -1,0 +1,12 @@
+# What a wheel is built against, with the system's own compiler. It carries the libraries among these.
+name: pumice-wheel
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - fmt
+  - glslang
+  - libvulkan-headers
+  - nlohmann_json
+  - onnxruntime-cpp=1.24.*=*cpu*
+  - xxhash

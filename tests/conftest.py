@@ -1,12 +1,13 @@
 """Every test runs with no CPU fallback, on poisoned memory and under the validation layer."""
 
 import os
+import sys
 from pathlib import Path
 
 import pytest
 
 from coverage_table import CoverageTable
-from pumice import _core
+from pumice import _core, parts
 
 # Settings are read at first use, so this is early enough. Each profile becomes a device of its own.
 os.environ.setdefault("PUMICE_STRICT", "1")
@@ -40,3 +41,11 @@ def _silent_validation_layer():
     pumice.reset_stats()
     yield
     assert pumice.stats()["validation_errors"] == 0
+
+
+@pytest.fixture(scope="session")
+def provider_library():
+    # Of the environments that ./dev makes, only conda's has ONNX Runtime's headers.
+    if not parts.onnx_provider() and not Path(sys.prefix, "conda-meta").exists():
+        pytest.skip("this build has no ONNX Runtime provider")
+    return parts.onnx_provider()

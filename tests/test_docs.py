@@ -1,17 +1,83 @@
+"""The manual's snippets, links and error messages."""
+
 import re
+import shlex
+from functools import cache
 
 import pytest
 
 from harness import ROOT, run_process
+from pumice.cli import command_parser
 
-SNIPPETS = [
-    pytest.param(snippet, id=page.name)
-    for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-    for snippet in re.findall(r"```python\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
-]
+PAGES = {
+    page: page.read_text(encoding="utf-8") for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+}
 
 
-@pytest.mark.parametrize("snippet", SNIPPETS)
-def test_the_python_in_the_docs_runs_on_the_device(snippet):
+def snippets(language):
+    return [
+        pytest.param(snippet, id=page.name)
+        for page, text in PAGES.items()
+        for snippet in re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL)
+    ]
+
+
+def without_spaces(text):
+    return "".join(text.split())
+
+
+@cache
+def all_source():
+    files = (path for folder in ("src", "plugins", "python") for path in (ROOT / folder).rglob("*"))
+    texts = (path.read_text(encoding="utf-8") for path in files if path.suffix in (".cpp", ".h", ".py"))
+    return without_spaces("".join(texts))
+
+
+@pytest.mark.parametrize("snippet", snippets("python"))
+def test_python_runs_on_the_device(snippet, request):
+    if "pumice.onnx" in snippet:
+        request.getfixturevalue("provider_library")
     result = run_process("-c", snippet, check=False, PUMICE_STRICT=1)
     assert result.returncode == 0, result.stderr
+
+
+def test_the_examples_of_operations_are_in_the_source():
+    excerpts = re.findall(r"```\w+\n(.*?)```", PAGES[ROOT / "docs" / "adding-an-operation.md"], re.DOTALL)
+    assert excerpts
+    assert [excerpt for excerpt in excerpts if without_spaces(excerpt) not in all_source()] == []
+
+
+@pytest.mark.parametrize("snippet", snippets("sh"))
+def test_commands_take_their_arguments(snippet, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in re.findall(r"\b\w+\.py\b", snippet):
+        (tmp_path / name).touch()
+    for arguments in re.findall(r"^(?:\./dev exec )?pumice (.*)", snippet, re.MULTILINE):
+        assert command_parser().parse_args(shlex.split(arguments, comments=True)).run
+    for command in re.findall(r"^\./dev (\w+)", snippet, re.MULTILINE):
+        assert f"\n  {command})\n" in (ROOT / "dev").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("snippet", snippets("jsonc"))
+def test_a_settings_file_loads(snippet, tmp_path):
+    (tmp_path / "settings.json").write_text(snippet, encoding="utf-8")
+    script = "from pumice import _core; print(_core.is_strict())"
+    result = run_process("-c", script, PUMICE_SETTINGS_FILE=tmp_path / "settings.json")
+    assert (result.stdout, result.stderr) == ("True\n", "")
+
+
+def test_every_link_leads_somewhere():
+    for page, text in PAGES.items():
+        for name, anchor in re.findall(r"\]\((?!https:)([\w./-]*)#?([\w-]*)\)", text):
+            target = (page.parent / name).resolve() if name else page
+            assert target.exists(), f"{page.name}: {name}"
+            titles = re.findall(r"^#+ (.*)", PAGES.get(target, ""), re.MULTILINE)
+            anchors = [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles]
+            assert anchor in ["", *anchors], f"{page.name}: {name}#{anchor}"
+
+
+def test_troubleshooting_quotes_real_messages():
+    source = all_source().replace('""', "")
+    quoted = re.findall(r"^\| `([^`.]*)` \|", PAGES[ROOT / "docs" / "troubleshooting.md"], re.MULTILINE)
+    assert len(quoted) > 5
+    assert [message for message in quoted if without_spaces(message) not in source] == []

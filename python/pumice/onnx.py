@@ -8,13 +8,12 @@ import os
 import threading
 import warnings
 from collections import Counter
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import onnxruntime as ort
 
-from pumice import _core
+from pumice import _core, parts
 
 __all__ = ["CpuNode", "cpu_nodes", "ep_devices", "get_ep_names", "get_library_path", "session", "to_device"]
 
@@ -33,7 +32,7 @@ def get_ep_names() -> list[str]:
 
 def get_library_path() -> str:
     """The library to pass to `onnxruntime.register_execution_provider_library`."""
-    for path in Path(_core.__file__).parent.glob("*pumice_onnxruntime.*"):
+    if path := parts.onnx_provider():
         return str(path)
     raise RuntimeError("this Pumice was built without ONNX Runtime's headers, and so without its provider")
 

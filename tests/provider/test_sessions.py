@@ -2,6 +2,9 @@
 
 import json
 import re
+import subprocess
+import sys
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -154,3 +157,15 @@ def test_the_example_enlarges_a_picture_in_tiles_with_no_seams(doubler, tmp_path
     assert both.shape == (90, 120)
     # The labels are in the first rows. Pillow's conversion to YCbCr rounds down.
     assert np.abs(both[:, 60:] - grey.repeat(2, 0).repeat(2, 1))[44:].max() <= 1
+
+
+def test_the_manuals_cpp_runs_a_model(doubler, provider_library, tmp_path):
+    manual = (ROOT / "docs" / "onnx.md").read_text(encoding="utf-8")
+    (tmp_path / "manual.h").write_text(manual.partition("```cpp")[2].partition("```")[0], encoding="utf-8")
+    headers = next(Path(sys.prefix, "include").rglob("onnxruntime_cxx_api.h")).parent
+    libraries = Path(sys.prefix, "lib")
+    source, program = ROOT / "tests" / "provider" / "from_cpp.cpp", tmp_path / "from_cpp"
+    flags = f"-I{tmp_path}", f"-I{headers}", f"-L{libraries}", "-lonnxruntime", f"-Wl,-rpath,{libraries}"
+    subprocess.run(["c++", "-std=c++20", source, *flags, "-o", program], check=True)
+    output = subprocess.run([program, provider_library, doubler], check=True, capture_output=True, text=True)
+    assert output.stdout == f"{3 * 48 * 48}\n"

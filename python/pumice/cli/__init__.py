@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pumice.cli import bench, devices, profile, run, setup, tune
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
+def command_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="pumice", description="Deep learning on any GPU, through Vulkan.")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     setup.configure(
@@ -18,8 +18,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
     bench.configure(commands.add_parser("bench", help="time the reference workloads, alone or beside peers"))
     profile.configure(commands.add_parser("profile", help="time each kernel of a script or a workload"))
     tune.configure(commands.add_parser("tune", help="find and keep the fastest kernels for this device"))
+    return parser
 
-    options = parser.parse_args(arguments)
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    options = command_parser().parse_args(arguments)
     try:
         return int(options.run(options))
     except (RuntimeError, OSError) as error:

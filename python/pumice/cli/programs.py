@@ -7,6 +7,7 @@ import sys
 from collections.abc import Callable
 
 from pumice import _core
+from pumice.bench.sides import require_packages
 from pumice.bench.workloads import WORKLOADS, size_for
 from pumice.cli.arguments import existing_file
 from pumice.devices import in_use
@@ -42,6 +43,7 @@ def run_script(options: argparse.Namespace) -> object:
 
 
 def build_workload(name: str) -> Callable[[], object]:
+    require_packages("a workload", "torch", "torchvision")
     _core.open_device(0)
     importlib.import_module("pumice.torch")
     return WORKLOADS[name].build("pumice", size_for(in_use()[0]))

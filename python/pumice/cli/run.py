@@ -3,6 +3,7 @@
 import argparse
 import os
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 from typing import NoReturn
@@ -31,6 +32,9 @@ def run(options: argparse.Namespace) -> NoReturn:
         raise RuntimeError(_core.explain_absence())
     for number, device in enumerate(devices):
         print(f"pumice: cuda:{number} is {device.name}", file=sys.stderr, flush=True)
+    if sys.platform == "win32":
+        # There `execve` would return to the shell at once, and lose the status.
+        sys.exit(subprocess.call(command, env=environment()))
     # The program takes over this process, so its status, signals and tracebacks are its own.
     os.execve(command[0], command, environment())
 

@@ -13,6 +13,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from rich.table import Column, Table
 
 from pumice import _core
+from pumice.bench.sides import require_packages
 from pumice.bench.workloads import WORKLOADS
 from pumice.cli import programs
 from pumice.cli.arguments import duration
@@ -33,6 +34,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
+    require_packages("tune", "torch")
     # These import PyTorch, which the other commands do without.
     from pumice.tuning.calls import record
     from pumice.tuning.saving import save_winners

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from importlib import metadata
 from pathlib import Path
 
-from pumice import _core
+from pumice import _core, parts
 from pumice.devices import discovered, in_use
 from pumice.setup.advice import distribution
 from pumice.setup.trial import try_out
@@ -17,8 +17,7 @@ _VARIABLES = ("PUMICE_", "VK_", "MESA_", "RADV_", "LP_", "MVK_", "KERAS_BACKEND"
 
 
 def _system() -> Iterator[str]:
-    built = "with" if _core.is_built_with_matrix_units() else "without"
-    yield f"Pumice {_core.version}, {built} matrix units"
+    yield f"Pumice {_core.version}, {parts.describe()}"
     yield f"{platform.platform()} {distribution().get('PRETTY_NAME', '')}".strip()
     yield f"{platform.machine()}, {os.cpu_count()} cores"
     yield f"Python {platform.python_version()}"

@@ -10,23 +10,19 @@ _REBUILD = "pip install --no-build-isolation --no-cache-dir --no-deps --force-re
 def _load() -> None:
     built_for = _core.torch_series
     if not built_for:
-        raise ImportError(
-            f"This Pumice was built without PyTorch. Now that torch is installed, run: {_REBUILD}"
-        )
+        raise ImportError(f"Pumice was built without PyTorch. To add it, run: {_REBUILD}")
     remedy = (
         f'Either install that:\n  pip install --force-reinstall "torch=={built_for}.*"\n'
         f"or build Pumice for this one, from its folder or git+ address:\n  {_REBUILD}"
     )
     if not torch.__version__.startswith(f"{built_for}."):
         raise ImportError(
-            f"torch {torch.__version__} is installed, but this Pumice was built for torch {built_for}. {remedy}"
+            f"torch {torch.__version__} is installed, but Pumice was built for torch {built_for}. {remedy}"
         )
     try:
         from pumice import _torch  # noqa: F401
     except ImportError as error:
-        raise ImportError(
-            f"This Pumice was built for another build of torch {built_for}. {remedy}"
-        ) from error
+        raise ImportError(f"Pumice was built for another build of torch {built_for}. {remedy}") from error
 
 
 _load()

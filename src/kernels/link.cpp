@@ -109,6 +109,7 @@ Launch link(std::span<const Dispatch* const> batch, const device::Capabilities& 
   head.define("ROUND_TO_EVEN", device.rounds_to_even);
   head.define("STORAGE_8BIT", device.storage_8bit);
   head.define("STORAGE_16BIT", device.storage_16bit);
+  head.define("UNPACKS_SUBNORMALS", device.tiling == device::Tiling::Software);
   if (device.cuts_loops) head.define("LOOP_WAS_CUT", fmt::format("{}u", graph::kLoopWasCut));
   head.define("BATCHED", batched);
   head.define(

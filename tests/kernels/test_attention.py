@@ -15,9 +15,10 @@ def inputs(queries, keys, depth=8, features=8, heads=2, key_heads=2):
     return [torch.randn(2, *shape) for shape in shapes]
 
 
-def check(function, *tensors, device=NATIVE, **options):
+def check(function, *tensors, gpu=DEVICES["gtx1060"], **options):
+    """The software driver and GPUs each have their own kernel."""
     terms = 2 * max(max(tensor.shape) for tensor in tensors)
-    assert_matches_cpu(function, *tensors, gradients=True, terms=terms, devices=[device], **options)
+    assert_matches_cpu(function, *tensors, gradients=True, terms=terms, devices=[NATIVE, gpu], **options)
 
 
 @pytest.mark.parametrize(("queries", "keys"), [(130, 130), (70, 135), (135, 70)])
@@ -26,9 +27,7 @@ def test_causal_with_grouped_queries(queries, keys):
 
 
 def test_odd_sizes_and_layouts_with_wide_values():
-    check(
-        partial(attend, scale=0.3), *inputs(3, 67, depth=19, features=131), layout=1, device=DEVICES["uhd620"]
-    )
+    check(partial(attend, scale=0.3), *inputs(3, 67, depth=19, features=131), layout=1, gpu=DEVICES["uhd620"])
 
 
 def test_masks_even_one_that_hides_a_whole_row():
@@ -40,10 +39,18 @@ def test_masks_even_one_that_hides_a_whole_row():
     check(lambda q, k, v: attend(q, k, v, bias.to(q).expand(70, 80)), *inputs(70, 80))
 
 
-@pytest.mark.parametrize(("dtype", "device"), [(torch.float16, "wsl2"), (torch.bfloat16, "native")])
+@pytest.mark.parametrize(
+    ("dtype", "device"), [(torch.float16, "wsl2"), (torch.float16, "native"), (torch.bfloat16, "native")]
+)
 def test_16_bit_floats_are_summed_in_float32(dtype, device):
     narrow = [tensor.to(dtype) for tensor in inputs(70, 200)]
     assert_matches_cpu(attend, *narrow, devices=[DEVICES[device]])
+
+
+def test_an_infinite_value_in_the_last_key_stays_infinite():
+    query, key, value = inputs(5, 7)
+    value[..., -1, 0] = torch.inf
+    assert_matches_cpu(attend, query, key, value, devices=[NATIVE, DEVICES["gtx1060"]])
 
 
 def test_dropout_drops_the_same_weights_in_both_passes():

@@ -5,31 +5,69 @@
 namespace pumice::kernels {
 namespace {
 
-/// The side of a square of scores, and how many features are summed at a time.
-constexpr int64_t kTile = 64;
-/// More sums than this would not fit in registers. Wider values compute their scores again.
-constexpr int64_t kMostFeatureTiles = 2;
+struct AttentionTile {
+  int64_t threads;
+  int64_t rows;
+  /// Of scores, and also how many features a tile of the result has.
+  int64_t columns;
+  /// More sums than this would not fit in registers. Wider values compute their scores again.
+  int64_t most_feature_tiles;
+};
 
-}  // namespace
+constexpr AttentionTile kStagedTile{graph::Attention::kThreads, 64, 64, 2};
+constexpr AttentionTile kDirectTile{8, 32, 4, 16};
+/// The direct form unrolls the depth, which takes too long to compile past this.
+constexpr int64_t kDeepestDirect = 128;
 
-Dispatches lower(const graph::Attention& attention, Ports ports, const Target& /*target*/) {
-  using Zeros = graph::Attention::Zeros;
-  const graph::Port& weight = ports[2 * attention.scores];
-  const graph::Port& value = ports[2 * attention.scores + 1];
-  const graph::Port& result = ports.back();
-  const int64_t batches = result.axis_size(kBatch);
-  const int64_t features = result.axis_size(kColumn);
-  const int64_t feature_tiles = std::min(ceil_div(features, kTile), kMostFeatureTiles);
-  const int64_t row_groups = ceil_div(result.axis_size(kRow), kTile);
-  const int64_t feature_groups = ceil_div(features, feature_tiles * kTile);
-
-  KernelWriter out("attention");
-  out.define("THREADS", graph::Attention::kThreads);
-  out.define("TILE", kTile);
+void write_staged_operands(KernelWriter& out, Ports scored, const graph::Port& value) {
   out.define("TILE_K", kStagedDepth);
   out.define("STAGED_K", kStagedDepth);
   out.define("T", "float");
   out.define("T4", "vec4");
+  // The first two loaders own the two blocks of shared memory, and the rest take turns with them.
+  out.define("left1_block", "left0_block");
+  out.define("right1_block", "right0_block");
+  out.define("value_block", "right0_block");
+  for (size_t score = 0; score < scored.size() / 2; ++score) {
+    write_loader(out, fmt::format("left{}", score), scored[2 * score], kStagedTile.rows, kStagedDepth);
+    write_loader(out, fmt::format("right{}", score), scored[2 * score + 1], kStagedTile.columns,
+                 kStagedDepth);
+  }
+  write_loader(out, "value", value, kStagedTile.columns, kStagedDepth);
+}
+
+void write_direct_operands(KernelWriter& out, Ports scored, const graph::Port& value) {
+  for (size_t score = 0; score < scored.size() / 2; ++score) {
+    out.define(fmt::format("DEPTH{}", score), scored[2 * score].axis_size(kDepth));
+    write_port(out, fmt::format("left{}", score), scored[2 * score]);
+    write_port(out, fmt::format("right{}", score), scored[2 * score + 1], {.vector_axis = kDepth});
+  }
+  write_port(out, "value", value, {.vector_axis = kRow});
+  out.define("WHOLE_TILES", value.axis_size(kDepth) % kDirectTile.columns == 0 ? "true" : "false");
+}
+
+}  // namespace
+
+Dispatches lower(const graph::Attention& attention, Ports ports, const Target& target) {
+  using Zeros = graph::Attention::Zeros;
+  const graph::Port& weight = ports[2 * attention.scores];
+  const graph::Port& value = ports[2 * attention.scores + 1];
+  const graph::Port& result = ports.back();
+  const Ports scored = ports.first(2 * size_t{attention.scores});
+  const auto is_shallow = [](const graph::Port& port) { return port.axis_size(kDepth) <= kDeepestDirect; };
+  const bool is_direct =
+      target.device.tiling == device::Tiling::Software && std::ranges::all_of(scored, is_shallow);
+  const AttentionTile& tile = is_direct ? kDirectTile : kStagedTile;
+  const int64_t batches = result.axis_size(kBatch);
+  const int64_t features = result.axis_size(kColumn);
+  const int64_t feature_tiles = std::min(ceil_div(features, tile.columns), tile.most_feature_tiles);
+  const int64_t row_groups = ceil_div(result.axis_size(kRow), tile.rows);
+  const int64_t feature_groups = ceil_div(features, feature_tiles * tile.columns);
+
+  KernelWriter out("attention");
+  out.define("THREADS", tile.threads);
+  out.define("TILE_ROWS", tile.rows);
+  out.define("TILE", tile.columns);
   out.define("SCORES", attention.scores);
   out.define("SOFTMAX", attention.softmax);
   out.define("FEATURE_TILES", feature_tiles);
@@ -43,22 +81,16 @@ Dispatches lower(const graph::Attention& attention, Ports ports, const Target& /
   out.uint_argument("row_groups", row_groups);
   out.uint_argument("feature_groups", feature_groups);
 
-  // The first two loaders own the two blocks of shared memory, and the rest take turns with them.
-  out.define("left1_block", "left0_block");
-  out.define("right1_block", "right0_block");
-  out.define("value_block", "right0_block");
-  for (int score = 0; score < attention.scores; ++score) {
-    write_loader(out, fmt::format("left{}", score), ports[2 * score], kTile, kStagedDepth);
-    write_loader(out, fmt::format("right{}", score), ports[2 * score + 1], kTile, kStagedDepth);
-  }
-  write_loader(out, "value", value, kTile, kStagedDepth);
+  (is_direct ? write_direct_operands : write_staged_operands)(out, scored, value);
   write_port(out, "weight", weight, {std::vector(attention.scores, DType::F32)});
   if (attention.softmax) write_port(out, "statistic", ports[ports.size() - 2], {{DType::F32}});
   write_port(out, "result", result, {{DType::F32}, kColumn});
 
   out.include("attention/patch.glsl");
+  out.include(is_direct ? "attention/direct.glsl" : "attention/staged.glsl");
   for (int score = 0; score < attention.scores; ++score)
-    out.include("attention/scores.glsl", std::to_string(score));
+    out.include(is_direct ? "attention/direct_scores.glsl" : "attention/staged_scores.glsl",
+                std::to_string(score));
   out.include("attention/attention.glsl");
   return {out.finish(batches * feature_groups * row_groups)};
 }

@@ -1,25 +1,10 @@
-// Turns each square of scores into weights, and adds the weighted values to the result. With SOFTMAX, the
+// Turns each tile of scores into weights, and adds the weighted values to the result. With SOFTMAX, the
 // sums so far are rescaled whenever a row's largest logit grows (Milakov and Gimelshein, 2018).
-
-shared vec4 weight_block[TILE * PITCH];
-mat4 results[FEATURE_TILES];
 
 #if SOFTMAX
 vec4 largest = vec4(-INFINITY);
 // Of this thread's own columns.
 vec4 total = vec4(0);
-
-// Over all the threads that share this one's rows.
-vec4 across_columns(vec4 own, bool adds) {
-  left0_block[ROW_PATCH * PITCH + COLUMN_PATCH] = own;
-  barrier();
-  precise vec4 all = left0_block[ROW_PATCH * PITCH];
-  UNROLLED(other, SIDE - 1) {
-    vec4 theirs = left0_block[ROW_PATCH * PITCH + other + 1];
-    all = adds ? all + theirs : max(all, theirs);
-  }
-  return all;
-}
 
 vec4 c_exp(vec4 x) { return vec4(c_exp(x.x), c_exp(x.y), c_exp(x.z), c_exp(x.w)); }
 
@@ -70,25 +55,6 @@ mat4 weights_of(uint batch, uint first_row, uint first_column) {
 #endif
 }
 
-void add_values(mat4 weights, uint batch, uint first_column, uint first_feature) {
-  UNROLLED(j, 4) weight_block[(COLUMN_PATCH * 4 + j) * PITCH + ROW_PATCH] = weights[j];
-  uint depth = min(TILE, args.columns - first_column);
-  UNROLLED(tile, FEATURE_TILES) {
-    value_start(batch, first_feature + tile * TILE, args.features);
-    value_fetch(first_column);
-    for (uint k = 0; k < depth; k += TILE_K) {
-      value_publish(first_column + k, 0);
-      barrier();
-      value_fetch(first_column + k + TILE_K);
-      uint first = held_below(k, TILE - TILE_K + 1) * PITCH + ROW_PATCH;
-      UNROLLED(step, TILE_K) {
-        add_outer_product(results[tile], weight_block[first + step * PITCH], value_block[step * PITCH + COLUMN_PATCH]);
-      }
-      barrier();
-    }
-  }
-}
-
 void store_results(uint batch, uint first_row, uint first_feature) {
 #if SOFTMAX
   vec4 sums = across_columns(total, true);
@@ -122,14 +88,19 @@ void run(uint group) {
   uint first_feature = group / args.batches % args.feature_groups * FEATURE_TILES * TILE;
   // The longest rows start first, so that the last groups to finish are short ones.
   uint order = group / args.batches / args.feature_groups;
-  uint first_row = (ZEROS_ABOVE ? args.row_groups - 1 - order : order) * TILE;
+  uint first_row = (ZEROS_ABOVE ? args.row_groups - 1 - order : order) * TILE_ROWS;
   uint begin = ZEROS_BELOW ? first_row : 0;
-  uint end = ZEROS_ABOVE ? min(first_row + TILE, args.columns) : args.columns;
+  uint end = ZEROS_ABOVE ? min(first_row + TILE_ROWS, args.columns) : args.columns;
 
   UNROLLED(tile, FEATURE_TILES) results[tile] = mat4(0);
   for (uint repeat = 0; repeat < args.repeats; ++repeat) {
     uint operand_batch = batch * args.repeats + held_below(repeat, args.repeats);
-    for (uint column = begin; column < end; column += TILE) {
+    start_scores0(operand_batch, first_row);
+#if SCORES == 2
+    start_scores1(operand_batch, first_row);
+#endif
+    for (uint next = begin; next < end; next += TILE) {
+      uint column = held_below(next, args.columns);
       add_values(weights_of(operand_batch, first_row, column), operand_batch, column, first_feature);
     }
   }

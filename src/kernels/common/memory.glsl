@@ -68,12 +68,16 @@ uint to_bfloat16(float x) {
   return (bits & 0x7fffffffu) > 0x7f800000u ? 0x7fc0u : shift_rounding(bits, 16);
 }
 
+#if UNPACKS_SUBNORMALS
+float from_float16(uint bits) { return unpackHalf2x16(bits).x; }
+#else
 float from_float16(uint bits) {
   uint magnitude = bits & 0x7fffu;
   uint wide = (magnitude << 13) + ((magnitude >= 0x7c00u ? 224u : 112u) << 23);
   if (magnitude < 0x400u) wide = floatBitsToUint(float(magnitude) * (1.0 / 16777216));
   return uintBitsToFloat(wide | (bits & 0x8000u) << 16);
 }
+#endif
 
 uint to_float16(float x) {
   uint magnitude = floatBitsToUint(x) & 0x7fffffffu;

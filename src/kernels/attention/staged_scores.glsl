@@ -1,3 +1,6 @@
+// Rows are staged again with each tile.
+void start_scores$(uint batch, uint row) {}
+
 // This thread's patch of the product of `left$` and `right$`.
 mat4 scores$(uint batch, uint row, uint column) {
   mat4 sums = mat4(0);

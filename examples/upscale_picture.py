@@ -53,6 +53,14 @@ def side_by_side(pictures: dict[str, Image.Image]) -> Image.Image:
     return sheet
 
 
+def read_picture(path: Path) -> Image.Image:
+    picture = ImageOps.exif_transpose(Image.open(path))
+    # Pillow would clip 16-bit greys to white.
+    if picture.mode.startswith("I;16"):
+        picture = Image.fromarray((np.asarray(picture) >> 8).astype(np.uint8))
+    return picture.convert("RGB").convert("YCbCr")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model", type=Path)
@@ -63,7 +71,10 @@ def main() -> None:
         if not path.is_file():
             parser.error(f"there is no file {path}")
 
-    picture = ImageOps.exif_transpose(Image.open(options.picture)).convert("RGB").convert("YCbCr")
+    try:
+        picture = read_picture(options.picture)
+    except OSError as error:
+        parser.error(str(error))
     session = pumice.onnx.session(options.model)
     shape = session.get_inputs()[0].shape
     if len(shape) != 4 or shape[1] != 1:

@@ -117,3 +117,5 @@ PUMICE_ENTRY_POINT OrtStatus* ReleaseEpFactory(OrtEpFactory* factory) {
     pumice::runtime::drain_all();
   });
 }
+
+PUMICE_ENTRY_POINT const char* pumice_latest_refusals() { return pumice::onnx::latest_refusals().c_str(); }

@@ -79,6 +79,8 @@ void Program::execute(const Step& step, Tensors& tensors) const {
     }
   } catch (const InvalidArgument& error) {
     fail("{} node '{}': {}", step.node.type, step.node.name, error.what());
+  } catch (const Unsupported& error) {
+    fail<Unsupported>("{} node '{}': {}", step.node.type, step.node.name, error.what());
   }
   for (const Slot slot : step.last_uses) tensors[slot] = {};
 }
@@ -91,6 +93,9 @@ void Program::queue(Ort::KernelContext context) const {
   for (size_t index = 0; index < outputs_.size(); ++index) {
     const View& result = tensors[outputs_[index]];
     const Ort::UnownedValue output = context.GetOutput(index, result.shape.begin(), result.rank());
+    if (result.numel() > 0 && output.GetTensorRawData() == nullptr)
+      fail<OutOfMemory>("{} has no room for an output of shape {}", stream_.device().name(),
+                        to_string(result.shape));
     ops::copy(stream_, as_plain_bits(view_of(stream_, Ort::ConstValue(output))),
               as_plain_bits(on_device(stream_, result)));
   }

@@ -42,10 +42,15 @@ Stage stage_of(Ort::ConstNode node, bool on_device, const std::unordered_map<std
   return (stage % 2 == 0) == on_device ? stage : stage + 1;
 }
 
+thread_local std::string refusals;
+
 }  // namespace
+
+const std::string& latest_refusals() { return refusals; }
 
 Provider::Provider(int device, const OrtLogger* logger)
     : OrtEp{ORT_API_VERSION}, device_(device), stream_(runtime::stream(device)), logger_(logger) {
+  refusals.clear();
   GetName = [](const OrtEp*) noexcept { return kProviderName; };
   GetCapability = [](OrtEp* self, const OrtGraph* graph, OrtEpGraphSupportInfo* claims) noexcept {
     return guarded([&] { static_cast<Provider*>(self)->claim(Ort::ConstGraph(graph), claims); });
@@ -78,6 +83,7 @@ bool Provider::can_run(Ort::ConstNode node) const {
         logger_, ORT_LOGGING_LEVEL_INFO,
         fmt::format("Pumice leaves {} node '{}': {}", node.GetOperatorType(), node.GetName(), reason.what())
             .c_str());
+    refusals += fmt::format("{} {}\n", node.GetOperatorType(), node.GetName());
     return false;
   }
 }
@@ -87,6 +93,7 @@ void Provider::claim(Ort::ConstGraph graph, OrtEpGraphSupportInfo* claims) const
   // inline. But it then rejects its own graph: for a fused node in a body, or before 1.24.4 for a repeated
   // name.
   if (has_compiled_ || graph.GetParentNode() != nullptr) return;
+  refusals.clear();
 
   // A group must have no path that leaves it and comes back, and the nodes of one stage have none.
   std::unordered_map<std::string, Stage> made_at;

@@ -4,11 +4,13 @@ session = pumice.onnx.session("model.onnx")
 outputs = session.run(None, {"input": array})
 """
 
+import ctypes
 import os
 import threading
 import warnings
 from collections import Counter
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import onnxruntime as ort
@@ -24,6 +26,9 @@ _registering = threading.Lock()
 class CpuNode(NamedTuple):
     op_type: str
     name: str
+
+
+_refused: WeakKeyDictionary[ort.InferenceSession, Counter[CpuNode]] = WeakKeyDictionary()
 
 
 def get_ep_names() -> list[str]:
@@ -58,6 +63,12 @@ def _ep_device(index: int) -> ort.OrtEpDevice:
     return devices[index]
 
 
+def _latest_refusals() -> Counter[CpuNode]:
+    ask = ctypes.CDLL(get_library_path()).pumice_latest_refusals
+    ask.restype = ctypes.c_char_p
+    return Counter(CpuNode(*line.partition(" ")[::2]) for line in ask().decode().splitlines())
+
+
 def session(
     model: str | os.PathLike[str] | bytes, options: ort.SessionOptions | None = None, *, device: int = 0
 ) -> ort.InferenceSession:
@@ -70,6 +81,7 @@ def session(
     options.add_session_config_entry("session.record_ep_graph_assignment_info", "1")
     # Otherwise any error here would quietly give a session on the CPU.
     loaded = ort.InferenceSession(model, options, enable_fallback=False)
+    _refused[loaded] = _latest_refusals()
     if left := Counter(node.op_type for node in cpu_nodes(loaded)):
         summary = ", ".join(f"{count} {op_type}" for op_type, count in left.most_common())
         if _core.is_strict():
@@ -80,12 +92,13 @@ def session(
 
 def cpu_nodes(loaded: ort.InferenceSession) -> list[CpuNode]:
     """The nodes that Pumice does not run, in a session that `session` made."""
-    return [
+    assigned = Counter(
         CpuNode(node.op_type, node.name)
         for subgraph in loaded.get_provider_graph_assignment_info()
         if subgraph.ep_name != _PROVIDER
         for node in subgraph.get_nodes()
-    ]
+    )
+    return list((assigned | _refused.get(loaded, Counter())).elements())
 
 
 def to_device(array: np.ndarray, device: int = 0) -> ort.OrtValue:

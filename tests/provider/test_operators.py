@@ -108,6 +108,9 @@ CASES = [
     ),
     case("y = CumSum <reverse = 1, exclusive = 1> (x, axis)", floats(2, 700), axis=1),
     case("a = MatMul (x, w) b = Softmax (a) y = Concat <axis = 0> (b, w)", floats(0, 5), w=floats(5, 5)),
+    case("y = Slice (x, back, end, back, back)", back=[-1], end=[2**63 - 1]),
+    case("y = Range (x, limit, step)", np.array(2**60), limit=2**60 + 3, step=1),
+    case("y = Concat <axis = 1> (w, x)", floats(2, 3), w=floats(0, 0)),
     case("y = MatMul (x, w)", floats(3, 0), w=floats(0, 4)),
     case(
         "a = Conv (x, w) b = MaxPool <kernel_shape = [2, 2]> (a) y = GlobalAveragePool (b)",
@@ -130,6 +133,8 @@ SHAPE_ARITHMETIC = [
     "a = Equal (s, two) b = Greater (s, two) c = Not (a) d = And (c, b) e = Or (d, a) y = Where (e, s, big)",
     "a = Gather (s, picks) b = ConstantOfShape <value = int64[1] {3}> (picks_shape)"
     " y = Concat <axis = 0> (a, b)",
+    "a = ReduceProd (s) b = ReduceSum (s) c = ReduceMax (s) d = ReduceMin (s)"
+    " y = Concat <axis = 0> (a, b, c, d)",
     "n = Gather (s, two) r = Range (n, two, minus) a = Unsqueeze (r, zero) y = Cast <to = 10> (a)",
 ]
 
@@ -141,6 +146,13 @@ def test_shape_arithmetic_matches_the_cpu_provider_and_computes_nothing_on_the_d
     assert_matches_cpu_provider(f"s = Shape (x) {body}", {"x": IMAGES}, **used)
     # That one is the copy to the output.
     assert pumice.stats()["nodes"] == 1
+
+
+@pytest.mark.parametrize("attributes", ["", "<softcap = 100.0>"])
+def test_a_query_that_sees_no_key_gives_zeros(attributes):
+    inputs = {"x": floats(1, 2, 3, 4), "mask": np.array([[0, 0, 0], [0, 1, 0], [0, 0, 1]], bool)}
+    (y,) = session_of(f"y = Attention {attributes} (x, x, x, mask)", inputs, opset=23).run(None, inputs)
+    assert_same([y], [inputs["x"] * f32([0], [1], [1])])
 
 
 BAD_INPUTS = [

@@ -56,9 +56,10 @@ def test_nodes_that_it_cannot_run_go_to_the_cpu_and_are_listed(body, left):
     assert pumice.stats()["dispatches"] >= 2
 
 
-def test_a_node_on_the_cpu_is_an_error_when_strict():
-    with pytest.raises(RuntimeError, match=r"PUMICE_STRICT .* 1 Det"):
-        session_of("y = Det (x)", X)
+@pytest.mark.parametrize("dtype", [np.float32, np.float16])
+def test_a_node_on_the_cpu_is_an_error_when_strict(dtype):
+    with pytest.raises(RuntimeError, match=r"PUMICE_STRICT .* 1 Det$"):
+        session_of("y = Det (x)", {"x": floats(3, 3, dtype=dtype)})
 
 
 def test_float64_is_left_to_the_cpu_on_a_device_without_it():

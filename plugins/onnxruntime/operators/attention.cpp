@@ -84,8 +84,11 @@ View attend_in_stages(const Call& call, const ops::Attention& attention) {
   const View biased =
       attention.mask ? stage(capped, [&](Expression& at, Value x) { return x + at.read(*attention.mask); })
                      : capped;
-  const View weights = call.result(shape);
-  ops::softmax(call.stream, ops::Softmax::Plain, weights, biased, 3);
+  const View shares = call.result(shape);
+  ops::softmax(call.stream, ops::Softmax::Plain, shares, biased, 3);
+  // A query that sees no key gives zeros, as in the fused kernel.
+  const View weights =
+      stage(shares, [&](Expression& at, Value x) { return where(at.read(biased) == -INFINITY, 0, x); });
   ops::matmul(call.stream, call.node.type, grouped(attention.output), grouped(weights),
               grouped(attention.value));
   return std::array{scaled, capped, biased, weights}.at(call.node.integer("qk_matmul_output_mode"));
@@ -103,11 +106,8 @@ Results attend(const Call& call) {
   attention.scale = call.node.find<float>("scale").value_or(1 / std::sqrt(query[3]));
   const auto [out, heads] = result_by_heads(call, query.slice(0, 3) + Dims{value[3]});
   attention.output = heads;
-  // The fused kernel's shared memory and barriers are slow on the software driver.
-  const bool suits_device = ops::has_attention_kernel(call.stream, out.dtype) &&
-                            call.stream.capabilities().tiling != device::Tiling::Software;
-  if (!suits_device || call.node.has_output(3) || call.node.real("softcap") > 0 || heads.numel() == 0 ||
-      attention.key.numel() == 0) {
+  if (!ops::has_attention_kernel(call.stream, out.dtype) || call.node.has_output(3) ||
+      call.node.real("softcap") > 0 || heads.numel() == 0 || attention.key.numel() == 0) {
     return {out, attention.key, attention.value, attend_in_stages(call, attention)};
   }
   attention.log_sum_exp = ops::empty(call.stream, DType::F32, query.slice(0, 3));

@@ -16,9 +16,15 @@ View constant_of_shape(const Call& call) {
 View range(const Call& call) {
   const Scalar start = call.number(0);
   const Scalar step = call.number(2);
-  const double count = std::ceil((call.number(1).as<double>() - start.as<double>()) / step.as<double>());
-  require(std::abs(count) < 0x1p53, "a step of {} never reaches the limit", step.as<double>());
+  const Scalar limit = call.number(1);
   const DType dtype = call.node.outputs[0].dtype;
+  // Past 2^53, a double would lose the low bits of each end.
+  const double distance =
+      is_float(dtype)
+          ? limit.as<double>() - start.as<double>()
+          : static_cast<double>(static_cast<int64_t>(limit.as<uint64_t>() - start.as<uint64_t>()));
+  const double count = std::ceil(distance / step.as<double>());
+  require(std::abs(count) < 0x1p53, "a step of {} never reaches the limit", step.as<double>());
   return call.map({static_cast<int64_t>(std::max(count, 0.0))}, [&](Expression& at) {
     const Value first = at.argument(start, dtype);
     const Value position = at.coordinate(0);

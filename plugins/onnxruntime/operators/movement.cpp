@@ -117,7 +117,10 @@ void check_pad(const Node& node) {
 
 }  // namespace
 
-View concatenate(const Call& call, const std::vector<View>& pieces, int dim) {
+View concatenate(const Call& call, std::vector<View> pieces, int dim) {
+  // Exporters give an empty cache any shape.
+  const auto is_empty = [](const View& piece) { return piece.numel() == 0; };
+  if (!std::ranges::all_of(pieces, is_empty)) std::erase_if(pieces, is_empty);
   Dims shape = pieces.front().shape;
   shape[dim] = 0;
   for (const View& piece : pieces) {

@@ -25,6 +25,8 @@ struct Fold {
   Reducer reducer;
   Value (*term)(Value) = itself;
   Value (*finish)(const Row&) = [](const Row& row) { return row.total(); };
+  /// The reducer as a formula, for one that takes shapes.
+  Value (*combine)(Value, Value) = nullptr;
 };
 
 /// Over no elements, a reducer gives the extreme of 32 bits, which would wrap in a narrower integer.
@@ -36,11 +38,21 @@ Value saturated(const Row& row) {
 
 constexpr Fold kMean{Reducer::Sum, itself,
                      [](const Row& row) { return row.total() / row.at.argument(row.length, row.dtype); }};
-constexpr Fold kLargest{Reducer::Max, itself, saturated};
+constexpr Fold kLargest{Reducer::Max, itself, saturated, graph::max};
 
 View fold_over(const Call& call, const Fold& fold, const Dims& dims) {
-  const View x = call[0];
-  View out = call.result(ops::reduced_shape(x.shape, dims));
+  const View given = call[0];
+  if (is_on_host(given) && given.rank() == 1 && !dims.empty() && given.numel() > 0 &&
+      given.numel() <= kMostHostElements) {
+    return call.map({1}, [&](Expression& at) {
+      Value total = at.read(given.slice(0, 0, 1));
+      for (int64_t next = 1; next < given.numel(); ++next)
+        total = fold.combine(total, at.read(given.slice(0, next, 1)));
+      return total;
+    });
+  }
+  const View x = on_device(call.stream, given);
+  View out = ops::empty(call.stream, x.dtype, ops::reduced_shape(x.shape, dims));
   ops::reduce(call.stream, {call.node.type,
                             x,
                             dims,
@@ -157,11 +169,11 @@ Table reduction_operators() {
       {"ReduceL2", {over_axes({Reducer::Sum, ops::square, root}), only_floats}},
       {"ReduceLogSum", {over_axes({Reducer::Sum, itself, logarithm}), only_floats}},
       {"ReduceLogSumExp", {over_axes({Reducer::LogSumExp, itself, unshifted}), only_floats}},
-      {"ReduceMax", {over_axes(kLargest)}},
+      {"ReduceMax", for_shapes_too({over_axes(kLargest)})},
       {"ReduceMean", {over_axes(kMean)}},
-      {"ReduceMin", {over_axes({Reducer::Min, itself, saturated})}},
-      {"ReduceProd", {over_axes({Reducer::Product})}},
-      {"ReduceSum", {over_axes({Reducer::Sum})}},
+      {"ReduceMin", for_shapes_too({over_axes({Reducer::Min, itself, saturated, graph::min})})},
+      {"ReduceProd", for_shapes_too({over_axes({.reducer = Reducer::Product, .combine = graph::operator*})})},
+      {"ReduceSum", for_shapes_too({over_axes({.reducer = Reducer::Sum, .combine = graph::operator+})})},
       {"ReduceSumSquare", {over_axes({Reducer::Sum, ops::square})}},
       {"Softmax", {along_rows(softmax<ops::Softmax::Plain>)}},
   };

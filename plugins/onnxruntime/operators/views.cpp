@@ -90,6 +90,8 @@ View slice_along(const View& x, int dim, int64_t start, int64_t end, int64_t ste
   const int64_t size = x.shape[dim];
   // Longer steps take one element too, and could overflow.
   step = std::clamp(step, -size - 1, size + 1);
+  // ONNX Runtime takes the largest integer for "to the end" in either direction, and models rely on that.
+  if (step < 0 && (end == INT64_MAX || end == INT32_MAX)) end = INT64_MIN;
   const int64_t last = step > 0 ? size : size - 1;
   start = clamped_index(start, size, 0, last);
   end = clamped_index(end, size, step > 0 ? 0 : -1, last);

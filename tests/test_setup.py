@@ -55,18 +55,18 @@ def test_in_a_terminal_it_asks_for_the_device_and_whether_to_save(file):
     script = """import sys
 from pumice.cli import main, setup
 from pumice.setup import trial
-real = vars(setup.in_use()[0])
+real = vars(setup.in_use()[0]) | {"kind": "discrete"}
 names = ["Alpha", "Beta (v2)"]
 cards = [setup.DeviceInfo(**real | {"index": n, "name": name}) for n, name in enumerate(names)]
 setup.discovered = setup.in_use = lambda: cards
 trial.try_out = lambda device: [trial.Outcome("Tile matmul", True, "")]
 sys.exit(main(["setup"]))"""
     keyboard, terminal = pty.openpty()
-    os.write(keyboard, b"7\n1\n\n")
+    os.write(keyboard, b"7\n1\nYes\n")
     status = subprocess.call([sys.executable, "-c", script], stdin=terminal, stdout=terminal, timeout=60)
     os.close(terminal)
     os.close(keyboard)
-    assert (status, json.loads(file.read_text())) == (0, {"device": "Beta"})
+    assert (status, json.loads(file.read_text())) == (0, {"device": "Beta,Alpha"})
 
 
 @pytest.mark.usefixtures("passing")
@@ -86,6 +86,20 @@ def test_a_check_that_crashes_fails_the_device(file, tmp_path, monkeypatch, caps
     assert "FAILED Tile matmul: its process ended with status 9. a driver fell over" in output.out
     assert "nothing was saved" in output.err
     assert not file.exists()
+
+
+def test_the_checks_import_nothing_from_the_working_folder(tmp_path, monkeypatch):
+    (tmp_path / "json.py").write_text("raise SystemExit(3)")
+    monkeypatch.chdir(tmp_path)
+    assert all(outcome.passed for outcome in trial.try_out(in_use()[0]))
+
+
+def test_a_path_in_the_file_may_start_at_home(file, tmp_path):
+    file.parent.mkdir()
+    file.write_text('{"dump": "~/kernels"}')
+    script = "from pumice import tile; tile.compile('function (I) -> (O) { O = -I; }')([1])"
+    run_process("-c", script, HOME=tmp_path)
+    assert any((tmp_path / "kernels").iterdir())
 
 
 def test_each_check_notices_wrong_results(monkeypatch, capsys):

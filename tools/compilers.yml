@@ -1,9 +1,9 @@
-# Compilers that stand in for those of Windows and macOS. Clang 19's libc++ is that of Xcode 16.3.
+# Compilers that stand in for those of Windows and macOS. This libc++ is about that of Xcode 16.
 name: pumice-compilers
 channels:
   - conda-forge
   - nodefaults
 dependencies:
-  - clangxx=19
+  - clangxx=18
   - gxx_impl_win-64
-  - libcxx-devel=19
+  - libcxx-devel=18

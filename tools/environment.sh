@@ -10,7 +10,8 @@ conda_environment() {
   cmp -s "$1" "$2/environment.yml" && return
   has_conda || fail "this needs micromamba, mamba or conda: https://mamba.readthedocs.io"
   rm -rf "$2"
-  CONDA_ALWAYS_YES=true "$conda" env create --yes --quiet --prefix "$2" --file "$1"
+  CONDA_ALWAYS_YES=true "$conda" env create --yes --quiet --prefix "$2" --file "$1" ||
+    fail "set-up failed. To see why, run: $conda env create --prefix $2 --file $1"
   # Last, so that an interrupted set-up starts again.
   cp "$1" "$2/environment.yml"
 }

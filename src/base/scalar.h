@@ -12,9 +12,11 @@ namespace pumice {
 /// A number from the host, with no dtype yet.
 class Scalar {
  public:
-  Scalar(std::integral auto value) : value_(static_cast<int64_t>(value)) {}
+  template <std::integral T>
+  Scalar(T value) : value_(static_cast<std::conditional_t<std::same_as<T, bool>, bool, int64_t>>(value)) {}
   Scalar(std::floating_point auto value) : value_(static_cast<double>(value)) {}
 
+  bool is_bool() const { return std::holds_alternative<bool>(value_); }
   bool is_float() const { return std::holds_alternative<double>(value_); }
 
   template <class T>
@@ -33,7 +35,7 @@ class Scalar {
   }
 
  private:
-  std::variant<int64_t, double> value_;
+  std::variant<int64_t, double, bool> value_;
 };
 
 }  // namespace pumice

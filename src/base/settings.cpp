@@ -7,6 +7,7 @@
 
 #include "base/check.h"
 #include "base/log.h"
+#include "base/platform.h"
 #include "base/settings_file.h"
 #include "base/text.h"
 
@@ -112,7 +113,8 @@ void apply_file(Settings& settings) {
       notify("the settings file {} has \"{}\", which is not a setting, so it is ignored", file.string(),
              name);
     } else if (!text.empty()) {
-      require(entry->read(entry->is_path ? (file.parent_path() / text).string() : text, settings),
+      require(entry->read(entry->is_path ? (file.parent_path() / with_home_expanded(text)).string() : text,
+                          settings),
               "in the settings file {}, \"{}\" cannot be {}: expected {}", file.string(), name, text,
               entry->forms);
     }

@@ -97,7 +97,8 @@ std::vector<KernelRun> Executor::stop_profile() {
 }
 
 uint32_t Executor::take_fault() {
-  return std::atomic_ref(*reinterpret_cast<uint32_t*>(fault_flag_->mapped())).exchange(0);
+  // Xcode 16 has no std::atomic_ref.
+  return reinterpret_cast<std::atomic<uint32_t>*>(fault_flag_->mapped())->exchange(0);
 }
 
 void Executor::separate(graph::ByteRange addresses, bool writes) {

@@ -5,6 +5,7 @@
 
 #include "base/check.h"
 #include "base/counters.h"
+#include "base/settings.h"
 #include "base/text.h"
 #include "graph/faults.h"
 #include "runtime/planner.h"
@@ -68,8 +69,10 @@ Stream::~Stream() = default;
 StorageRef Stream::allocate(int64_t bytes) {
   const int64_t largest = std::min(capabilities().max_allocation_bytes, budget_.device);
   if (bytes > largest) {
-    fail<OutOfMemory>("{} is out of memory: it cannot hold {} in one tensor, because its limit is {}",
-                      device_.name(), format_bytes(bytes), format_bytes(largest));
+    fail<OutOfMemory>(
+        "{} is out of memory: it cannot hold {} in one tensor, because its limit is {}{}", device_.name(),
+        format_bytes(bytes), format_bytes(largest),
+        settings().memory_limit && largest == budget_.device ? ", by the setting PUMICE_MEMORY_LIMIT" : "");
   }
   if (captured != nullptr) return std::make_shared<graph::Storage>(bytes);
   if (promised_ + bytes > budget_.total) {

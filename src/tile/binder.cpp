@@ -130,7 +130,9 @@ class Binder {
       contraction.term =
           Term::apply(Elementwise::Choose, {contraction.term, Term::read(2), Term::constant(0, dtype)});
     }
-    return dtype == DType::Bool && written.aggregation == Aggregation::Sum ? DType::I32 : dtype;
+    const bool grows = written.aggregation == Aggregation::Sum ||
+                       (written.aggregation == Aggregation::Product && dtype != DType::Bool);
+    return grows ? std::max(dtype, DType::I32) : dtype;
   }
 
   TensorId bind_fallback(const syntax::Name& name, TensorType& type) {
@@ -140,7 +142,7 @@ class Binder {
       require(broadcast(shape, type.shape) == type.shape, "the default has shape {}, but the output has {}",
               to_string(shape), to_string(type.shape));
       // Both supply elements, as the branches of a condition do.
-      const Meaning both[] = {program_.add_filled({type.dtype}, 0), meaning};
+      const Meaning both[] = {program_.add_filled(type, 0), meaning};
       type.dtype = result_type(program_, Elementwise::Max, both);
       const auto* const constant = std::get_if<Scalar>(&meaning);
       return constant != nullptr ? program_.add_filled(type, *constant)

@@ -7,6 +7,7 @@ namespace pumice::tile {
 namespace {
 
 DType natural_type(Scalar constant) {
+  if (constant.is_bool()) return DType::Bool;
   if (constant.is_float()) return DType::F32;
   return std::in_range<int32_t>(constant.as<int64_t>()) ? DType::I32 : DType::I64;
 }
@@ -17,18 +18,24 @@ DType promote(DType a, DType b) {
   return lower == DType::F16 && higher == DType::BF16 ? DType::F32 : higher;
 }
 
-/// As in PyTorch, a constant changes the type of the tensors only if it is of a higher kind, or would not
-/// fit.
+int kind_of(DType dtype) { return is_float(dtype) ? 2 : static_cast<int>(dtype != DType::Bool); }
+
+/// As in PyTorch, a tensor of rank 0 changes the type of the others only if it is of a higher kind. So does a
+/// constant, or if it would not fit.
 DType common_type(const Program& program, std::span<const Meaning> arguments) {
   DType tensors = DType::Bool;
+  DType of_rank_0 = DType::Bool;
   DType constants = DType::Bool;
   for (const Meaning& argument : arguments) {
     if (const auto* tensor = std::get_if<TensorId>(&argument)) {
-      tensors = promote(tensors, program[*tensor].type.dtype);
+      const TensorType& type = program[*tensor].type;
+      DType& so_far = type.shape.empty() ? of_rank_0 : tensors;
+      so_far = promote(so_far, type.dtype);
     } else {
       constants = std::max(constants, natural_type(std::get<Scalar>(argument)));
     }
   }
+  if (kind_of(of_rank_0) > kind_of(tensors)) tensors = of_rank_0;
   const bool tensors_decide = is_float(tensors) || (tensors != DType::Bool && constants <= DType::I32);
   return tensors_decide ? tensors : std::max(tensors, constants);
 }
@@ -38,6 +45,7 @@ Scalar fold_constants(Elementwise function, std::span<const Meaning> arguments, 
   for (const Meaning& argument : arguments) operands.push_back(std::get<Scalar>(argument).as<double>());
   const double result = fold(function, operands);
   if (is_float(type)) return result;
+  if (type == DType::Bool) return function == Elementwise::Not ? operands[0] == 0 : result != 0;
   require(function != Elementwise::Divide || operands[1] != 0, "this divides an integer by zero");
   require(std::abs(result) <= kLargestInteger, "this integer passes 2^53");
   return static_cast<int64_t>(result);

@@ -1,6 +1,7 @@
 #include "tile/formula_parser.h"
 
-#include <charconv>
+#include <locale>
+#include <sstream>
 
 namespace pumice::tile {
 namespace {
@@ -157,9 +158,12 @@ void FormulaParser::polynomial_operand() {
 void FormulaParser::number() {
   const Token token = take();
   double value = 0;
-  const std::errc error = std::from_chars(token.text.data(), token.text.data() + token.text.size(), value).ec;
+  // Apple's library has no `from_chars` for floats.
+  std::istringstream digits{std::string(token.text)};
+  digits.imbue(std::locale::classic());
+  digits >> value;
   const bool is_integer = token.kind == Token::Kind::Integer;
-  source_.require(error == std::errc() && (!is_integer || value <= kLargestInteger), token.location,
+  source_.require(!digits.fail() && (!is_integer || value <= kLargestInteger), token.location,
                   "this number is out of range");
   items_.push_back({Item::Kind::Number,
                     {"", token.location},

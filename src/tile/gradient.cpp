@@ -119,7 +119,7 @@ class Differentiator {
     const Term output = beside_output(tensor);
     Term of_term = beside_output(gradient);
     if (stated.aggregation == Aggregation::Max || stated.aggregation == Aggregation::Min) {
-      of_term = instantiate("T == Y ? G : 0",
+      of_term = instantiate("T == Y | T != T ? G : 0",
                             {{"T", Term::cast(stated.term, type.dtype)}, {"Y", output}, {"G", of_term}});
     } else if (stated.aggregation == Aggregation::Product) {
       // The product of the other terms, without a division by zero.

@@ -35,6 +35,9 @@ def run(statements, vector=DIGITS):
         ("O = shape(reshape(I, 1, N));", [1, 5]),
         ("O = round(I - 3.5);", [-1, -3, 1, -3, 2]),
         ("O = I;", DIGITS),
+        ("O = ~(N > 1) ? 0 : I * ~(N > 5);", DIGITS),
+        ("O[i : N > 2 ? 2 : N] = =(I[i]);", [3, 1]),
+        ("Bytes = as_uint(I * 50, 8); S[] = +(Bytes[i]); O = S / N;", 140),
     ],
 )
 def test_statements(statements, expected):
@@ -90,6 +93,10 @@ def test_inputs_as_people_have_them():
     matrix = np.arange(6, dtype=np.float32).reshape(2, 3)
     for x in matrix.T, matrix[:, ::-2], matrix.astype(">f4"), np.broadcast_to(matrix, (2, 2, 3)), matrix[:0]:
         np.testing.assert_array_equal(scale(x, 0.5), np.float32(x) / 2, strict=True)
+    for factor in 1e5, np.float32(1e5):
+        np.testing.assert_array_equal(
+            scale(np.float16([2**-10]), factor), np.float16([1e5 / 2**10]), strict=True
+        )
     assert scale(By=2, X=np.uint16([60000])).tolist() == [120000]
     assert pickle.loads(pickle.dumps(scale))([1, 2], 3).tolist() == [3, 6]
     with pytest.raises(TypeError, match=r"takes \(X, By\), but was given 1 by position and Factor"):
@@ -100,10 +107,10 @@ def test_inputs_as_people_have_them():
 
 def test_an_integer_input_can_be_a_size():
     pool = tile.compile("function (I[N], Width) -> (O) { O[i : N / Width] = +(I[Width*i + j]), j < Width; }")
-    assert (pool(DIGITS, 2).tolist(), pool(DIGITS, 5).tolist()) == ([4, 5], [14])
+    assert (pool(DIGITS, 2).tolist(), pool(DIGITS, np.int64(5)).tolist()) == ([4, 5], [14])
 
 
-@pytest.mark.parametrize(("dtype", "result"), [(bool, np.int32), (np.int8, np.int8), (np.int64, np.int64)])
+@pytest.mark.parametrize(("dtype", "result"), [(bool, np.int32), (np.int8, np.int32), (np.int64, np.int64)])
 def test_products_of_integers(dtype, result):
     matmul = tile.compile("function (A[M,K], B[K,N]) -> (C) { C[i,j : M,N] = +(A[i,k] * B[k,j]); }")
     a, b = np.random.default_rng(0).integers(-2, 3, (2, 9, 9)).astype(dtype)

@@ -76,3 +76,13 @@ def test_tensors_must_be_on_one_pumice_device():
         add(here, torch.ones(2, device=DEVICES["wsl2"]))
     with pytest.raises(tile.TileError, match="2 is not 3"):
         add(here, torch.ones(3, device=NATIVE))
+
+
+def test_a_learned_scalar_does_not_widen_half_precision():
+    scale = tile.compile("function (X, By) -> (O) { O = X * By; }")
+    x, by = torch.full([3], 2**-10, dtype=torch.float16), torch.tensor(1e5, requires_grad=True)
+    for factor in 1e5, by.to("pumice"):
+        result = scale(x.to("pumice"), factor)
+        torch.testing.assert_close(result.cpu(), x * 1e5)
+    result.sum().backward()
+    torch.testing.assert_close(by.grad, x.sum().float())

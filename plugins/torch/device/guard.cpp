@@ -67,7 +67,8 @@ class Guard final : public c10::impl::DeviceGuardImplInterface {
   void record(void** handle, const c10::Stream& name, c10::DeviceIndex /*device*/,
               c10::EventFlag flag) const override {
     runtime::Stream& queue = runtime::stream(name.device_index());
-    const bool timed = flag == c10::EventFlag::BACKEND_DEFAULT;
+    // The flag is BACKEND_DEFAULT in torch 2.13, and the bit TIMING in 2.16.
+    const bool timed = (static_cast<int>(flag) & 1) != 0;
     Event event{&queue, with_torch_errors([&] { return queue.record_event(timed); })};
     if (*handle == nullptr) *handle = new Event;
     event_at(*handle) = std::move(event);

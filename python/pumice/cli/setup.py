@@ -16,6 +16,11 @@ from pumice.devices import DeviceInfo, chosen_by, discovered, in_use
 from pumice.setup.advice import what_to_install
 
 
+class YesOrNo(Confirm):
+    def process_response(self, value: str) -> bool:
+        return super().process_response({"yes": "y", "no": "n"}.get(value.strip().lower(), value))
+
+
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--device", help="the device's number in the list, or part of its name")
     parser.add_argument(
@@ -53,7 +58,7 @@ def set_up(console: Console, options: argparse.Namespace, may_ask: bool) -> None
         )
 
     question = Text(f"Save it as the default, in {_core.settings_file()}?")
-    if options.yes or (may_ask and Confirm.ask(question, default=True, console=console)):
+    if options.yes or (may_ask and YesOrNo.ask(question, default=True, console=console)):
         save(console, device)
     else:
         console.print("Nothing was saved." + ("" if may_ask else " --yes saves the choice."))
@@ -95,7 +100,13 @@ def lasting_name(device: DeviceInfo) -> str:
 
 
 def save(console: Console, device: DeviceInfo) -> None:
-    _core.save_setting("device", lasting_name(device))
+    try:
+        before = in_use()
+    except RuntimeError:
+        before = chosen_by(None)
+    # The other GPUs stay in use, after it.
+    devices = [device, *(other for other in before if other.kind != "software")]
+    _core.save_setting("device", ",".join(dict.fromkeys(map(lasting_name, devices))))
     console.print(f"Saved in {_core.settings_file()}", soft_wrap=True)
     if os.environ.get("PUMICE_DEVICE", "").strip():
         console.print("PUMICE_DEVICE is set, and overrides the file until you unset it.", style="yellow")

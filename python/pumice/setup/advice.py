@@ -33,5 +33,5 @@ def what_to_install() -> str:
     )
     return (
         f"For an AMD or Intel GPU: {packages}\n"
-        "For an NVIDIA GPU: install NVIDIA's driver, and in a container set NVIDIA_DRIVER_CAPABILITIES=all"
+        "For an NVIDIA GPU: install NVIDIA's driver.\nIn a container, also set NVIDIA_DRIVER_CAPABILITIES=all"
     )

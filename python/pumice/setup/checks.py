@@ -113,7 +113,3 @@ def main() -> None:
         except RuntimeError as error:
             passed, detail = False, str(error)
         print(json.dumps({"name": name, "passed": passed, "detail": detail}), flush=True)
-
-
-if __name__ == "__main__":
-    main()

@@ -10,6 +10,8 @@ from pumice.devices import DeviceInfo
 from pumice.setup.checks import CHECKS
 
 PATIENCE_SECONDS = 180
+# With `-m`, a user's random.py in the working folder would be imported.
+_RUN_CHECKS = "import sys; sys.path = [*filter(None, sys.path)]; import pumice.setup.checks as c; c.main()"
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,7 @@ class Outcome:
 def try_out(device: DeviceInfo) -> list[Outcome]:
     """Stops at a check that ends the process."""
     with subprocess.Popen(
-        [sys.executable, "-m", "pumice.setup.checks"],
+        [sys.executable, "-c", _RUN_CHECKS],
         env=os.environ | {"PUMICE_DEVICE": str(device.index)},
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,

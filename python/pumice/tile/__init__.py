@@ -22,6 +22,8 @@ class Function:
     """
 
     def __init__(self, source: str | bytes, device: int = 0) -> None:
+        if not isinstance(source, str | bytes):
+            raise TypeError(f"expected Tile source as str or bytes, but got {type(source).__name__}")
         # A comment may be in any encoding.
         self.source = source.decode(errors="replace") if isinstance(source, bytes) else source
         self.device = device

@@ -33,13 +33,13 @@ def _bytes_of(array: np.ndarray) -> np.ndarray:
 
 def _host_inputs(values: Sequence[object]) -> list[HostInput]:
     floats = [value.dtype for value in values if isinstance(value, np.ndarray) and value.dtype.kind == "f"]
-    return [_host_input(value, np.result_type(*floats or [np.float32])) for value in values]
+    return [_host_input(value, np.result_type(*floats, np.float32)) for value in values]
 
 
 def _host_input(value: object, float_type: np.dtype) -> HostInput:
     """A Python number does not widen the arrays that it meets."""
-    if type(value) is int:
-        return value, np.empty(0, np.uint8)
+    if isinstance(value, int | np.integer) and not isinstance(value, bool):
+        return int(value), np.empty(0, np.uint8)
     array = np.asarray(value, float_type if type(value) is float else None)
     if array.dtype.kind not in "biuf":
         raise TypeError(f"Tile takes real numbers, but got {array.dtype} from a {type(value).__name__}")

@@ -86,7 +86,7 @@ def _as_tensors(values: Sequence[object]) -> list[Tensor]:
             return value
         if isinstance(value, float):
             floats = [tensor.dtype for tensor in tensors if tensor.is_floating_point()]
-            dtype = functools.reduce(torch.promote_types, floats or [torch.float32])
+            dtype = functools.reduce(torch.promote_types, floats, torch.float32)
             return torch.full((), value, dtype=dtype, device=_device_of(tensors))
         tensor = torch.as_tensor(value, device="cpu")
         return tensor if _is_host_integer(tensor) else tensor.to(_device_of(tensors))

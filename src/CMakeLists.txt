@@ -49,7 +49,8 @@ target_include_directories(pumice_kernels SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_
 
 pumice_layer(runtime USES base graph device kernels
   SOURCES addresses.cpp budget.cpp constants.cpp devices.cpp executor.cpp mover.cpp plan_writer.cpp planner.cpp
-          profiler.cpp program.cpp replay.cpp residency.cpp stream.cpp tuning_file.cpp vetting.cpp
+          profiler.cpp program.cpp replay.cpp residency.cpp stream.cpp stream_copies.cpp tuning_file.cpp
+          vetting.cpp
   LIBRARIES nlohmann_json::nlohmann_json)
 
 pumice_layer(ops USES base graph runtime

@@ -1,6 +1,5 @@
 #include "runtime/stream.h"
 
-#include <cstring>
 #include <utility>
 
 #include "base/check.h"
@@ -10,6 +9,7 @@
 #include "graph/faults.h"
 #include "runtime/planner.h"
 #include "runtime/replay.h"
+#include "runtime/unlocked.h"
 #include "runtime/vetting.h"
 
 namespace pumice::runtime {
@@ -22,31 +22,14 @@ using graph::StorageRef;
 // little enough that the device starts early.
 constexpr int64_t kWindowWork = int64_t{4} << 30;
 constexpr size_t kWindowNodes = 256;
-// With no heavy node in sight it grows to these, so that an optimizer's step stays in one piece.
-constexpr size_t kMostQueuedNodes = 4096;
-constexpr int64_t kMostStagingBytes = 128 << 20;
-// Unless its work is trivial. Then the time is all the host's, and a short window stays in its cache.
+// With less work than this it ends before any node: the time is all the host's, and a short window stays in
+// its cache.
 constexpr int64_t kTrivialWork = 1 << 20;
-
-/// Large copies pass through the host's memory in pieces of this size.
-constexpr size_t kStagingPiece = 32 << 20;
 
 /// How far the host may run ahead, which bounds the memory that waiting uploads hold, and the wait at exit.
 constexpr device::Ticket kMostSubmitsAhead = 16;
 
 thread_local std::vector<graph::Node>* captured = nullptr;
-
-/// Lets other threads in for as long as it lives.
-class Unlocked {
- public:
-  explicit Unlocked(std::unique_lock<std::mutex>& lock) : lock_(lock) { lock.unlock(); }
-  Unlocked(const Unlocked&) = delete;
-  Unlocked& operator=(const Unlocked&) = delete;
-  ~Unlocked() { lock_.lock(); }
-
- private:
-  std::unique_lock<std::mutex>& lock_;
-};
 
 }  // namespace
 
@@ -187,75 +170,6 @@ void Stream::abandon_unsubmitted(const std::exception& cause) {
   queued_work_ = 0;
 }
 
-StorageRef Stream::stage(std::span<const std::byte> source) {
-  auto staged = std::make_shared<Buffer>(std::ssize(source), staging_);
-  staged->memory = executor_->allocate(Purpose::Upload, staged->bytes);
-  std::memcpy(staged->memory->mapped(), source.data(), source.size());
-  counters().staged_bytes += staged->bytes;
-  return staged;
-}
-
-void Stream::upload(std::span<const std::byte> source, const StorageRef& destination, int64_t offset) {
-  require<Unsupported>(captured == nullptr, "it needs the host while it runs");
-  if (source.empty()) return;
-  Lock lock(mutex_);
-  Buffer& buffer = Buffer::of(destination);
-  if (!budget_.evicts && !buffer.ever_queued && !buffer.memory) {
-    buffer.memory = executor_->allocate(Purpose::Upload, buffer.bytes);
-    std::memcpy(buffer.memory->mapped() + offset, source.data(), source.size());
-    return;
-  }
-  for (size_t done = 0; done < source.size(); done += kStagingPiece) {
-    if (staging_ >= kMostStagingBytes || queued_.size() >= kMostQueuedNodes) flush(lock);
-    const auto piece = source.subspan(done, std::min(kStagingPiece, source.size() - done));
-    append(graph::make_transfer(stage(piece), {0, std::ssize(piece)}, destination,
-                                offset + static_cast<int64_t>(done)));
-  }
-  if (std::ssize(source) == buffer.bytes) buffer.poison = nullptr;
-}
-
-void Stream::download(const StorageRef& source, int64_t offset, std::span<std::byte> destination) {
-  require<Unsupported>(captured == nullptr, "it needs the host while it runs");
-  Lock lock(mutex_);
-  ++counters().host_reads;
-  Buffer& buffer = Buffer::of(source);
-  submit_through(lock, buffer.last_writer);
-  if (buffer.poison) std::rethrow_exception(buffer.poison);
-  // If it has no memory it was never written, so any bytes will do.
-  for (size_t done = 0; done < destination.size() && (buffer.memory || buffer.spilled);)
-    done += read_piece(lock, buffer, offset + static_cast<int64_t>(done), destination.subspan(done));
-}
-
-size_t Stream::read_piece(Lock& lock, Buffer& source, int64_t offset, std::span<std::byte> destination) {
-  device::Queue& queue = executor_->queue();
-  if (const std::shared_ptr<device::Allocation> spilled = source.spilled) {
-    device::Queue& transfers = executor_->mover()->queue();
-    transfers.submit();
-    const Event written{std::min(source.last_write, queue.submit())};
-    const Unlocked unlocked(lock);
-    transfers.wait_interruptibly(spilled->last_use);
-    wait(written);
-    std::memcpy(destination.data(), spilled->mapped() + offset, destination.size());
-    return destination.size();
-  }
-  if (!budget_.evicts && source.memory->host_cached()) {
-    const Event written{std::min(source.last_write, queue.submit())};
-    const Unlocked unlocked(lock);
-    wait(written);
-    std::memcpy(destination.data(), source.memory->mapped() + offset, destination.size());
-    return destination.size();
-  }
-  const auto piece = destination.first(std::min(kStagingPiece, destination.size()));
-  const auto staged = executor_->allocate(Purpose::Readback, std::ssize(piece));
-  executor_->copy(*source.memory, offset, *staged, 0, std::ssize(piece));
-  const Event copied{queue.submit()};
-  const Unlocked unlocked(lock);
-  wait(copied);
-  std::memcpy(piece.data(), staged->mapped(), piece.size());
-  counters().staged_bytes += std::ssize(piece);
-  return piece.size();
-}
-
 Event Stream::record_event(bool timed) {
   Lock lock(mutex_);
   flush(lock);
@@ -313,6 +227,8 @@ size_t Stream::choose(const kernels::Choice& choice) {
   const std::scoped_lock lock(mutex_);
   return planner_->target().tuning.choose(choice);
 }
+
+bool Stream::is_capturing() { return captured != nullptr; }
 
 std::vector<graph::Node> Stream::capture(const std::function<void()>& work) {
   std::vector<graph::Node> nodes;

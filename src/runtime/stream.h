@@ -95,6 +95,10 @@ class Stream {
   using Lock = std::unique_lock<std::mutex>;
   struct Run;
 
+  /// With no heavy node in sight a window grows to this, so that an optimizer's step stays in one piece.
+  static constexpr size_t kMostQueuedNodes = 4096;
+
+  static bool is_capturing();
   void append(graph::Node node);
   /// Submits the stream up to node number `last`, as one window if none of it has begun. Lets go of `lock`
   /// whenever the device is far behind.

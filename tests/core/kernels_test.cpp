@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include "device/adapter.h"
 #include "device/emulation.h"
 #include "device/glsl.h"
 #include "graph/window.h"
@@ -113,6 +114,7 @@ void expect_one_shader(const Node& first, const Node& second) {
 View floats(int64_t rows, int64_t columns) { return tensor({rows, columns}, DType::F32); }
 
 TEST(Lowering, MatrixUnitsOfEveryUsualShapeGetAShaderThatCompiles) {
+  if (!device::is_built_with_matrix_units()) GTEST_SKIP() << "this build has no matrix units";
   struct Units {
     int64_t subgroup_size;
     device::MatrixShape shape;

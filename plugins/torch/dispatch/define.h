@@ -8,10 +8,10 @@
 namespace pumice::pytorch {
 
 /// Runs one of PyTorch's own shape and dtype checks, from `ATen/ops/*_meta.h`, and makes the outputs.
-template <class Meta>
-class Checked final : public Meta {
+template <class Meta, class... Names>
+class CheckedWith final : public Meta {
  public:
-  Checked(Arguments arguments, Outputs& outputs) : outputs_(outputs) {
+  CheckedWith(Arguments arguments, Outputs& outputs) : outputs_(outputs) {
     using Tuple = typename Parameters<decltype(&Meta::meta)>::Tuple;
     call_unboxed<Tuple>(arguments, [&](const auto&... values) { this->meta(values...); });
   }
@@ -19,19 +19,28 @@ class Checked final : public Meta {
   const Tensor& maybe_get_output(int64_t index) override { return outputs_[index]; }
   // Kernels write through any strides, so a demand for some is the same as a hint.
   void set_output_strided(int64_t index, at::IntArrayRef sizes, at::IntArrayRef strides,
-                          at::TensorOptions options) override {
-    set_output_raw_strided(index, sizes, strides, options);
+                          at::TensorOptions options, Names... names) override {
+    set_output_raw_strided(index, sizes, strides, options, names...);
   }
   void set_output_raw_strided(int64_t index, at::IntArrayRef sizes, at::IntArrayRef strides,
-                              at::TensorOptions options) override {
+                              at::TensorOptions options, [[maybe_unused]] Names... names) override {
     outputs_.shape(index, sizes, strides, options);
     if constexpr (std::derived_from<Meta, at::TensorIteratorBase>)
-      Meta::set_output_raw_strided(index, sizes, strides, options);
+      Meta::set_output_raw_strided(index, sizes, strides, options, names...);
   }
 
  private:
   Outputs& outputs_;
 };
+
+// Tensors had names until torch 2.13.
+#if __has_include(<ATen/NamedTensorUtils.h>)
+template <class Meta>
+using Checked = CheckedWith<Meta, at::DimnameList>;
+#else
+template <class Meta>
+using Checked = CheckedWith<Meta>;
+#endif
 
 /// For an operator whose checks PyTorch ships as `Meta`. The kernel's first parameter is the Outputs.
 template <class Meta, class Function>

@@ -23,6 +23,7 @@ NATIVE = DEVICES["native"]
 DISTINCT_DEVICES = [NATIVE, DEVICES["gtx1060"], DEVICES["wsl2"]]
 
 SCRIPTS = ROOT / "tests" / "scripts"
+ENVIRONMENT = ROOT / ".dev" / "env"
 BUILD = ROOT / ".dev" / "build"
 MOCK_GPU_FOLDER = BUILD / "tests" / "mock_gpu"
 ON_MOCK_GPU = {"VK_ADD_LAYER_PATH": MOCK_GPU_FOLDER, "VK_INSTANCE_LAYERS": "VK_LAYER_PUMICE_mock_gpu"}

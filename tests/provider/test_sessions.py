@@ -3,8 +3,6 @@
 import json
 import re
 import subprocess
-import sys
-from pathlib import Path
 
 import numpy as np
 import onnx
@@ -13,7 +11,7 @@ from PIL import Image
 
 import pumice
 import pumice.onnx
-from harness import DEVICES, ROOT, run_process
+from harness import DEVICES, ENVIRONMENT, ROOT, run_process
 from onnx_models import assert_same, cpu_session, floats, model_of, session_of
 from pumice import _core
 from pumice.cli import main
@@ -163,8 +161,8 @@ def test_the_example_enlarges_a_picture_in_tiles_with_no_seams(doubler, tmp_path
 def test_the_manuals_cpp_runs_a_model(doubler, provider_library, tmp_path):
     manual = (ROOT / "docs" / "onnx.md").read_text(encoding="utf-8")
     (tmp_path / "manual.h").write_text(manual.partition("```cpp")[2].partition("```")[0], encoding="utf-8")
-    headers = next(Path(sys.prefix, "include").rglob("onnxruntime_cxx_api.h")).parent
-    libraries = Path(sys.prefix, "lib")
+    headers = next((ENVIRONMENT / "include").rglob("onnxruntime_cxx_api.h")).parent
+    libraries = ENVIRONMENT / "lib"
     source, program = ROOT / "tests" / "provider" / "from_cpp.cpp", tmp_path / "from_cpp"
     flags = f"-I{tmp_path}", f"-I{headers}", f"-L{libraries}", "-lonnxruntime", f"-Wl,-rpath,{libraries}"
     subprocess.run(["c++", "-std=c++20", source, *flags, "-o", program], check=True)

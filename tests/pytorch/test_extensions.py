@@ -91,7 +91,7 @@ def test_a_process_group_takes_the_devices_tensors(backend, monkeypatch):
     dist.init_process_group(backend, store=dist.HashStore(), rank=0, world_size=1)
     try:
         gathered = torch.empty(2, device=NATIVE)
-        dist.all_gather_single(gathered, torch.tensor([1.0, 2.0]).to(NATIVE))
+        dist.all_gather_into_tensor(gathered, torch.tensor([1.0, 2.0]).to(NATIVE))
         assert gathered.tolist() == [1, 2]
     finally:
         dist.destroy_process_group()

@@ -34,13 +34,13 @@ dist.broadcast(x := mine(), src=1)
 assert x.tolist() == [11, 12]
 dist.all_gather(parts := [empty(2), empty(2)], mine())
 assert [part.tolist() for part in parts] == [[1, 2], [11, 12]]
-dist.all_gather_single(x := empty(4), mine())
+dist.all_gather_into_tensor(x := empty(4), mine())
 assert x.tolist() == [1, 2, 11, 12]
 dist.gather(mine(), parts := [empty(2), empty(2)] if rank == 0 else None)
 assert rank == 1 or parts[1].tolist() == [11, 12]
 dist.scatter(x := empty(1), list(mine().chunk(2)) if rank == 0 else None)
 assert x.tolist() == [1 + rank]
-dist.reduce_scatter_single(x := empty(1), mine())
+dist.reduce_scatter_tensor(x := empty(1), mine())
 assert x.tolist() == [12 + 2 * rank]
 dist.reduce_scatter(x := empty(1), list(mine().chunk(2)))
 assert x.tolist() == [12 + 2 * rank]

@@ -28,7 +28,8 @@ def _chosen_at_first_call(eager: Function, compiled: Function) -> Function:
 
 def _compile(original: Function, model: Any = None, **options: Any) -> Any:
     compiled = original(model, **options)
-    backend = options.get("backend") or torch.compiler.get_default_backend()
+    # In torch 2.11 the default cannot be changed.
+    backend = options.get("backend") or getattr(torch.compiler, "get_default_backend", lambda: "inductor")()
     if backend != "inductor" or model is None or compiled is model or isinstance(model, type):
         return compiled
     if not isinstance(model, torch.nn.Module):

@@ -21,7 +21,14 @@ def _copy_back(tensors: Any, staged: Any) -> None:
         tensor.detach().copy_(result)
 
 
-def _collective(name: str, flat: bool = False) -> Callable[..., Work]:
+def _finished(outputs: Any) -> Work:
+    done: torch.futures.Future[Any] = torch.futures.Future()
+    done.set_result(tree_leaves(outputs))
+    work: Work = _create_work_from_future(done)
+    return work
+
+
+def _collective(name: str, older_name: str = "", flat: bool = False) -> Callable[..., Work]:
     """Every collective writes its first argument, and only reads its others.
 
     It finishes before it returns. An upload from Gloo's thread would land at a different point of the queue
@@ -29,16 +36,14 @@ def _collective(name: str, flat: bool = False) -> Callable[..., Work]:
 
     `flat` is for those that NCCL takes in any shape of the right size, but Gloo splits by rows.
     """
+    name = name if hasattr(ProcessGroup, name) else older_name
 
     def run(group: "HostStagedGroup", outputs: Any, *args: Any, **kwargs: Any) -> Work:
         staged = _on_host((outputs, *args))
         given = tree_map_only(torch.Tensor, torch.flatten, staged) if flat else staged
         getattr(group.on_host, name)(*given, **kwargs).wait()
         _copy_back(outputs, staged[0])
-        done: torch.futures.Future[Any] = torch.futures.Future()
-        done.set_result(tree_leaves(outputs))
-        work: Work = _create_work_from_future(done)
-        return work
+        return _finished(outputs)
 
     return run
 
@@ -82,19 +87,34 @@ class HostStagedGroup(ProcessGroup):
 
     allgather = _collective("allgather")
     allgather_coalesced = _collective("allgather_coalesced")
-    all_gather_single = _allgather_base = _collective("all_gather_single", flat=True)
-    all_gather_single_coalesced = _collective("all_gather_single_coalesced", flat=True)
+    all_gather_single = _allgather_base = _collective("all_gather_single", "_allgather_base", flat=True)
+    all_gather_single_coalesced = allgather_into_tensor_coalesced = _collective(
+        "all_gather_single_coalesced", "allgather_into_tensor_coalesced", flat=True
+    )
     allreduce = _collective("allreduce")
     allreduce_coalesced = _collective("allreduce_coalesced")
-    alltoall = _collective("alltoall")
-    all_to_all_single = alltoall_base = _collective("all_to_all_single")
+    all_to_all_single = alltoall_base = _collective("all_to_all_single", "alltoall_base")
     broadcast = _collective("broadcast")
     gather = _collective("gather")
     reduce = _collective("reduce")
     reduce_scatter = _collective("reduce_scatter")
-    reduce_scatter_single = _reduce_scatter_base = _collective("reduce_scatter_single", flat=True)
-    reduce_scatter_single_coalesced = _collective("reduce_scatter_single_coalesced", flat=True)
+    reduce_scatter_single = _reduce_scatter_base = _collective(
+        "reduce_scatter_single", "_reduce_scatter_base", flat=True
+    )
+    reduce_scatter_single_coalesced = reduce_scatter_tensor_coalesced = _collective(
+        "reduce_scatter_single_coalesced", "reduce_scatter_tensor_coalesced", flat=True
+    )
     scatter = _collective("scatter")
+
+    def alltoall(self, outputs: list[torch.Tensor], inputs: list[torch.Tensor], opts: Any = None) -> Work:  # type: ignore[override]
+        """Gloo lacks this in torch 2.11."""
+        sent = torch.cat([tensor.flatten() for tensor in _on_host(inputs)])
+        sizes = [[tensor.numel() for tensor in tensors] for tensors in (outputs, inputs)]
+        received = sent.new_empty(sum(sizes[0]))
+        self.all_to_all_single(received, sent, *sizes, opts or distributed.AllToAllOptions())
+        for output, piece in zip(outputs, received.split(sizes[0]), strict=True):
+            output.detach().copy_(piece.view(output.shape))
+        return _finished(outputs)
 
     def barrier(self, opts: Any = None) -> Any:
         options = distributed.BarrierOptions()

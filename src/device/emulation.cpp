@@ -63,6 +63,9 @@ Capabilities emulate(std::string_view name, Capabilities real) {
   real.tiling = profile->tiling;
   real.compute_units = profile->compute_units;
   cap(real.memory_bytes, profile->memory_gib << 30);
+  // Both of a card's heaps come out of one, which may be small.
+  if (real.unified_memory && profile->host_heap && real.free_host_bytes == 0)
+    cap(real.memory_bytes, real.free_memory_bytes / 4 * 3);
   const int64_t left_over = std::max<int64_t>(real.free_memory_bytes - real.memory_bytes, 0);
   real.free_memory_bytes -= left_over;
   if (real.unified_memory) real.free_host_bytes += left_over;

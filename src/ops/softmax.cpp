@@ -1,6 +1,7 @@
 #include "ops/softmax.h"
 
 #include "base/check.h"
+#include "ops/formulas.h"
 #include "ops/reduction.h"
 
 namespace pumice::ops {
@@ -18,7 +19,7 @@ void softmax(Stream& stream, Softmax form, const View& out, const View& input, i
                   [&](Expression& row) {
                     const Value largest = row.given(0, type);
                     // An infinite maximum must make the whole row NaN.
-                    const Value sum = row.given(1, type) + largest * 0;
+                    const Value sum = where(is_finite(largest), row.given(1, type), NAN);
                     row.yield(largest);
                     row.yield(form == Softmax::Log ? log(sum) : sum);
                   },

@@ -34,7 +34,7 @@ MISTAKES = {
     "cpu operand, no kernel": (lambda: torch.atan2(new(3), new(3, device="cpu")), "pumice:0 and cpu"),
     "cpu weight": (
         lambda: F.conv2d(new(1, 1, 3, 3), new(1, 1, 1, 1, device="cpu")),
-        "pumice:0 and cpu.*weight",
+        "pumice:0 and cpu.*weight|weight is on cpu.*pumice:0",
     ),
     "mm shape": (lambda: new(2, 3) @ new(4, 5), r"mat1 and mat2 shapes cannot be multiplied \(2x3 and 4x5\)"),
     "mm dtype": (lambda: new(2, 3) @ new(3, 5, dtype=torch.float16), "mm: .* float32 and float16"),

@@ -74,4 +74,4 @@ def test_the_legacy_format():
     file = io.BytesIO()
     torch.save(torch.arange(3, device=NATIVE), file, _use_new_zipfile_serialization=False)
     file.seek(0)
-    assert torch.load(file).tolist() == [0, 1, 2]
+    assert torch.load(file, weights_only=False).tolist() == [0, 1, 2]

@@ -93,7 +93,9 @@ def test_a_comparison_rounds_its_number():
 def test_a_number_wraps_to_a_narrow_integer():
     def program(device):
         x = torch.tensor([200, 7], dtype=torch.uint8, device=device)
-        return x // -2, x % -3, x.maximum(torch.tensor(-1)), x.clamp(max=-1), x.char() // 200
+        # Later versions refuse this bound.
+        clamped = x.clamp(max=-1) if torch.__version__ < "2.14" else x
+        return x // -2, x % -3, x.maximum(torch.tensor(-1)), clamped, x.char() // 200
 
     assert_same_as_cpu(program)
 

@@ -135,11 +135,18 @@ def test_data_parallel_takes_inputs_from_the_cpu():
     torch.testing.assert_close(nn.DataParallel(layer).cuda()(x).cpu(), expected)
 
 
-def test_torchscript_and_pickle_still_know_the_wrapped_functions():
+needs_torchscript = pytest.mark.skipif(not hasattr(torch.jit, "script"), reason="this torch has none")
+
+
+@needs_torchscript
+def test_torchscript_still_knows_the_wrapped_functions():
     def padded(x):
         return torch.cat([x.to(torch.int64), torch.zeros(1, dtype=torch.int64, device=x.device)])
 
     assert torch.jit.script(padded)(torch.ones(1)).tolist() == [1, 0]
+
+
+def test_pickle_still_knows_the_wrapped_functions():
     assert pickle.loads(pickle.dumps(torch.zeros)) is torch.zeros
 
 
@@ -150,9 +157,14 @@ def test_a_device_context_is_a_class_and_can_be_reused():
             assert torch.cuda._utils._get_device_index(context) == torch.cuda.current_device() == 1
 
 
-def test_loading_by_a_map_and_through_torchscript():
-    saved, scripted = io.BytesIO(), io.BytesIO()
+def test_loading_by_a_map():
+    saved = io.BytesIO()
     torch.save(torch.cuda.FloatTensor(torch.ones(2).cuda()), saved)
     assert torch.load(io.BytesIO(saved.getvalue()), map_location={"cuda:0": "cpu"}).is_cpu
+
+
+@needs_torchscript
+def test_loading_through_torchscript():
+    scripted = io.BytesIO()
     torch.jit.save(torch.jit.script(nn.Linear(2, 2)), scripted)
     assert torch.jit.load(io.BytesIO(scripted.getvalue()), map_location="cuda").weight.is_cuda

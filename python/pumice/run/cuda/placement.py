@@ -86,6 +86,8 @@ def redirect() -> None:
     # Both `torch.set_default_device` and `with torch.device(...)` make one of these.
     around(_device.DeviceContext, "__init__")(call_translated)
     around(torch, "load")(_load)
-    around(torch.jit, "load")(call_translated)
+    # It is gone in torch 2.16.
+    if hasattr(torch.jit, "load"):
+        around(torch.jit, "load")(call_translated)
     # For `map_location`, and for files that CUDA saved. PyTorch's own entry for CUDA is at 20.
     torch.serialization.register_package(19, lambda _: None, _restore_storage)

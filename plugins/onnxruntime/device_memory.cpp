@@ -128,6 +128,7 @@ OrtDataTransferImpl& data_transfer() {
       .ort_version_supported = ORT_API_VERSION,
       .Release = [](OrtDataTransferImpl* /*self*/) noexcept {},
       .CanCopy =
+          // NOLINTNEXTLINE(bugprone-exception-escape): GetEpApi has already succeeded.
           [](const OrtDataTransferImpl* /*self*/, const OrtMemoryDevice* from,
              const OrtMemoryDevice* to) noexcept {
             return is_our_memory(from) ? is_our_memory(to) || is_host_memory(to)

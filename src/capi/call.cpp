@@ -98,8 +98,9 @@ Call::Call(runtime::Stream& on, const Operation& operation, Operands operands,
     require(std::ranges::count(known, &given(option.name, "an option's name")) > 0,
             "there is no option {:.100}", option.name);
   }
-  if (operands_.empty() || !operands_.front()) return;
-  const DType dtype = operands_.front()->dtype;
+  const std::optional<View> first = operands_.empty() ? std::nullopt : operands_.front();
+  if (!first) return;
+  const DType dtype = first->dtype;
   require<Unsupported>(takes(operation.types, dtype, stream), "it takes no {} on {}", name_of(dtype),
                        stream.device().name());
 }

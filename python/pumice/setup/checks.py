@@ -41,7 +41,8 @@ def matmul() -> str:
     _expect(multiply(a, b), a @ b)
 
     # The profile holds the kernels' time, without the copies to and from the host.
-    milliseconds, end = [], time.perf_counter() + TIMED_SECONDS
+    milliseconds: list[float] = []
+    end = time.perf_counter() + TIMED_SECONDS
     while len(milliseconds) < 3 or time.perf_counter() < end:
         with profile() as taken:
             multiply(a, b)

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 def run(function: Function, values: Sequence[object]) -> Sequence[Tensor]:
     inputs = _as_tensors(values)
     if torch.is_grad_enabled() and any(tensor.requires_grad for tensor in inputs):
-        outputs: Sequence[Tensor] = Tile.apply(function, *inputs)
+        outputs: Sequence[Tensor] = Tile.apply(function, *inputs)  # type: ignore[no-untyped-call]
         return outputs
     return _forward(function, inputs)
 

@@ -106,7 +106,7 @@ class HostStagedGroup(ProcessGroup):
     )
     scatter = _collective("scatter")
 
-    def alltoall(self, outputs: list[torch.Tensor], inputs: list[torch.Tensor], opts: Any = None) -> Work:  # type: ignore[override]
+    def alltoall(self, outputs: list[torch.Tensor], inputs: list[torch.Tensor], opts: Any = None) -> Work:
         """Gloo lacks this in torch 2.11."""
         sent = torch.cat([tensor.flatten() for tensor in _on_host(inputs)])
         sizes = [[tensor.numel() for tensor in tensors] for tensors in (outputs, inputs)]

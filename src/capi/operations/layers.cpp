@@ -13,15 +13,15 @@
 namespace pumice::capi {
 namespace {
 
-const View& with_rank(int least, const View& view) {
+View with_rank(int least, const View& view) {
   require(view.rank() >= least, "expected {} or more dimensions, but got shape {}", least,
           to_string(view.shape));
   return view;
 }
 
 Results matmul(const Call& call) {
-  const View& a = with_rank(2, call["a"]);
-  const View& b = with_rank(2, call["b"]);
+  const View a = with_rank(2, call["a"]);
+  const View b = with_rank(2, call["b"]);
   const Dims batches = broadcast(a.shape.slice(0, a.rank() - 2), b.shape.slice(0, b.rank() - 2));
   const View out = call.result(a.dtype, batches + Dims{a.shape[a.rank() - 2], b.shape.back()});
   ops::matmul(call.stream, call.name, out, a, b);
@@ -53,7 +53,7 @@ Results batch_norm_training(const Call& call) {
 }
 
 Results batch_norm_gradient(const Call& call) {
-  const View& input = with_rank(2, call["input"]);
+  const View input = with_rank(2, call["input"]);
   const Results out{call.result_like(input), call.result(input.dtype, {input.shape[1]}),
                     call.result(input.dtype, {input.shape[1]})};
   ops::batch_norm_backward(call.stream, {input, call.optional("weight")},
@@ -86,7 +86,7 @@ Results layer_norm_gradient(const Call& call) {
 }
 
 ops::Attention attention_of(const Call& call) {
-  const View& query = with_rank(4, call["query"]);
+  const View query = with_rank(4, call["query"]);
   std::optional<View> mask = call.optional("mask");
   require(!mask || is_float(mask->dtype), "expected a mask of floats, which are added to the scores");
   return {query,

@@ -56,6 +56,9 @@ mat4 weights_of(uint batch, uint first_row, uint first_column) {
 }
 
 void store_results(uint batch, uint first_row, uint first_feature) {
+  // The copy keeps `results` free of dynamic indices.
+  mat4 finished[FEATURE_TILES];
+  UNROLLED(tile, FEATURE_TILES) finished[tile] = results[tile];
 #if SOFTMAX
   vec4 sums = across_columns(total, true);
 #endif
@@ -70,10 +73,10 @@ void store_results(uint batch, uint first_row, uint first_feature) {
     if (COLUMN_PATCH == 0 && first_feature == 0) statistic_store(plus(statistic_axis0(batch), statistic_axis1(row)), log_sum_exp);
 #endif
     result_Cursor line = plus(result_axis0(batch), result_axis1(row));
-    UNROLLED(tile, FEATURE_TILES) {
+    EACH_STORED(tile, FEATURE_TILES) {
       uint feature = first_feature + tile * TILE + COLUMN_PATCH * 4;
       precise float values[4];
-      UNROLLED(j, 4) values[j] = results[tile][j][i] * scale;
+      UNROLLED(j, 4) values[j] = finished[tile][j][i] * scale;
 #if result_WIDTH == 4
       if (feature < args.features) result_store4(plus(line, result_axis2(feature)), values);
 #else

@@ -14,6 +14,8 @@ void start_scores$(uint batch, uint row) {
 mat4 scores$(uint batch, uint row, uint column) {
   mat4 sums = mat4(0);
   UNROLLED(j, 4) {
+    // This branch also stops LLVM from interleaving more sums than it has registers for.
+    if (column + j >= args.columns) continue;
     right$_Cursor line = plus(right$_axis0(batch), right$_axis1(min(column + j, args.columns - 1)));
 #if right$_WIDTH == 4
     UNROLLED(quad, DEPTH$ / 4) {

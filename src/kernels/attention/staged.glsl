@@ -1,5 +1,6 @@
 // Attention for GPUs, whose threads share each tile's operands and weights.
 
+#define EACH_STORED UNROLLED
 #define PITCH (SIDE + 1)
 shared vec4 weight_block[TILE * PITCH];
 

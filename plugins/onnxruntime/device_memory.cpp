@@ -129,11 +129,11 @@ OrtDataTransferImpl& data_transfer() {
       .Release = [](OrtDataTransferImpl* /*self*/) noexcept {},
       .CanCopy =
           // NOLINTNEXTLINE(bugprone-exception-escape): GetEpApi has already succeeded.
-          [](const OrtDataTransferImpl* /*self*/, const OrtMemoryDevice* from,
-             const OrtMemoryDevice* to) noexcept {
-            return is_our_memory(from) ? is_our_memory(to) || is_host_memory(to)
-                                       : is_our_memory(to) && is_host_memory(from);
-          },
+      [](const OrtDataTransferImpl* /*self*/, const OrtMemoryDevice* from,
+         const OrtMemoryDevice* to) noexcept {
+        return is_our_memory(from) ? is_our_memory(to) || is_host_memory(to)
+                                   : is_our_memory(to) && is_host_memory(from);
+      },
       .CopyTensors =
           [](OrtDataTransferImpl* /*self*/, const OrtValue** sources, OrtValue** destinations,
              OrtSyncStream** /*streams*/, size_t count) noexcept {

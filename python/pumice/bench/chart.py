@@ -63,8 +63,10 @@ def save_chart(report: Report, path: Path) -> None:
     rows = sum(max(len(comparison.outcomes), 2) + 1 for comparison in report.comparisons)
     figure = Figure(figsize=(14, 1.5 + 0.17 * (rows + len(colours))), layout="constrained")
     names = [f"{each.workload}\n{textwrap.fill(each.size, 28)}" for each in report.comparisons]
-    panels = figure.subplots(1, len(PANELS), sharey=True)
-    for axes, (title, bar_of, tick_format) in zip(panels, PANELS, strict=True):
+    rates = (outcome.rate for comparison in report.comparisons for outcome in comparison.outcomes)
+    shown = PANELS if any(rate and rate.share_of_peak for rate in rates) else PANELS[:-1]
+    panels = figure.subplots(1, len(shown), sharey=True)
+    for axes, (title, bar_of, tick_format) in zip(panels, shown, strict=True):
         top, middles = 0, []
         for comparison in report.comparisons:
             for row, outcome in enumerate(comparison.outcomes, start=top):

@@ -66,6 +66,13 @@ def test_a_settings_file_loads(snippet, tmp_path):
     assert (result.stdout, result.stderr) == ("True\n", "")
 
 
+@pytest.mark.parametrize("snippet", snippets("json"))
+def test_a_tuning_file_loads(snippet, tmp_path):
+    (tmp_path / "tuning.json").write_text(snippet, encoding="utf-8")
+    script = "from pumice import _core; _core.open_device(0)"
+    assert "tuning" not in run_process("-c", script, PUMICE_TUNING_FILE=tmp_path / "tuning.json").stderr
+
+
 def test_every_link_leads_somewhere():
     for page, text in PAGES.items():
         for name, anchor in re.findall(r"\]\((?!https:)([\w./-]*)#?([\w-]*)\)", text):

@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "base/check.h"
+#include "base/files.h"
 #include "base/log.h"
 #include "base/platform.h"
 #include "base/settings_file.h"
@@ -110,12 +111,12 @@ void apply_file(Settings& settings) {
     const std::string text(trim(value));
     if (entry == std::end(kRegistry)) {
       // No error, because a later release may have written it.
-      notify("the settings file {} has \"{}\", which is not a setting, so it is ignored", file.string(),
+      notify("the settings file {} has \"{}\", which is not a setting, so it is ignored", in_utf8(file),
              name);
     } else if (!text.empty()) {
       require(entry->read(entry->is_path ? (file.parent_path() / with_home_expanded(text)).string() : text,
                           settings),
-              "in the settings file {}, \"{}\" cannot be {}: expected {}", file.string(), name, text,
+              "in the settings file {}, \"{}\" cannot be {}: expected {}", in_utf8(file), name, text,
               entry->forms);
     }
   }
@@ -127,7 +128,7 @@ Settings Settings::parse(const Lookup& lookup, Settings defaults) {
   defaults.settings_file = file_named_by(lookup, defaults.settings_file);
   apply_file(defaults);
   if (!defaults.devices.empty() && text_of(lookup, "PUMICE_DEVICE").empty()) {
-    defaults.devices_origin = "the settings file " + defaults.settings_file.string();
+    defaults.devices_origin = "the settings file " + in_utf8(defaults.settings_file);
   }
   for (const Entry& entry : kRegistry) {
     const std::string text = text_of(lookup, entry.variable);

@@ -111,7 +111,7 @@ auto reading(const std::filesystem::path& file, Read read) {
     // The parser starts with its own code for the error, and ends by quoting bytes that need not be text.
     std::string_view cause = error.what();
     if (cause.starts_with("[json")) cause.remove_prefix(cause.find("] ") + 2);
-    fail("the settings file {} cannot be read: {}. Mend it, or delete it to start again", file.string(),
+    fail("the settings file {} cannot be read: {}. Mend it, or delete it to start again", in_utf8(file),
          cause.substr(0, cause.find("; last read")));
   }
 }
@@ -130,7 +130,7 @@ void save_setting(const std::filesystem::path& file, const std::string& name, co
       reading(file, [&](const std::string& old) { return with_setting(old, name, value); });
   // Through a link, such as one into a repository of dotfiles.
   const std::error_code error = replace_file(std::filesystem::weakly_canonical(file), text);
-  require(!error, "the settings file {} cannot be written: {}", file.string(), error.message());
+  require(!error, "the settings file {} cannot be written: {}", in_utf8(file), error.message());
 }
 
 }  // namespace pumice

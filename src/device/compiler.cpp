@@ -9,6 +9,7 @@
 #include <thread>
 
 #include "base/counters.h"
+#include "base/files.h"
 #include "base/log.h"
 #include "device/glsl.h"
 #include "device/handles.h"
@@ -38,7 +39,7 @@ void dump(const Shader& shader, std::string_view extension, std::string_view con
   const auto path =
       folder / fmt::format("{}-{:.8}.{}", shader.name, Digest::of(shader.source).hex(), extension);
   if (!(std::ofstream(path, std::ios::binary) << contents))
-    notify("PUMICE_DUMP: cannot write {}", path.string());
+    notify("PUMICE_DUMP: cannot write {}", in_utf8(path));
 }
 
 /// Calls `work(0)` to `work(count - 1)` on all cores, and rethrows a failure.

@@ -39,7 +39,7 @@ Devices read(const std::filesystem::path& file) {
   } catch (const std::exception& error) {
     // The parser ends by quoting the file, which need not be text.
     const std::string_view cause = error.what();
-    fail("the tuning file {} cannot be read: {}. Mend it, or delete it to start again", file.string(),
+    fail("the tuning file {} cannot be read: {}. Mend it, or delete it to start again", in_utf8(file),
          cause.substr(0, cause.find("; last read")));
   }
 }
@@ -58,7 +58,7 @@ void save_winners(const std::filesystem::path& file, const device::Adapter& adap
   const std::error_code error =
       replace_file(std::filesystem::weakly_canonical(file),
                    json{{"version", kVersion}, {"devices", devices}}.dump(2) + "\n");
-  require(!error, "the tuning file {} cannot be written: {}", file.string(), error.message());
+  require(!error, "the tuning file {} cannot be written: {}", in_utf8(file), error.message());
 }
 
 }  // namespace pumice::runtime

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "graph/view.h"
-#include "tile/source.h"
+#include "tile/source_error.h"
 #include "tile/tensor_type.h"
 
 namespace pumice::runtime {

@@ -8,7 +8,7 @@
 #include <utility>
 
 #include "base/dims.h"
-#include "base/error.h"
+#include "tile/source_error.h"
 
 namespace pumice::tile {
 
@@ -21,12 +21,6 @@ inline constexpr size_t kMostIndices = 24;
 inline constexpr size_t kMostConstraints = 64;
 /// Constants are folded in doubles, which hold integers exactly up to here.
 inline constexpr int64_t kLargestInteger = (int64_t{1} << 53) - 1;
-
-/// A mistake in a program, or inputs that do not fit it. The message has the line and the column, and
-/// quotes the line with a caret under the place.
-struct SourceError : InvalidArgument {
-  using InvalidArgument::InvalidArgument;
-};
 
 /// A byte's position in a Source.
 using Location = size_t;

@@ -4,17 +4,16 @@ import torch
 
 from pumice import _core
 
-_REBUILD = "pip install --no-build-isolation --no-cache-dir --no-deps --force-reinstall PUMICE_SOURCE"
+_REBUILD = """build Pumice for this torch, from the folder of its source (see docs/installing.md):
+  pip install nanobind scikit-build-core cmake ninja
+  pip install --no-build-isolation --no-deps --force-reinstall ."""
 
 
 def _load() -> None:
     built_for = _core.torch_series
     if not built_for:
-        raise ImportError(f"Pumice was built without PyTorch. To add it, run: {_REBUILD}")
-    remedy = (
-        f'Either install that:\n  pip install --force-reinstall "torch=={built_for}.*"\n'
-        f"or build Pumice for this one, from its folder or git+ address:\n  {_REBUILD}"
-    )
+        raise ImportError(f"Pumice was built without PyTorch. To add it, {_REBUILD}")
+    remedy = f'Either install that:\n  pip install --force-reinstall "torch=={built_for}.*"\nor {_REBUILD}'
     if not torch.__version__.startswith(f"{built_for}."):
         raise ImportError(
             f"torch {torch.__version__} is installed, but Pumice was built for torch {built_for}. {remedy}"

@@ -160,6 +160,7 @@ BAD_INPUTS = [
     ("y = Expand (x, i)", [2, 5], "do not broadcast"),
     ("y = ConstantOfShape (i)", [2**40, 2**40], "no tensor can have the shape"),
     ("y = ReduceSum (x, i)", [3], "axis 3 is out of range for 3 dimensions"),
+    ("e = ConstantOfShape (i) y = Concat <axis = 3> (e, x)", [0] * 4, "axis 3 is out of range for 3"),
     ("y = Slice (x, i, i, i, i)", [0], "a step is zero"),
     ("y, z = TopK (x, i)", [6], "k is 6, but the axis has 5 elements"),
     ("y = Gather (x, i)", [3], "Gather: an index was out of range"),

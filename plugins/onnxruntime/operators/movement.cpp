@@ -12,6 +12,9 @@ namespace {
 View concat(const Call& call) {
   std::vector<View> pieces;
   for (size_t index = 0; index < call.size(); ++index) pieces.push_back(call[index]);
+  // Exporters give an empty cache any shape.
+  const auto is_empty = [](const View& piece) { return piece.numel() == 0; };
+  if (!std::ranges::all_of(pieces, is_empty)) std::erase_if(pieces, is_empty);
   return concatenate(call, pieces, dim_of(call.node.integer("axis"), pieces.front().rank()));
 }
 
@@ -117,10 +120,7 @@ void check_pad(const Node& node) {
 
 }  // namespace
 
-View concatenate(const Call& call, std::vector<View> pieces, int dim) {
-  // Exporters give an empty cache any shape.
-  const auto is_empty = [](const View& piece) { return piece.numel() == 0; };
-  if (!std::ranges::all_of(pieces, is_empty)) std::erase_if(pieces, is_empty);
+View concatenate(const Call& call, const std::vector<View>& pieces, int dim) {
   Dims shape = pieces.front().shape;
   shape[dim] = 0;
   for (const View& piece : pieces) {

@@ -9,6 +9,7 @@ import textwrap
 from contextlib import contextmanager
 from pathlib import Path
 
+import pytest
 import torch
 
 import pumice.torch
@@ -36,6 +37,12 @@ PLAIN_TILES = [name for name in _core.tile_names() if name not in MATRIX_TILES]
 def small_integers(*shape, dtype):
     """Their products and sums are exact in float32, so a 16-bit result has only its own rounding."""
     return torch.randint(-4, 5, shape).to(dtype)
+
+
+def seeds(quick, thorough):
+    """Those from `quick` on run only in the conformance checks."""
+    rest = (pytest.param(seed, marks=pytest.mark.conformance) for seed in range(quick, thorough))
+    return [*range(quick), *rest]
 
 
 def random_shape(rng, rank, sizes=(1, 2, 3, 4, 5, 8, 12, 17)):

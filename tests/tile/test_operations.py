@@ -8,8 +8,8 @@ import torch.nn.functional as F
 
 from harness import DISTINCT_DEVICES, NATIVE, assert_matches_cpu, counting, kernels_of
 from pumice import tile
+from pumice.bench.jobs.tile import DISTANCES, MATMUL
 
-MATMUL = "function (A[M,K], B[K,N]) -> (C) { C[i,j : M,N] = +(A[i,k] * B[k,j]); }"
 ATTENTION = """function (Q[B,T,D], K[B,S,D], V[B,S,E]) -> (O) {
   Raw[b,t,s : B,T,S] = +(Q[b,t,d] * K[b,s,d]);
   Scores = Raw / sqrt(D);
@@ -18,13 +18,6 @@ ATTENTION = """function (Q[B,T,D], K[B,S,D], V[B,S,E]) -> (O) {
   Total[b,t,0 : B,T,1] = +(Weights[b,t,s]);
   Shares = Weights / Total;
   O[b,t,e : B,T,E] = +(Shares[b,t,s] * V[b,s,e]);
-}"""
-DISTANCES = """function (A[M,K], B[N,K]) -> (D) {
-  Minus = -B;
-  Gap[i,j,k : M,N,K] = =(A[i,k] + Minus[j,k]);
-  Square = Gap * Gap;
-  Sum[i,j : M,N] = +(Square[i,j,k]);
-  D = sqrt(Sum);
 }"""
 
 

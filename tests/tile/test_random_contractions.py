@@ -3,18 +3,12 @@
 import pytest
 import torch
 
-from harness import DISTINCT_DEVICES, scattered
+from harness import DISTINCT_DEVICES, scattered, seeds
 from pumice import tile
 from tile_interpreter import AssignedTwiceError, UnboundedError, random_contraction
 
-QUICK = 64
-THOROUGH = 3000
 
-
-@pytest.mark.parametrize(
-    "seed",
-    [*range(QUICK), *(pytest.param(seed, marks=pytest.mark.conformance) for seed in range(QUICK, THOROUGH))],
-)
+@pytest.mark.parametrize("seed", seeds(quick=64, thorough=3000))
 def test_a_random_contraction_matches_the_interpreter(seed):
     contraction = random_contraction(seed)
     function = tile.compile(contraction.source())

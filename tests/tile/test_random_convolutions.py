@@ -6,17 +6,11 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from harness import DISTINCT_DEVICES, assert_matches_cpu
+from harness import DISTINCT_DEVICES, assert_matches_cpu, seeds
 from pumice import tile
 
-QUICK = 3
-THOROUGH = 200
 
-
-@pytest.mark.parametrize(
-    "seed",
-    [*range(QUICK), *(pytest.param(seed, marks=pytest.mark.conformance) for seed in range(QUICK, THOROUGH))],
-)
+@pytest.mark.parametrize("seed", seeds(quick=3, thorough=200))
 def test_a_random_convolution_matches_pytorch(seed):
     rng = random.Random(seed)
     rank = rng.choice([1, 2, 2, 2, 3])

@@ -79,9 +79,7 @@ Value power(const Node& node, const Values& x) {
 }
 
 Value bit_shift(const Node& node, const Values& x) {
-  // Only uint8 gets here, and a shift by the width of a word or more is undefined.
-  return Expression::apply(node.text("direction") == "LEFT" ? Op::ShiftLeft : Op::ShiftRight,
-                           {x[0], min(x[1], 8)});
+  return node.text("direction") == "LEFT" ? ops::shift_left(x[0], x[1]) : ops::shift_right(x[0], x[1]);
 }
 
 Value clip(const Node& node, const Values& x) {

@@ -69,20 +69,30 @@ def show_devices(console: Console) -> None:
         console.print(tabulate(devices))
     usable = [device for device in devices if not device.problem]
     if not usable:
-        cause = _core.explain_absence().splitlines()[0].removesuffix(" Devices:")
-        raise RuntimeError(f"{cause}\n{what_to_install()}")
+        raise RuntimeError(f"{cause_in(_core.explain_absence())}\n{what_to_install()}")
     if all(device.kind == "software" for device in usable):
         console.print(
             f"No GPU was found. A software device works, but slowly.\n{what_to_install()}\n", soft_wrap=True
         )
 
 
-def choose(console: Console, may_ask: bool) -> DeviceInfo:
+def cause_in(message: str) -> str:
+    """Without the list of devices that follows it, which the table has."""
+    return message.splitlines()[0].removesuffix(" Devices:")
+
+
+def current_choice() -> tuple[list[DeviceInfo], str]:
+    """The devices in use. If the settings name one that is gone, the default ones, and why."""
     try:
-        default = in_use()[0]
+        return in_use(), ""
     except RuntimeError as error:
-        console.print(str(error).splitlines()[0].removesuffix(" Devices:"), style="yellow", soft_wrap=True)
-        default = chosen_by(None)[0]
+        return chosen_by(None), cause_in(str(error))
+
+
+def choose(console: Console, may_ask: bool) -> DeviceInfo:
+    (default, *_), complaint = current_choice()
+    if complaint:
+        console.print(complaint, style="yellow", soft_wrap=True)
     usable = {str(device.index): device for device in discovered() if not device.problem}
     if not may_ask or len(usable) == 1:
         return usable[str(default.index)]
@@ -100,10 +110,7 @@ def lasting_name(device: DeviceInfo) -> str:
 
 
 def save(console: Console, device: DeviceInfo) -> None:
-    try:
-        before = in_use()
-    except RuntimeError:
-        before = chosen_by(None)
+    before, _ = current_choice()
     # The other GPUs stay in use, after it.
     devices = [device, *(other for other in before if other.kind != "software")]
     _core.save_setting("device", ",".join(dict.fromkeys(map(lasting_name, devices))))

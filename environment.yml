@@ -22,6 +22,7 @@ dependencies:
   - cmake
   - cxx-compiler
   - fmt
+  - libhwy
   - nanobind
   - ninja
   - nlohmann_json

@@ -13,77 +13,87 @@
 #include "base/interruption.h"
 #include "base/settings.h"
 #include "base/settings_file.h"
-#include "device/emulation.h"
-#include "kernels/tiles.h"
-#include "runtime/devices.h"
+#include "devices/devices.h"
 #include "runtime/profiler.h"
 #include "runtime/tuning_file.h"
 #include "tile_bindings.h"
+#include "vulkan/device/adapter.h"
+#include "vulkan/device/emulation.h"
+#include "vulkan/kernels/tiles.h"
 
 namespace {
 
 namespace nb = nanobind;
 using namespace pumice;
 
-nb::dict describe(const device::Adapter& adapter) {
-  const device::Capabilities& capabilities = adapter.capabilities;
+/// What only Vulkan tells. Another back end has no version and no matrix units.
+void describe_vulkan(const backend::Adapter& adapter, nb::dict& info) {
+  const auto* const card = dynamic_cast<const vulkan::Adapter*>(&adapter);
+  const bool narrow = adapter.capabilities().writes_narrow_elements_whole;
+  const vulkan::Traits traits =
+      card != nullptr ? card->traits : vulkan::Traits{.storage_8bit = narrow, .storage_16bit = narrow};
+  const auto sides = [](const std::optional<vulkan::MatrixShape>& shape) {
+    return shape ? nb::object(nb::make_tuple(shape->m, shape->n, shape->k)) : nb::none();
+  };
+  info["vulkan_version"] = card != nullptr ? card->vulkan_version : "";
+  info["storage_8bit"] = traits.storage_8bit;
+  info["storage_16bit"] = traits.storage_16bit;
+  info["float16_matrix"] = sides(traits.float16_matrix);
+  info["bfloat16_matrix"] = sides(traits.bfloat16_matrix);
+  info["fast_matrix_units"] = traits.fast_matrix_units;
+}
+
+nb::dict describe(const backend::Adapter& adapter) {
+  const backend::Capabilities capabilities = adapter.capabilities();
   nb::dict info;
   info["index"] = adapter.index;
   info["name"] = capabilities.name;
   info["kind"] = name_of(capabilities.kind);
   info["vendor"] = adapter.vendor;
   info["driver"] = adapter.driver;
-  info["vulkan_version"] = adapter.vulkan_version;
   info["total_memory"] = capabilities.memory_bytes;
   info["largest_tensor"] = capabilities.max_allocation_bytes;
   info["unified_memory"] = capabilities.unified_memory;
   info["compute_units"] = capabilities.compute_units;
-  info["storage_8bit"] = capabilities.storage_8bit;
-  info["storage_16bit"] = capabilities.storage_16bit;
   info["float64"] = capabilities.float64;
-  const auto sides = [](const std::optional<device::MatrixShape>& shape) {
-    return shape ? nb::object(nb::make_tuple(shape->m, shape->n, shape->k)) : nb::none();
-  };
-  info["float16_matrix"] = sides(capabilities.float16_matrix);
-  info["bfloat16_matrix"] = sides(capabilities.bfloat16_matrix);
-  info["fast_matrix_units"] = capabilities.fast_matrix_units;
+  describe_vulkan(adapter, info);
   info["problem"] = adapter.problem.empty() ? std::nullopt : std::optional(adapter.problem);
   return info;
 }
 
-std::vector<nb::dict> describe_all(std::span<const device::Adapter> adapters) {
+std::vector<nb::dict> describe_all(std::span<const backend::AdapterRef> adapters) {
   std::vector<nb::dict> infos;
-  for (const device::Adapter& adapter : adapters) infos.push_back(describe(adapter));
+  for (const backend::AdapterRef& adapter : adapters) infos.push_back(describe(*adapter));
   return infos;
 }
 
 std::vector<std::string_view> tile_names() {
   std::vector<std::string_view> names;
-  for (const kernels::MatmulTile& tile : kernels::matmul_tiles()) names.push_back(tile.name);
+  for (const vulkan::MatmulTile& tile : vulkan::matmul_tiles()) names.push_back(tile.name);
   return names;
 }
 
-void retune(int device, const std::function<void(kernels::Tuning&)>& change) {
-  kernels::Tuning tuning = runtime::stream(device).tuning();
+void retune(int device, const std::function<void(backend::Tuning&)>& change) {
+  backend::Tuning tuning = devices::stream(device).tuning();
   change(tuning);
-  runtime::stream(device).set_tuning(std::move(tuning));
+  devices::stream(device).set_tuning(std::move(tuning));
 }
 
 void pin_tile(int device, const std::optional<std::string>& name) {
   if (name && std::ranges::count(tile_names(), *name) == 0)
     throw InvalidArgument("there is no tile called " + *name);
-  retune(device, [&](kernels::Tuning& tuning) { tuning.pinned_tile = name.value_or(""); });
+  retune(device, [&](backend::Tuning& tuning) { tuning.pinned_product = name.value_or(""); });
 }
 
 /// Calls `work`, and gives the candidates for each choice of kernel that it led to.
 std::map<std::string, std::vector<std::string>> survey(int device, const nb::callable& work) {
-  const auto choices = std::make_shared<std::vector<kernels::Choice>>();
-  retune(device, [&](kernels::Tuning& tuning) { tuning.survey = choices; });
+  const auto choices = std::make_shared<std::vector<backend::Choice>>();
+  retune(device, [&](backend::Tuning& tuning) { tuning.survey = choices; });
   // Work whose result is dropped would never be planned.
   const nb::object result = work();
-  retune(device, [](kernels::Tuning& tuning) { tuning.survey = nullptr; });
+  retune(device, [](backend::Tuning& tuning) { tuning.survey = nullptr; });
   std::map<std::string, std::vector<std::string>> candidates;
-  for (kernels::Choice& choice : *choices) candidates[choice.problem] = std::move(choice.candidates);
+  for (backend::Choice& choice : *choices) candidates[choice.problem] = std::move(choice.candidates);
   return candidates;
 }
 
@@ -91,13 +101,13 @@ void define_tuning(nb::module_& module) {
   module.def("tile_names", tile_names);
   module.def("pin_tile", pin_tile, nb::arg("device"), nb::arg("name").none());
   module.def("survey", survey);
-  module.def("set_winners", [](int device, const kernels::Winners& winners) {
-    retune(device, [&](kernels::Tuning& tuning) { tuning.winners = winners; });
+  module.def("set_winners", [](int device, const backend::Winners& winners) {
+    retune(device, [&](backend::Tuning& tuning) { tuning.winners = winners; });
   });
   module.def("tuning_file", [] { return settings().tuning_file; });
-  module.def("save_winners", [](int device, const kernels::Winners& winners) {
-    runtime::stream(device);
-    runtime::save_winners(settings().tuning_file, runtime::devices()[device], winners);
+  module.def("save_winners", [](int device, const backend::Winners& winners) {
+    devices::stream(device);
+    runtime::save_winners(settings().tuning_file, *devices::in_use()[device], winners);
   });
 }
 
@@ -117,7 +127,7 @@ void define_settings(nb::module_& module) {
 
 std::vector<nb::tuple> stop_profile(int device) {
   std::vector<nb::tuple> rows;
-  for (const auto& [summary, start, milliseconds] : runtime::stream(device).stop_profile()) {
+  for (const auto& [summary, start, milliseconds] : devices::stream(device).stop_profile()) {
     rows.push_back(nb::make_tuple(summary.kernel, summary.operations, summary.extent, summary.bytes,
                                   summary.flops, start, milliseconds));
   }
@@ -156,26 +166,26 @@ NB_MODULE(_core, module) {
   module.attr("torch_series") = PUMICE_TORCH_SERIES;
   define_settings(module);
 
-  module.def("adapters", [] { return describe_all(device::discover().adapters); });
-  module.def("devices", [] { return describe_all(runtime::devices()); });
+  module.def("adapters", [] { return describe_all(devices::discover().adapters); });
+  module.def("devices", [] { return describe_all(devices::in_use()); });
   module.def("choose_adapters", [](const std::vector<std::string>& wanted, std::string_view asker) {
-    return describe_all(device::choose(device::discover().adapters, wanted, asker));
+    return describe_all(devices::choose(devices::discover().adapters, wanted, asker));
   });
-  module.def("explain_absence", [] { return device::explain_absence(device::discover()); });
-  module.def("open_device", [](int index) { runtime::stream(index); });
+  module.def("explain_absence", [] { return devices::explain_absence(devices::discover()); });
+  module.def("open_device", [](int index) { devices::stream(index); });
   module.def("is_strict", [] { return settings().strict; });
-  module.def("is_any_device_open", runtime::is_any_open);
-  module.def("is_built_with_matrix_units", device::is_built_with_matrix_units);
-  module.def("emulation_profiles", device::emulation_profiles);
+  module.def("is_any_device_open", devices::is_any_open);
+  module.def("is_built_with_matrix_units", vulkan::is_built_with_matrix_units);
+  module.def("emulation_profiles", vulkan::emulation_profiles);
 
   module.def("stats", [] { return counters().snapshot(); });
   module.def("reset_stats", [] { counters().reset(); });
-  module.def("start_profile", [](int device) { runtime::stream(device).start_profile(); }, without_gil);
+  module.def("start_profile", [](int device) { devices::stream(device).start_profile(); }, without_gil);
   module.def("stop_profile", stop_profile);
   define_tuning(module);
   define_tile(module);
 
-  module.def("is_in_bad_fork", runtime::is_in_bad_fork);
-  module.def("submit", runtime::submit_all, without_gil);
-  module.def("drain", runtime::drain_all, without_gil);
+  module.def("is_in_bad_fork", devices::is_in_bad_fork);
+  module.def("submit", devices::submit_all, without_gil);
+  module.def("drain", devices::drain_all, without_gil);
 }

@@ -8,8 +8,9 @@
 #include <nanobind/stl/vector.h>
 
 #include "base/error.h"
+#include "devices/devices.h"
 #include "ops/map.h"
-#include "runtime/devices.h"
+#include "runtime/listing.h"
 #include "tile/function.h"
 
 namespace pumice::tile {
@@ -57,7 +58,7 @@ std::vector<graph::View> upload_all(runtime::Stream& stream, const std::vector<H
 
 void run_on_host_arrays(const Function& function, int device, const std::vector<HostInput>& inputs,
                         const std::vector<Bytes<uint8_t>>& outputs) {
-  runtime::Stream& stream = runtime::stream(device);
+  runtime::Stream& stream = devices::stream(device);
   const std::vector<graph::View> results = function(stream, upload_all(stream, inputs));
   // One window for all of them.
   stream.synchronize();
@@ -70,8 +71,9 @@ void run_on_host_arrays(const Function& function, int device, const std::vector<
 
 std::vector<std::string> glsl_for_host_arrays(const Function& function, int device,
                                               const std::vector<HostInput>& inputs) {
-  runtime::Stream& stream = runtime::stream(device);
-  return function.glsl(stream, upload_all(stream, inputs));
+  runtime::Stream& stream = devices::stream(device);
+  const std::vector<graph::View> views = upload_all(stream, inputs);
+  return runtime::list_kernels(stream, [&] { return function(stream, views); });
 }
 
 }  // namespace

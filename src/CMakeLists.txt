@@ -19,52 +19,61 @@ pumice_layer(graph USES base
   SOURCES arena.cpp dead_work.cpp eviction.cpp expression.cpp faults.cpp fills.cpp fusion.cpp hazards.cpp
           node.cpp ordering.cpp port.cpp splice.cpp varying.cpp view.cpp window.cpp)
 
-pumice_layer(device USES base
-  SOURCES allocator.cpp application.cpp choice.cpp commands.cpp compiler.cpp device.cpp discovery.cpp
-          emulation.cpp features.cpp glsl.cpp heaps.cpp instance.cpp matrix_units.cpp progress.cpp queue.cpp
+pumice_layer(backend USES base graph
+  SOURCES allocator.cpp queue.cpp tuning.cpp)
+
+pumice_layer(vulkan/device USES base backend
+  SOURCES application.cpp commands.cpp device.cpp discovery.cpp emulation.cpp executable.cpp features.cpp
+          glsl.cpp heaps.cpp instance.cpp matrix_units.cpp progress.cpp queue.cpp shader_compiler.cpp traits.cpp
   LIBRARIES glslang::glslang glslang::SPIRV glslang::glslang-default-resource-limits Threads::Threads
             ${CMAKE_DL_LIBS})
-target_include_directories(pumice_device SYSTEM PRIVATE ${VULKAN_INCLUDE_DIR})
-set_target_properties(pumice_device PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
+target_include_directories(pumice_vulkan_device SYSTEM PRIVATE ${VULKAN_INCLUDE_DIR})
+set_target_properties(pumice_vulkan_device PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
 
-file(GLOB_RECURSE glsl_files CONFIGURE_DEPENDS kernels/*.glsl)
+file(GLOB_RECURSE glsl_files CONFIGURE_DEPENDS vulkan/kernels/*.glsl)
 set(embedded ${CMAKE_CURRENT_BINARY_DIR}/embedded/glsl_files.inc)
 set(embed ${PROJECT_SOURCE_DIR}/cmake/embed_glsl.cmake)
 add_custom_command(
   OUTPUT ${embedded}
-  COMMAND ${CMAKE_COMMAND} "-DFILES=${glsl_files}" -DROOT=${CMAKE_CURRENT_SOURCE_DIR}/kernels
+  COMMAND ${CMAKE_COMMAND} "-DFILES=${glsl_files}" -DROOT=${CMAKE_CURRENT_SOURCE_DIR}/vulkan/kernels
           -DOUTPUT=${embedded} -P ${embed}
   DEPENDS ${glsl_files} ${embed}
   COMMENT "Embedding the GLSL"
   VERBATIM)
 add_custom_target(embedded_glsl DEPENDS ${embedded})
 
-pumice_layer(kernels USES base graph device
+pumice_layer(vulkan/kernels USES base graph backend vulkan/device
   SOURCES attention/attention.cpp common/indexing.cpp common/kernel_writer.cpp common/port_code.cpp
           direct_convolution/direct_convolution.cpp link.cpp map/map.cpp matmul/choice.cpp matmul/matmul.cpp
           matmul/product.cpp reduce/reduce.cpp reduce/reducers.cpp scan/scan.cpp scatter/scatter.cpp
-          search/search.cpp tiles.cpp tuning.cpp)
-add_dependencies(pumice_kernels embedded_glsl)
-target_include_directories(pumice_kernels SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/embedded)
+          search/search.cpp tiles.cpp)
+add_dependencies(pumice_vulkan_kernels embedded_glsl)
+target_include_directories(pumice_vulkan_kernels SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/embedded)
 
-pumice_layer(runtime USES base graph device kernels
-  SOURCES addresses.cpp budget.cpp constants.cpp devices.cpp executor.cpp mover.cpp plan_writer.cpp planner.cpp
-          profiler.cpp program.cpp replay.cpp residency.cpp stream.cpp stream_copies.cpp tuning_file.cpp
-          vetting.cpp
+pumice_layer(vulkan USES base graph backend
+  SOURCES compiler.cpp)
+
+pumice_layer(runtime USES base graph backend
+  SOURCES addresses.cpp backlog.cpp budget.cpp capture.cpp compiled_graph.cpp constants.cpp executor.cpp
+          host_copier.cpp ledger.cpp listing.cpp mover.cpp plan_writer.cpp planner.cpp profiler.cpp replay.cpp
+          residency.cpp scheduler.cpp sink.cpp stream.cpp tuning_file.cpp vetting.cpp
   LIBRARIES nlohmann_json::nlohmann_json)
 
-pumice_layer(ops USES base graph runtime
+pumice_layer(devices USES base backend runtime vulkan
+  SOURCES adapters.cpp choice.cpp devices.cpp)
+
+pumice_layer(ops USES base graph backend runtime
   SOURCES attention.cpp batch_norm.cpp convolution.cpp correlation.cpp indexing.cpp layer_norm.cpp
           loss.cpp loss_scaling.cpp map.cpp matmul.cpp pooling.cpp random.cpp reduction.cpp scan.cpp
-          softmax.cpp sort.cpp special_functions.cpp windows.cpp winograd.cpp)
+          sliding.cpp softmax.cpp sort.cpp special_functions.cpp winograd.cpp)
 
 pumice_layer(tile USES base graph ops
-  SOURCES affine.cpp binder.cpp builtins.cpp checker.cpp collisions.cpp elementwise_calls.cpp execution.cpp
-          formula_parser.cpp fraction.cpp function.cpp gradient.cpp lexer.cpp loops.cpp lower_contraction.cpp
-          lower_convolution.cpp lower_product.cpp maths.cpp parser.cpp point.cpp program.cpp source.cpp
-          special_calls.cpp)
+  SOURCES affine.cpp binder.cpp builtins.cpp checker.cpp collisions.cpp computation.cpp elementwise_calls.cpp
+          execution.cpp formula_parser.cpp fraction.cpp function.cpp gradient.cpp lexer.cpp loops.cpp
+          lower_contraction.cpp lower_convolution.cpp lower_product.cpp maths.cpp parser.cpp point.cpp
+          source.cpp special_calls.cpp)
 
-pumice_layer(capi USES base graph device runtime ops tile pumice
+pumice_layer(capi USES base graph backend vulkan runtime devices ops tile pumice
   SOURCES call.cpp devices.cpp graphs.cpp operations/elementwise.cpp operations/indexing.cpp
           operations/layers.cpp operations/layout.cpp operations/reductions.cpp operations/windows.cpp
           programs.cpp status.cpp tile.cpp)

@@ -3,14 +3,14 @@
 #include <vector>
 
 #include "base/log.h"
+#include "devices/devices.h"
 #include "runtime/addresses.h"
-#include "runtime/devices.h"
 
 namespace pumice::onnx {
 namespace {
 
 std::mutex& mutex_of(int device) {
-  static std::vector<std::mutex> mutexes(runtime::devices().size());
+  static std::vector<std::mutex> mutexes(devices::in_use().size());
   return mutexes[device];
 }
 
@@ -31,13 +31,13 @@ std::optional<int> device_of(const OrtValue* tensor) {
 
 void upload_to(int device, void* address, std::span<const std::byte> source) {
   const auto [storage, offset] = runtime::place_at(address);
-  runtime::stream(device).upload(source, storage, offset);
+  devices::stream(device).upload(source, storage, offset);
 }
 
 void download_from(int device, const void* address, std::span<std::byte> destination) {
   const auto [storage, offset] = runtime::place_at(address);
   const Turn turn(device);
-  runtime::stream(device).download(storage, offset, destination);
+  devices::stream(device).download(storage, offset, destination);
 }
 
 void copy_tensor(Ort::ConstValue source, Ort::UnownedValue destination) {
@@ -53,7 +53,7 @@ void copy_tensor(Ort::ConstValue source, Ort::UnownedValue destination) {
     const runtime::Place first = runtime::place_at(from);
     const runtime::Place second = runtime::place_at(to);
     const graph::ByteRange range{first.offset, first.offset + static_cast<int64_t>(bytes)};
-    runtime::stream(*sender).enqueue(
+    devices::stream(*sender).enqueue(
         graph::make_transfer(first.storage, range, second.storage, second.offset));
   } else if (sender && receiver) {
     std::vector<std::byte> staged(bytes);
@@ -115,7 +115,7 @@ Allocator::Allocator(int device)
 
 void* Allocator::allocate(size_t bytes) noexcept {
   try {
-    return runtime::invent_address({runtime::stream(device_).allocate(static_cast<int64_t>(bytes)), device_});
+    return runtime::invent_address({devices::stream(device_).allocate(static_cast<int64_t>(bytes)), device_});
   } catch (const std::exception& error) {
     // ONNX Runtime's allocators have no way to give a reason.
     notify("{}", error.what());

@@ -3,24 +3,22 @@
 #include <string>
 #include <vector>
 
-#include "device/vendors.h"
 #include "device_memory.h"
+#include "devices/devices.h"
 #include "provider.h"
-#include "runtime/devices.h"
 
 namespace pumice::onnx {
 namespace {
 
 /// ONNX Runtime lists hardware itself, and has never heard of Vulkan. So a device is attached to a GPU of the
 /// same vendor if one is listed, and otherwise to the CPU, which always is.
-Ort::ConstHardwareDevice hardware_for(const device::Adapter& adapter,
+Ort::ConstHardwareDevice hardware_for(const backend::Adapter& adapter,
                                       std::span<const OrtHardwareDevice* const> listed) {
   Ort::ConstHardwareDevice chosen(listed.front());
   for (const OrtHardwareDevice* const entry : listed) {
     const Ort::ConstHardwareDevice hardware(entry);
     if (hardware.Type() == OrtHardwareDeviceType_CPU) chosen = hardware;
-    if (hardware.Type() == OrtHardwareDeviceType_GPU &&
-        device::vendor_of(hardware.VendorId()).name == adapter.vendor)
+    if (hardware.Type() == OrtHardwareDeviceType_GPU && hardware.VendorId() == adapter.vendor_id)
       return hardware;
   }
   return chosen;
@@ -54,12 +52,12 @@ class Factory : public OrtEpFactory {
                                  size_t listed_count, OrtEpDevice** devices, size_t most,
                                  size_t* count) noexcept {
     return guarded([&] {
-      const std::span<const device::Adapter> adapters = runtime::devices();
+      const std::span<const backend::AdapterRef> adapters = devices::in_use();
       *count = listed_count == 0 ? 0 : std::min(most, adapters.size());
       for (size_t index = 0; index < *count; ++index) {
-        Ort::ConstHardwareDevice hardware = hardware_for(adapters[index], {listed, listed_count});
+        Ort::ConstHardwareDevice hardware = hardware_for(*adapters[index], {listed, listed_count});
         const Ort::KeyValuePairs metadata(
-            {{"index", std::to_string(index)}, {"name", adapters[index].capabilities.name}});
+            {{"index", std::to_string(index)}, {"name", adapters[index]->capabilities().name}});
         Ort::EpDevice device(*self, hardware, metadata.GetConst());
         const auto& memory =
             static_cast<Factory*>(self)->memories_.emplace_back(memory_info_of(static_cast<int>(index)));
@@ -114,7 +112,7 @@ PUMICE_ENTRY_POINT OrtStatus* ReleaseEpFactory(OrtEpFactory* factory) {
   delete static_cast<pumice::onnx::Factory*>(factory);
   return pumice::onnx::guarded([] {
     const pumice::Uninterrupted uninterrupted;
-    pumice::runtime::drain_all();
+    pumice::devices::drain_all();
   });
 }
 

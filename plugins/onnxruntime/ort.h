@@ -8,6 +8,7 @@
 
 #include "base/check.h"
 #include "ops/map.h"
+#include "runtime/stream.h"
 
 /// The execution provider for ONNX Runtime. This header converts between its types and the core's.
 namespace pumice::onnx {

@@ -4,27 +4,27 @@
 #include <memory>
 #include <unordered_map>
 
+#include "devices/devices.h"
 #include "operators/table.h"
-#include "program.h"
-#include "runtime/devices.h"
+#include "subgraph.h"
 
 namespace pumice::onnx {
 namespace {
 
-/// A program, as ONNX Runtime calls it.
+/// A subgraph, as ONNX Runtime calls it.
 struct Compiled : OrtNodeComputeInfo {
   Compiled(int device, Ort::ConstGraph graph, Ort::ConstNode fused)
-      : OrtNodeComputeInfo{ORT_API_VERSION}, program(device, graph, fused) {
+      : OrtNodeComputeInfo{ORT_API_VERSION}, subgraph(device, graph, fused) {
     CreateState = [](OrtNodeComputeInfo*, OrtNodeComputeContext*, void** state) {
       return guarded([&] { *state = nullptr; });
     };
     ReleaseState = [](OrtNodeComputeInfo*, void* /*state*/) {};
     Compute = [](OrtNodeComputeInfo* self, void* /*state*/, OrtKernelContext* context) {
-      return guarded([&] { static_cast<Compiled*>(self)->program.run(Ort::KernelContext(context)); });
+      return guarded([&] { static_cast<Compiled*>(self)->subgraph.run(Ort::KernelContext(context)); });
     };
   }
 
-  const Program program;
+  const Subgraph subgraph;
 };
 
 /// Where a node comes among the alternating turns of the device and the CPU. The device has the even ones.
@@ -49,7 +49,7 @@ thread_local std::string refusals;
 const std::string& latest_refusals() { return refusals; }
 
 Provider::Provider(int device, const OrtLogger* logger)
-    : OrtEp{ORT_API_VERSION}, device_(device), stream_(runtime::stream(device)), logger_(logger) {
+    : OrtEp{ORT_API_VERSION}, device_(device), stream_(devices::stream(device)), logger_(logger) {
   refusals.clear();
   GetName = [](const OrtEp*) noexcept { return kProviderName; };
   GetCapability = [](OrtEp* self, const OrtGraph* graph, OrtEpGraphSupportInfo* claims) noexcept {

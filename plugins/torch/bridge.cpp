@@ -4,11 +4,11 @@
 
 #include "device/guard.h"
 #include "device/storage.h"
-#include "runtime/devices.h"
+#include "devices/devices.h"
 
 namespace pumice::pytorch {
 
-runtime::Stream& stream() { return runtime::stream(current_device()); }
+runtime::Stream& stream() { return devices::stream(current_device()); }
 
 DType dtype_of(at::ScalarType type) {
   switch (type) {

@@ -3,6 +3,7 @@
 #include "aten.h"
 #include "base/error.h"
 #include "ops/map.h"
+#include "runtime/stream.h"
 
 /// The PyTorch plug-in. This header converts between PyTorch's types and the core's.
 namespace pumice::pytorch {

@@ -41,7 +41,7 @@ const Operation* find_operation(std::string_view name) {
   return found != all_operations().end() ? &*found : nullptr;
 }
 
-bool takes(Types types, DType dtype, const runtime::Stream& stream) {
+bool takes(Types types, DType dtype, const ops::Stream& stream) {
   if (dtype == DType::F64 && !stream.capabilities().float64) return false;
   switch (types) {
     case Types::Numbers: return dtype != DType::Bool;
@@ -72,7 +72,7 @@ Dims checked_shape(const Dims& shape) {
   return shape;
 }
 
-Results Call::make(runtime::Stream& stream, const Operation& operation, Operands operands,
+Results Call::make(ops::Stream& stream, const Operation& operation, Operands operands,
                    std::span<const pumice_option> options) {
   try {
     return operation.make(Call(stream, operation, std::move(operands), options));
@@ -83,7 +83,7 @@ Results Call::make(runtime::Stream& stream, const Operation& operation, Operands
   }
 }
 
-Call::Call(runtime::Stream& on, const Operation& operation, Operands operands,
+Call::Call(ops::Stream& on, const Operation& operation, Operands operands,
            std::span<const pumice_option> options)
     : stream(on),
       name(operation.name()),
@@ -102,7 +102,7 @@ Call::Call(runtime::Stream& on, const Operation& operation, Operands operands,
   if (!first) return;
   const DType dtype = first->dtype;
   require<Unsupported>(takes(operation.types, dtype, stream), "it takes no {} on {}", name_of(dtype),
-                       stream.device().name());
+                       stream.capabilities().name);
 }
 
 const View& Call::operator[](std::string_view operand) const {

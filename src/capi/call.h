@@ -38,7 +38,7 @@ Operations window_operations();
 
 const Operations& all_operations();
 const Operation* find_operation(std::string_view name);
-bool takes(Types types, DType dtype, const runtime::Stream& stream);
+bool takes(Types types, DType dtype, const ops::Stream& stream);
 
 inline constexpr size_t kMostDimensions = 8;
 
@@ -52,10 +52,10 @@ class Call {
  public:
   using Operands = std::vector<std::optional<View>>;
 
-  static Results make(runtime::Stream& stream, const Operation& operation, Operands operands,
+  static Results make(ops::Stream& stream, const Operation& operation, Operands operands,
                       std::span<const pumice_option> options);
 
-  runtime::Stream& stream;
+  ops::Stream& stream;
   const std::string_view name;
 
   const View& operator[](std::string_view operand) const;
@@ -79,7 +79,7 @@ class Call {
   View result_like(const View& view) const { return result(view.dtype, view.shape); }
 
  private:
-  Call(runtime::Stream& on, const Operation& operation, Operands operands,
+  Call(ops::Stream& on, const Operation& operation, Operands operands,
        std::span<const pumice_option> options);
 
   std::optional<std::span<const double>> values_of(std::string_view option) const;

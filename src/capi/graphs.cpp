@@ -12,9 +12,8 @@ graph::View tensor_for(runtime::Stream& stream, const pumice_layout& layout) {
   require(layout.rank <= capi::kMostDimensions, "expected at most {} dimensions, but got {}",
           capi::kMostDimensions, layout.rank);
   const Dims shape = capi::checked_shape(Dims(given(layout.shape, layout.rank, "the shape")));
-  graph::View view;
-  runtime::Stream::capture([&] { view = ops::empty(stream, capi::dtype_from(layout.dtype), shape); });
-  return view;
+  runtime::Capture capture(stream);
+  return ops::empty(capture, capi::dtype_from(layout.dtype), shape);
 }
 
 }  // namespace
@@ -67,11 +66,12 @@ pumice_status pumice_graph_call(pumice_graph* graph, const char* operation,
     pumice_graph& self = given(graph, "the graph");
     const capi::Operation* const found = capi::find_operation(&given(operation, "the operation's name"));
     require(found != nullptr, "there is no operation called {:.100}", operation);
-    self.extend(operation, given(results, result_count, "the place for the results"), [&] {
-      return capi::Call::make(*self.stream, *found,
-                              self.views_of(given(operands, operand_count, "the list of operands")),
-                              given(options, option_count, "the list of options"));
-    });
+    self.extend(
+        operation, given(results, result_count, "the place for the results"), [&](ops::Stream& stream) {
+          return capi::Call::make(stream, *found,
+                                  self.views_of(given(operands, operand_count, "the list of operands")),
+                                  given(options, option_count, "the list of options"));
+        });
   });
 }
 

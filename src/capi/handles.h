@@ -5,7 +5,8 @@
 #include <deque>
 
 #include "capi/status.h"
-#include "runtime/program.h"
+#include "runtime/capture.h"
+#include "runtime/compiled_graph.h"
 
 // NOLINTBEGIN(readability-identifier-naming)
 
@@ -39,13 +40,13 @@ struct pumice_graph {
     return views;
   }
 
-  /// Adds what `make` queues, and fills `results` with the first of the views that it gives.
+  /// Adds what `make(Capture&)` queues, and fills `results` with the first of the views that it gives.
   void extend(std::string_view name, std::span<const pumice_tensor*> results, const auto& make) {
-    std::vector<pumice::graph::View> made;
-    std::vector<pumice::graph::Node> added = pumice::runtime::Stream::capture([&] { made = make(); });
+    pumice::runtime::Capture capture(*stream);
+    const std::vector<pumice::graph::View> made = make(capture);
     pumice::require(results.size() <= made.size(), "{}: asked for {} results, but it has {}", name,
                     results.size(), made.size());
-    std::ranges::move(added, std::back_inserter(nodes));
+    std::ranges::move(capture.take_nodes(), std::back_inserter(nodes));
     for (size_t index = 0; index < results.size(); ++index) results[index] = add(made[index]);
   }
 };
@@ -55,7 +56,7 @@ struct pumice_program {
   /// The inputs, and then the outputs.
   std::vector<pumice::graph::StorageRef> bound;
   size_t input_count;
-  pumice::runtime::Program program;
+  pumice::runtime::CompiledGraph compiled;
 };
 
 // NOLINTEND(readability-identifier-naming)

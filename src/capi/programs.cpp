@@ -4,6 +4,7 @@
 #include "graph/faults.h"
 #include "ops/map.h"
 #include "runtime/buffer.h"
+#include "vulkan/recording.h"
 
 using namespace pumice;
 using capi::answer;
@@ -11,10 +12,16 @@ using capi::given;
 
 namespace {
 
-static_assert(PUMICE_ALIGNMENT == runtime::Program::kAlignment);
+static_assert(PUMICE_ALIGNMENT == runtime::CompiledGraph::kAlignment);
 
-device::BufferRange range_of(const pumice_binding& binding) {
+vulkan::BufferRange range_of(const pumice_binding& binding) {
   return {binding.buffer, static_cast<int64_t>(binding.offset), static_cast<int64_t>(binding.size)};
+}
+
+/// Null unless it is an application's, which alone has buffers and command buffers to give.
+const vulkan::Device* adopted_device(const pumice_program& program) {
+  const auto* const device = dynamic_cast<const vulkan::Device*>(&program.stream->device());
+  return device != nullptr && device->is_adopted() ? device : nullptr;
 }
 
 std::span<std::byte> host_bytes(const pumice_binding& binding, int64_t bytes) {
@@ -46,7 +53,7 @@ class Bound {
   }
 
   int64_t bytes(size_t index) const {
-    return index < bindings_.size() ? program_.bound[index]->bytes : program_.program.scratch_bytes();
+    return index < bindings_.size() ? program_.bound[index]->bytes : program_.compiled.scratch_bytes();
   }
 
   std::string name(size_t index) const {
@@ -63,11 +70,11 @@ class Bound {
     if (std::cmp_less(binding.size, needed))
       fail("{} needs {} bytes, but has {}", name(index), needed, binding.size);
     if (on_host) return;
-    const device::Device& device = program_.stream->device();
-    if (!device.is_adopted())
+    const vulkan::Device* const device = adopted_device(program_);
+    if (device == nullptr)
       fail("{} is in a buffer, which needs a device from pumice_device_adopt", name(index));
-    if (!is_backed(device, range_of(binding))) fail("{} reaches past the end of its buffer", name(index));
-    if (address_of(device, range_of(binding)) % PUMICE_ALIGNMENT != 0)
+    if (!is_backed(*device, range_of(binding))) fail("{} reaches past the end of its buffer", name(index));
+    if (address_of(*device, range_of(binding)) % PUMICE_ALIGNMENT != 0)
       fail("{} must start at a multiple of {} bytes", name(index), +PUMICE_ALIGNMENT);
   }
 
@@ -94,16 +101,15 @@ pumice_status pumice_graph_compile(pumice_graph* graph, const pumice_tensor* con
     require(output_count > 0, "a program needs an output");
     std::vector<graph::StorageRef> bound = self.inputs;
     // Fusion makes these copies free where it can.
-    const std::vector<graph::Node> copies = runtime::Stream::capture([&] {
-      for (const pumice_tensor* output : given(outputs, output_count, "the list of outputs")) {
-        const graph::View& value = self.view_of(output);
-        const graph::View row_major = ops::empty(*self.stream, value.dtype, value.shape);
-        ops::copy(*self.stream, row_major, value);
-        bound.push_back(row_major.storage);
-      }
-    });
+    runtime::Capture copies(*self.stream);
+    for (const pumice_tensor* output : given(outputs, output_count, "the list of outputs")) {
+      const graph::View& value = self.view_of(output);
+      const graph::View row_major = ops::empty(copies, value.dtype, value.shape);
+      ops::copy(copies, row_major, value);
+      bound.push_back(row_major.storage);
+    }
     std::vector<graph::Node> nodes = self.nodes;
-    nodes.insert(nodes.end(), copies.begin(), copies.end());
+    std::ranges::move(copies.take_nodes(), std::back_inserter(nodes));
     result =
         new pumice_program{self.stream, bound, self.inputs.size(), {*self.stream, std::move(nodes), bound}};
   });
@@ -131,8 +137,9 @@ pumice_status pumice_program_run(const pumice_program* program, const pumice_bin
       staged[index] = self.stream->allocate_pinned(bytes);
       if (index < self.input_count) self.stream->upload(host_bytes(bindings[index], bytes), staged[index], 0);
     }
-    self.program.run([&](size_t index) {
-      return staged[index] ? runtime::Buffer::of(staged[index]).memory->range() : range_of(bindings[index]);
+    self.compiled.run([&](size_t index) {
+      return staged[index] ? runtime::Buffer::of(staged[index]).memory->address()
+                           : address_of(*adopted_device(self), range_of(bindings[index]));
     });
     for (size_t index = self.input_count; index < count; ++index) {
       if (staged[index])
@@ -142,8 +149,9 @@ pumice_status pumice_program_run(const pumice_program* program, const pumice_bin
 }
 
 pumice_status pumice_program_scratch_size(const pumice_program* program, uint64_t* size) {
-  return answer(
-      [&] { given(size, "the place for the size") = given(program, "the program").program.scratch_bytes(); });
+  return answer([&] {
+    given(size, "the place for the size") = given(program, "the program").compiled.scratch_bytes();
+  });
 }
 
 pumice_status pumice_program_record(const pumice_program* program, VkCommandBuffer_T* commands,
@@ -151,13 +159,19 @@ pumice_status pumice_program_record(const pumice_program* program, VkCommandBuff
   return answer([&] {
     const pumice_program& self = given(program, "the program");
     Bound(self, given(bindings, count, "the list of bindings"), &scratch).check();
-    self.program.record(
-        {self.stream->device(), &given(commands, "the command buffer")},
-        [bindings](size_t index) { return range_of(bindings[index]); }, range_of(scratch));
+    const vulkan::Device& device = *adopted_device(self);
+    // Small enough that it takes no memory from the heap.
+    const runtime::CompiledGraph::Addresses addresses = [&device, bindings](size_t index) {
+      return address_of(device, range_of(bindings[index]));
+    };
+    const int64_t scratch_address = address_of(device, range_of(scratch));
+    vulkan::record_program(
+        device, &given(commands, "the command buffer"), range_of(scratch),
+        [&](const auto& visit) { self.compiled.for_each_step(addresses, scratch_address, visit); });
   });
 }
 
 pumice_status pumice_program_status(const pumice_program* program, uint32_t first_word) {
   return answer(
-      [&] { graph::raise_fault(first_word, given(program, "the program").stream->device().name()); });
+      [&] { graph::raise_fault(first_word, given(program, "the program").stream->capabilities().name); });
 }

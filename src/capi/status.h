@@ -3,8 +3,8 @@
 #include <span>
 
 #include "base/check.h"
+#include "devices/devices.h"
 #include "pumice/pumice.h"
-#include "runtime/devices.h"
 
 namespace pumice::capi {
 
@@ -15,7 +15,7 @@ pumice_status status_of_exception() noexcept;
 template <class Work>
 pumice_status answer(Work work) noexcept {
   try {
-    runtime::require_unforked();
+    devices::require_unforked();
     work();
     return PUMICE_OK;
   } catch (...) {

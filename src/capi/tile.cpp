@@ -25,8 +25,8 @@ pumice_status pumice_graph_tile(pumice_graph* graph, const char* source, const p
   return answer([&] {
     pumice_graph& self = given(graph, "the graph");
     const TileCall call(self, source, given(inputs, input_count, "the list of inputs"));
-    self.extend("Tile", given(outputs, output_count, "the place for the outputs"), [&] {
-      capi::Results made = call.function(*self.stream, call.inputs);
+    self.extend("Tile", given(outputs, output_count, "the place for the outputs"), [&](ops::Stream& stream) {
+      capi::Results made = call.function(stream, call.inputs);
       for (const graph::View& output : made) capi::checked_shape(output.shape);
       return made;
     });
@@ -41,12 +41,13 @@ pumice_status pumice_graph_tile_gradients(pumice_graph* graph, const char* sourc
     pumice_graph& self = given(graph, "the graph");
     const TileCall call(self, source, given(inputs, input_count, "the list of inputs"));
     const auto seeds = self.views_of(given(output_gradients, output_count, "the list of gradients"));
-    self.extend("Tile", given(input_gradients, input_count, "the place for the gradients"), [&] {
-      capi::Results made;
-      for (const graph::View& input : call.inputs)
-        made.push_back(ops::empty(*self.stream, input.dtype, input.shape));
-      call.function.differentiate(*self.stream, call.inputs, {seeds, {made.begin(), made.end()}});
-      return made;
-    });
+    self.extend("Tile", given(input_gradients, input_count, "the place for the gradients"),
+                [&](ops::Stream& stream) {
+                  capi::Results made;
+                  for (const graph::View& input : call.inputs)
+                    made.push_back(ops::empty(stream, input.dtype, input.shape));
+                  call.function.differentiate(stream, call.inputs, {seeds, {made.begin(), made.end()}});
+                  return made;
+                });
   });
 }

@@ -58,13 +58,13 @@ Value Expression::apply(Op op, std::initializer_list<Value> operands) {
   const Operation& row = operation(op);
   invariant(std::ssize(operands) == row.arity, "an operation gets its number of operands");
   DType type = common_type(operands);
-  if (!is_float(type) && row.integer_glsl.empty()) type = DType::F32;
-  require<Unsupported>(!is_float(type) || !row.float_glsl.empty(), "{} takes no floats", row.name);
-  require<Unsupported>(type != DType::F64 || row.domain != Domain::Float32, "{} has no float64 kernel",
+  if (!is_float(type) && row.takes == Takes::Floats) type = DType::F32;
+  require<Unsupported>(!is_float(type) || row.takes != Takes::Integers, "{} takes no floats", row.name);
+  require<Unsupported>(type != DType::F64 || row.gives != Gives::SameUpTo32, "{} has no float64 kernel",
                        row.name);
 
   Expression& self = owner_of(operands);
-  Instruction instruction{op, row.domain == Domain::Test ? DType::Bool : type};
+  Instruction instruction{op, row.gives == Gives::Bool ? DType::Bool : type};
   std::ranges::transform(operands, instruction.operands.begin(),
                          [&](Value value) { return self.operand(value, type); });
   return self.emit(instruction);

@@ -33,9 +33,12 @@ bool absorb(Node& host, Node& guest, Side side) {
 /// Moves the Map `guest` into the load of a reduction, which visits each element once. A product's loads
 /// visit each many times, so they take no guests.
 bool absorb_into_load(Node& host, Node& guest) {
-  if (!host.is<Reduce>() || host.ports[1].conflicts_with(guest.store())) return false;
-  Port* const revisit = host.ports.size() == 3 ? &host.store() : nullptr;
-  if (!splice_into_load(host.ports[0], revisit, guest.store())) return false;
+  if (!host.is<Reduce>()) return false;
+  const Reduce::Ports ports = host.ports_of<Reduce>();
+  if (ports.finish.conflicts_with(guest.store())) return false;
+  Port& load = host.ports.front();
+  if (!splice_into_load(load, ports.revisit != nullptr ? &host.store() : nullptr, guest.store()))
+    return false;
   record_fusion(host, guest, Side::Before);
   return true;
 }

@@ -14,19 +14,23 @@ int64_t visits(const Node& node, const Port& port) {
 }  // namespace
 
 int64_t Node::multiply_adds() const {
-  if (is<Matmul>()) return store().shape.product() * ports[0].axis_size(2);
-  if (is<DirectConvolution>()) return ports[1].shape.product() * store().axis_size(2) * store().axis_size(3);
+  if (is<Matmul>()) return store().shape.product() * ports_of<Matmul>().a.axis_size(2);
+  if (is<DirectConvolution>())
+    return ports_of<DirectConvolution>().filter.shape.product() * store().axis_size(2) * store().axis_size(3);
   const auto* attention = std::get_if<Attention>(&family);
   if (attention == nullptr) return 0;
+  const Attention::Ports named = ports_of<Attention>();
   int64_t depth = store().axis_size(2);
-  for (int score = 0; score < attention->scores; ++score) depth += ports[2 * score].axis_size(2);
-  const int64_t pairs = ports[2 * attention->scores].shape.product();
+  for (int score = 0; score < attention->scores; ++score) depth += named.left(score).axis_size(2);
+  const int64_t pairs = named.weight.shape.product();
   return depth * (attention->zeros == Attention::Zeros::Nowhere ? pairs : pairs / 2);
 }
 
 int64_t Node::flops() const {
   const auto computes = [](const Instruction& step) { return step.op < Op::Cast && is_float(step.type); };
-  int64_t total = 2 * multiply_adds() + (is<Reduce>() || is<Scan>() ? ports[0].shape.product() : 0);
+  int64_t total = 2 * multiply_adds();
+  if (is<Reduce>()) total += ports_of<Reduce>().load.shape.product();
+  if (is<Scan>()) total += ports_of<Scan>().load.shape.product();
   for (const Port& port : ports) total += visits(*this, port) * std::ranges::count_if(port.code, computes);
   return total;
 }

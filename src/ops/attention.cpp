@@ -78,12 +78,14 @@ class Passes {
   }
 
   /// A node whose rows are the dimension `rows`, which is kQuery or kKey. `factors` come in pairs, the
-  /// query's and then the key's, and each pair makes a score.
+  /// query's and then the key's, and each pair makes a score. With `softmax`, it also stores the log-sum-exp.
   graph::Node pass(std::string_view name, int rows, std::initializer_list<View> factors,
-                   const std::function<void(Expression&)>& weigh, const View& values, const View& out) const {
+                   const std::function<void(Expression&)>& weigh, const View& values, const View& out,
+                   bool softmax = false) const {
     const bool by_keys = rows == kKey;
     const Zeros zeros = by_keys ? Zeros::BelowDiagonal : Zeros::AboveDiagonal;
     graph::Node node = make_node(name, graph::Attention{.scores = static_cast<uint8_t>(factors.size() / 2),
+                                                        .softmax = softmax,
                                                         .zeros = attention_.causal ? zeros : Zeros::Nowhere});
     for (const View* pair = factors.begin(); pair != factors.end(); pair += 2) {
       node.ports.push_back(load(by_query(pair[0])));
@@ -92,17 +94,18 @@ class Passes {
     node.ports.push_back(
         Expression::build(pairs_, {0, 1, 2, rows, by_keys ? kQuery : kKey}, {3, 1, 1}, weigh));
     node.ports.push_back(load((by_keys ? by_query(values) : by_key(values)).transpose(3, 4)));
+    if (softmax) node.ports.push_back(store(by_query(attention_.log_sum_exp), {3, 1}));
     node.ports.push_back(by_keys ? store(out, {2, 1, 1}) : store(by_query(out), {3, 1, 1}));
     return node;
   }
 
+ private:
   static Port store(const View& out, const Dims& axis_ranks) {
     Expression element(out.shape, axis_ranks);
     element.write(out, element.given(0, kSums));
     return element.finish();
   }
 
- private:
   static Port load(const View& operand) {
     Expression element(operand.shape, {3, 1, 1});
     element.yield(element.read(operand));
@@ -132,9 +135,7 @@ View mean_gradient(Stream& stream, const Attention& attention, const View& outpu
 }  // namespace
 
 bool has_attention_kernel(const Stream& stream, DType dtype) {
-  const device::Capabilities& device = stream.capabilities();
-  return arithmetic_type(dtype) == kSums && device.max_group_threads >= graph::Attention::kThreads &&
-         device.shared_memory_bytes >= graph::Attention::kSharedBytes;
+  return arithmetic_type(dtype) == kSums && stream.capabilities().attention;
 }
 
 void attention(Stream& stream, const Attention& attention) {
@@ -144,11 +145,8 @@ void attention(Stream& stream, const Attention& attention) {
     pair.yield(passes.logit(pair).to(kSums));
     pair.yield(passes.factor(pair));
   };
-  graph::Node node = passes.pass(kAttention, kQuery, {attention.query, attention.key}, weigh, attention.value,
-                                 attention.output);
-  std::get<graph::Attention>(node.family).softmax = true;
-  node.ports.insert(node.ports.end() - 1, Passes::store(passes.by_query(attention.log_sum_exp), {3, 1}));
-  stream.enqueue(std::move(node));
+  stream.enqueue(passes.pass(kAttention, kQuery, {attention.query, attention.key}, weigh, attention.value,
+                             attention.output, /*softmax=*/true));
 }
 
 void attention_backward(Stream& stream, const Attention& attention, const View& output_gradient,

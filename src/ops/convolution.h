@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "ops/windows.h"
+#include "ops/sliding.h"
 
 namespace pumice::ops {
 

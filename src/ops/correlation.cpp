@@ -15,7 +15,7 @@ constexpr int kGroup = 1;
 constexpr int kChannel = 2;
 constexpr int kFirstSpatial = 3;
 
-Windows windows_of(const Correlation& correlation) {
+SlidingView windows_of(const Correlation& correlation) {
   return {correlation.image, correlation.sliding, correlation.output.shape.from(kFirstSpatial),
           correlation.filter.shape.from(kFirstSpatial)};
 }
@@ -72,7 +72,7 @@ void correlate_directly(Stream& stream, const Correlation& correlation,
   }
   const Dims ones = Dims::filled(rank, 1);
   // Windows of one tap are just the padded image.
-  const Windows pixels(image, {ones, sliding.padding, ones}, padded, ones);
+  const SlidingView pixels(image, {ones, sliding.padding, ones}, padded, ones);
 
   Expression load_image(pixels.shape(), {2, 1, rank - 1, rank + 1});
   load_image.yield(pixels.read(load_image));
@@ -88,7 +88,7 @@ constexpr std::string_view kDirect = "direct";
 constexpr std::string_view kWinograd = "winograd";
 
 std::string choose_method(Stream& stream, const Correlation& correlation) {
-  kernels::Choice choice{.candidates = {std::string(kProduct)}};
+  backend::Choice choice{.candidates = {std::string(kProduct)}};
   const auto offer = [&](std::string_view method, bool preferred) {
     choice.candidates.emplace(preferred ? choice.candidates.begin() : choice.candidates.end(), method);
   };
@@ -106,7 +106,7 @@ std::string choose_method(Stream& stream, const Correlation& correlation) {
 
 void correlate_depthwise_into_filter(Stream& stream, const Correlation& correlation) {
   const int rank = correlation.sliding.rank();
-  const Windows windows = windows_of(correlation);
+  const SlidingView windows = windows_of(correlation);
   View output = correlation.output;
   View filter = correlation.filter.select(kChannel, 0).repeat(kBatch, 1);
   for (int axis = 0; axis < rank; ++axis) {
@@ -131,7 +131,7 @@ void correlate(Stream& stream, const Correlation& correlation, const std::option
   if (method == kDirect) return correlate_directly(stream, correlation, store);
   if (method == kWinograd) return correlate_by_winograd(stream, correlation, bias);
   const View& image = correlation.image;
-  const Windows windows = windows_of(correlation);
+  const SlidingView windows = windows_of(correlation);
   contract(stream, {correlation.name,
                     image.dtype,
                     filter_axes(correlation),
@@ -148,7 +148,7 @@ void correlate_into_filter(Stream& stream, const Correlation& correlation) {
     return;
   }
   const View& image = correlation.image;
-  const Windows windows = windows_of(correlation);
+  const SlidingView windows = windows_of(correlation);
   contract(stream, {correlation.name,
                     image.dtype,
                     output_axes(correlation.output),

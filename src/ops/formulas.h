@@ -43,7 +43,7 @@ inline Value bitwise_not(Value x) {
   return x.type() == DType::Bool ? !x : graph::Expression::apply(graph::Op::Not, {x});
 }
 
-/// GLSL leaves a shift by the width or more undefined, so that gives `beyond`.
+/// A kernel leaves a shift by the width or more undefined, so that gives `beyond`.
 inline Value shifted(graph::Op shift, Value x, Value count, Value beyond) {
   const Value result = graph::Expression::apply(shift, {x, count});
   return where(within(count, 8 * size_of(result.type())), result, beyond);

@@ -2,8 +2,8 @@
 
 #include "base/check.h"
 #include "ops/scan.h"
+#include "ops/sliding.h"
 #include "ops/sort.h"
-#include "ops/windows.h"
 
 namespace pumice::ops {
 
@@ -72,8 +72,7 @@ void scatter(Stream& stream, std::string_view name, const View& target, const Vi
              reach);
   };
   // A narrow element that is written as part of a word takes two steps, so a race could mix two values.
-  const bool writes_whole = size_of(target.dtype) >= 4 ||
-                            (stream.capabilities().storage_8bit && stream.capabilities().storage_16bit);
+  const bool writes_whole = size_of(target.dtype) >= 4 || stream.capabilities().writes_narrow_elements_whole;
   if ((combine == Combine::Race && writes_whole) || target.numel() == 0) {
     for_each(stream, name, View::positions(target.shape), update);
     return;
@@ -112,7 +111,7 @@ Selection::Selection(Stream& stream, View mask)
   copy(stream, flags, mask_);
   scan(stream, "select", Reducer::Sum, View::contiguous(ranks_.storage, ranks_.dtype, flat),
        View::contiguous(flags.storage, DType::Bool, flat), 0);
-  // Vulkan's devices and hosts are little-endian, so a narrower count fills the low bytes.
+  // All devices and hosts are little-endian, so a narrower count fills the low bytes.
   const int64_t bytes = size_of(ranks_.dtype);
   stream.download(ranks_.storage, (flat[0] - 1) * bytes,
                   std::as_writable_bytes(std::span(&count_, 1)).first(bytes));

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "graph/expression.h"
-#include "runtime/stream.h"
+#include "runtime/sink.h"
 
 /// The operations that every front end calls. Each checks its arguments, then queues nodes that write
 /// the outputs which the caller supplies. Inputs may have any strides, and may overlap the outputs.
@@ -11,7 +11,8 @@ namespace pumice::ops {
 using graph::Expression;
 using graph::Value;
 using graph::View;
-using runtime::Stream;
+/// Operations cannot tell a live stream from a capture.
+using Stream = runtime::Sink;
 
 /// A new contiguous tensor.
 View empty(Stream& stream, DType dtype, const Dims& shape);

@@ -124,7 +124,7 @@ void max_pool(Stream& stream, const Dims& window, const Sliding& sliding, const 
   sliding.check("max_pool", rank);
   require_pooled("max_pool", rank, input, out);
   const int first = input.rank() - rank;
-  const Windows windows(input, sliding, out.shape.from(first), window);
+  const SlidingView windows(input, sliding, out.shape.from(first), window);
   const View positions =
       slide(View::positions(input.shape.from(first)), sliding, out.shape.from(first), window);
   const Dims ones = Dims::filled(rank, 1);

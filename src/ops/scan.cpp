@@ -1,6 +1,6 @@
 #include "ops/scan.h"
 
-#include "ops/windows.h"
+#include "ops/sliding.h"
 
 namespace pumice::ops {
 namespace {
@@ -25,7 +25,7 @@ void scan_in_pieces(Stream& stream, std::string_view name, Reducer reducer, cons
   const DType type = arithmetic_type(out.dtype);
   const Sliding sliding{{kPiece}, {0}, {1}};
   const Dims pieces{ceil_div(out.shape[last], kPiece)};
-  const Windows windows(input, sliding, pieces, {kPiece});
+  const SlidingView windows(input, sliding, pieces, {kPiece});
   // The last piece may be padded with zeros, but nothing that follows them is used.
   const auto load = [&](Expression& at) { at.yield(windows.read(at).to(out.dtype)); };
 

@@ -140,12 +140,12 @@ bool has_winograd_form(const Correlation& correlation) {
          filter.numel() <= 4 * kMostElements;
 }
 
-bool prefers_winograd(const Correlation& correlation, const device::Capabilities& device) {
+bool prefers_winograd(const Correlation& correlation, const backend::Capabilities& device) {
   // The image's transforms are repaid by many channels, and the filter's by many pixels.
   const Dims& filter = correlation.filter.shape;
   const int64_t pixels = correlation.output.shape.pick({kBatch, kY, kX}).product();
-  return device.tiling == device::Tiling::Software && std::min(filter[1], filter[kChannel]) >= 128 &&
-         pixels >= 384;
+  return device.winograd && std::min(filter[1], filter[kChannel]) >= device.winograd->channels &&
+         pixels >= device.winograd->pixels;
 }
 
 void correlate_by_winograd(Stream& stream, const Correlation& correlation, const std::optional<View>& bias) {

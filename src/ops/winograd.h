@@ -7,8 +7,8 @@
 namespace pumice::ops {
 
 bool has_winograd_form(const Correlation& correlation);
-/// Whether it was measured to be faster on devices of this kind. On a GPU, only tuning chooses it.
-bool prefers_winograd(const Correlation& correlation, const device::Capabilities& device);
+/// Whether it was measured to be faster on devices of this kind. Elsewhere, only tuning chooses it.
+bool prefers_winograd(const Correlation& correlation, const backend::Capabilities& device);
 
 void correlate_by_winograd(Stream& stream, const Correlation& correlation, const std::optional<View>& bias);
 

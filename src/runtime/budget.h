@@ -2,9 +2,7 @@
 
 #include <optional>
 
-#include "graph/node.h"
-#include "kernels/dispatch.h"
-#include "kernels/target.h"
+#include "backend/capabilities.h"
 
 namespace pumice::runtime {
 
@@ -17,15 +15,10 @@ struct Budget {
   /// False if the device already has all the memory that there is.
   bool evicts;
 
-  static Budget of(const device::Capabilities& device, std::optional<int64_t> limit);
+  static Budget of(const backend::Capabilities& device, std::optional<int64_t> limit);
 };
 
-/// What its storages take on the device.
-int64_t footprint_of(const kernels::Dispatch& dispatch);
-
-/// What `node` takes on the device, with its scratch and the storages of `guest`, if that is more
-/// than `room`.
-std::optional<int64_t> excessive_need(int64_t room, const kernels::Target& target, const graph::Node& node,
-                                      const graph::Node* guest = nullptr);
+/// Throws OutOfMemory if no storage can be this large.
+void require_one_tensor_fits(const backend::Capabilities& device, const Budget& budget, int64_t bytes);
 
 }  // namespace pumice::runtime

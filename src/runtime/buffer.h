@@ -4,7 +4,7 @@
 #include <exception>
 #include <memory>
 
-#include "device/allocator.h"
+#include "backend/allocator.h"
 #include "graph/view.h"
 
 namespace pumice::runtime {
@@ -21,10 +21,22 @@ struct Buffer final : graph::Storage {
 
   static Buffer& of(const graph::StorageRef& storage) { return static_cast<Buffer&>(*storage); }
 
+  /// Drops all that was derived from the old contents.
+  void note_write() {
+    spilled.reset();
+    memo.reset();
+  }
+  std::unique_ptr<backend::Allocation> give_up_memory() {
+    memo.reset();
+    return std::move(memory);
+  }
+
   /// Null until work that uses it is recorded, and while it is evicted.
-  std::unique_ptr<device::Allocation> memory;
+  std::unique_ptr<backend::Allocation> memory;
   /// A copy on the host, from an eviction until the next write.
-  std::shared_ptr<device::Allocation> spilled;
+  std::shared_ptr<backend::Allocation> spilled;
+  /// See backend::Bindings::memo.
+  std::shared_ptr<backend::Memo> memo;
   /// The last step that used it and, if that is known, the next. See Residency.
   uint64_t last_step = 0;
   uint64_t next_step = 0;
@@ -32,9 +44,9 @@ struct Buffer final : graph::Storage {
   /// The last node that writes it, counted from 1 along the stream.
   uint64_t last_writer = 0;
   bool ever_queued = false;
-  device::Ticket last_write = 0;
+  backend::Ticket last_write = 0;
   /// Why work that should have written it did not run.
-  std::exception_ptr poison;
+  std::exception_ptr failure;
 
  private:
   std::atomic<int64_t>& promised_;

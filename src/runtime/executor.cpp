@@ -4,12 +4,13 @@
 
 #include "base/check.h"
 #include "base/text.h"
+#include "graph/faults.h"
 
 namespace pumice::runtime {
 namespace {
 
-using device::Allocation;
-using device::Purpose;
+using backend::Allocation;
+using backend::Purpose;
 using Memory = std::unique_ptr<Allocation>;
 
 graph::ByteRange addresses_in(const Allocation& memory, graph::ByteRange range) {
@@ -18,37 +19,41 @@ graph::ByteRange addresses_in(const Allocation& memory, graph::ByteRange range) 
 
 }  // namespace
 
-Executor::Executor(const device::Device& device, const Budget& budget)
+Executor::Executor(const backend::Device& device, const Budget& budget)
     : device_(device),
       uploads_hold_tensors_(!budget.evicts),
-      queue_(device),
+      runs_in_order_(device.capabilities().runs_in_order),
+      queue_(device.make_queue(backend::Queue::Role::Compute)),
       pools_{{{device,
-               queue_,
+               *queue_,
                {Purpose::Compute, budget.evicts ? budget.device : INT64_MAX, true, budget.total}},
-              {device, queue_, {.purpose = Purpose::Pinned, .counts_as_device_memory = true}},
-              {device, queue_, {.purpose = Purpose::Spill, .most_cached = budget.total}},
-              {device, queue_, {Purpose::Upload, INT64_MAX, uploads_hold_tensors_, budget.total}},
-              {device, queue_, {Purpose::Readback}},
-              {device, queue_, {Purpose::Arguments}}}},
+              {device, *queue_, {.purpose = Purpose::Pinned, .counts_as_device_memory = true}},
+              {device, *queue_, {.purpose = Purpose::Spill, .most_cached = budget.total}},
+              {device, *queue_, {Purpose::Upload, INT64_MAX, uploads_hold_tensors_, budget.total}},
+              {device, *queue_, {Purpose::Readback}},
+              {device, *queue_, {Purpose::Arguments}}}},
       fault_flag_(allocate(Purpose::Readback, sizeof(uint32_t))) {
   take_fault();
 }
 
 Executor::~Executor() {
-  queue_.settle();
+  queue_->settle();
   if (mover_) mover_->queue().settle();
 }
 
 Mover& Executor::start_moving() {
   if (!mover_) {
-    mover_ = std::make_unique<Mover>(device_, queue_);
+    mover_ = std::make_unique<Mover>(device_, *queue_);
     transfers_ = &mover_->queue();
   }
   return *mover_;
 }
 
-void Executor::check_transfers() const {
-  if (const device::Queue* const transfers = transfers_) transfers->completed();
+void Executor::wait_for_results(backend::Ticket ticket) {
+  queue_->wait_interruptibly(ticket);
+  // This throws if the driver has dropped any of the mover's copies.
+  if (const backend::Queue* const transfers = transfers_) transfers->completed();
+  graph::raise_fault(take_fault(), device_name());
 }
 
 Memory Executor::allocate(Purpose purpose, int64_t bytes) {
@@ -60,11 +65,11 @@ Memory Executor::allocate(Purpose purpose, int64_t bytes) {
 }
 
 int64_t Executor::release_unused() {
-  queue_.wait(queue_.submit());
+  queue_->wait(queue_->submit());
   if (mover_) mover_->queue().wait(mover_->queue().submit());
   release_cooling();
   const int64_t before = compute_pool().reserved_bytes();
-  for (device::Allocator& each : pools_) each.release_unused();
+  for (backend::Allocator& each : pools_) each.release_unused();
   return before - compute_pool().reserved_bytes();
 }
 
@@ -80,14 +85,14 @@ void Executor::copy(Allocation& source, int64_t source_offset, Allocation& desti
       addresses_in(destination, {destination_offset, destination_offset + bytes});
   separate(read, false);
   separate(written, true);
-  queue_.copy(source.location(source_offset), destination.location(destination_offset), bytes);
+  queue_->copy(source.location(source_offset), destination.location(destination_offset), bytes);
   touch(source, read, false);
   touch(destination, written, true);
 }
 
 void Executor::start_profile() {
   require(!profiler_, "a profile is already being taken on this device");
-  profiler_.emplace(queue_);
+  profiler_.emplace(*queue_);
 }
 
 std::vector<KernelRun> Executor::stop_profile() {
@@ -101,19 +106,9 @@ uint32_t Executor::take_fault() {
   return reinterpret_cast<std::atomic<uint32_t>*>(fault_flag_->mapped())->exchange(0);
 }
 
-void Executor::separate(graph::ByteRange addresses, bool writes) {
-  if (mover_) mover_->before_compute(addresses, writes);
-  if (hazards_.conflicts(addresses, writes) || hazards_.is_crowded()) barrier();
-}
-
-void Executor::touch(Allocation& memory, graph::ByteRange addresses, bool writes) {
-  hazards_.note(addresses, writes);
-  memory.last_use = queue_.recording();
-  if (mover_) mover_->after_compute(addresses, writes);
-}
-
 void Executor::barrier() {
-  queue_.barrier();
+  if (runs_in_order_) return;
+  queue_->barrier();
   hazards_.note_barrier();
   release_cooling();
 }

@@ -12,24 +12,25 @@ namespace pumice::runtime {
 /// a time.
 class Executor {
  public:
-  Executor(const device::Device& device, const Budget& budget);
+  Executor(const backend::Device& device, const Budget& budget);
   Executor(const Executor&) = delete;
   Executor& operator=(const Executor&) = delete;
   ~Executor();
 
   const std::string& device_name() const { return device_.name(); }
-  device::Queue& queue() { return queue_; }
-  const device::Queue& queue() const { return queue_; }
+  backend::Queue& queue() { return *queue_; }
+  const backend::Queue& queue() const { return *queue_; }
   /// Null until something has been evicted.
   Mover* mover() { return mover_.get(); }
   Mover& start_moving();
-  /// Throws DeviceError if the driver has dropped any of the mover's copies. Thread-safe.
-  void check_transfers() const;
+  /// Waits until the host may trust what `ticket` wrote. Throws BadIndex if a kernel met one, DeviceError if
+  /// any work was dropped, and Interrupted. Thread-safe.
+  void wait_for_results(backend::Ticket ticket);
 
   /// When the driver refuses, returns idle blocks to it and tries once more. Throws OutOfMemory.
-  std::unique_ptr<device::Allocation> allocate(device::Purpose purpose, int64_t bytes);
+  std::unique_ptr<backend::Allocation> allocate(backend::Purpose purpose, int64_t bytes);
   /// The pool that the budget limits.
-  device::Allocator& compute_pool() { return pool(device::Purpose::Compute); }
+  backend::Allocator& compute_pool() { return pool(backend::Purpose::Compute); }
   /// Waits for the device, then returns all idle blocks to the driver. Gives how many bytes of those were
   /// for kernels.
   int64_t release_unused();
@@ -37,16 +38,25 @@ class Executor {
   int64_t reserved_bytes() const;
 
   /// Holds memory that is free, until using it again would need no barrier.
-  void cool(std::unique_ptr<device::Allocation> memory) { cooling_.push_back(std::move(memory)); }
+  void cool(std::unique_ptr<backend::Allocation> memory) {
+    if (!runs_in_order_) cooling_.push_back(std::move(memory));
+  }
   void release_cooling() { cooling_.clear(); }
 
   /// Orders the next command after those that its access to these addresses could race with.
-  void separate(graph::ByteRange addresses, bool writes);
+  void separate(graph::ByteRange addresses, bool writes) {
+    if (mover_) mover_->before_compute(addresses, writes);
+    if (!runs_in_order_ && (hazards_.conflicts(addresses, writes) || hazards_.is_crowded())) barrier();
+  }
   /// Notes an access by the command that has just been recorded.
-  void touch(device::Allocation& memory, graph::ByteRange addresses, bool writes);
+  void touch(backend::Allocation& memory, graph::ByteRange addresses, bool writes) {
+    if (!runs_in_order_) hazards_.note(addresses, writes);
+    memory.last_use = queue_->recording();
+    if (mover_) mover_->after_compute(addresses, writes);
+  }
   void barrier();
   /// Records a copy between allocations.
-  void copy(device::Allocation& source, int64_t source_offset, device::Allocation& destination,
+  void copy(backend::Allocation& source, int64_t source_offset, backend::Allocation& destination,
             int64_t destination_offset, int64_t bytes);
 
   /// From here on, steps run one at a time and are timed. Throws InvalidArgument if they already are.
@@ -55,22 +65,23 @@ class Executor {
   Profiler* profiler() { return profiler_ ? &*profiler_ : nullptr; }
 
   int64_t fault_flag_address() const { return fault_flag_->address(); }
-  /// The code that a finished kernel left to report a bad index, or zero. Reading clears it. Thread-safe.
-  uint32_t take_fault();
 
  private:
-  device::Allocator& pool(device::Purpose purpose) { return pools_[static_cast<size_t>(purpose)]; }
+  /// The code that a finished kernel left to report a bad index, or zero. Reading clears it.
+  uint32_t take_fault();
+  backend::Allocator& pool(backend::Purpose purpose) { return pools_[static_cast<size_t>(purpose)]; }
 
-  const device::Device& device_;
+  const backend::Device& device_;
   bool uploads_hold_tensors_;
-  device::Queue queue_;
+  bool runs_in_order_;
+  std::unique_ptr<backend::Queue> queue_;
   std::unique_ptr<Mover> mover_;
-  std::atomic<const device::Queue*> transfers_ = nullptr;
-  std::array<device::Allocator, 6> pools_;
-  std::unique_ptr<device::Allocation> fault_flag_;
+  std::atomic<const backend::Queue*> transfers_ = nullptr;
+  std::array<backend::Allocator, 6> pools_;
+  std::unique_ptr<backend::Allocation> fault_flag_;
   graph::HazardTracker hazards_;
   std::optional<Profiler> profiler_;
-  std::vector<std::unique_ptr<device::Allocation>> cooling_;
+  std::vector<std::unique_ptr<backend::Allocation>> cooling_;
 };
 
 }  // namespace pumice::runtime

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "device/allocator.h"
+#include "backend/allocator.h"
 #include "graph/hazards.h"
 
 namespace pumice::runtime {
@@ -12,13 +12,13 @@ namespace pumice::runtime {
 class Mover {
  public:
   /// Waits for `compute`, whose accesses so far it has not seen.
-  Mover(const device::Device& device, device::Queue& compute);
+  Mover(const backend::Device& device, backend::Queue& compute);
 
-  device::Queue& queue() { return transfers_.queue; }
+  backend::Queue& queue() { return transfers_.queue; }
 
-  void copy(const device::Allocation& source, device::Allocation& destination, int64_t bytes);
+  void copy(const backend::Allocation& source, backend::Allocation& destination, int64_t bytes);
   /// Whether a copy into `memory` would have to wait for the very latest kernels.
-  bool is_busy(const device::Allocation& memory) const;
+  bool is_busy(const backend::Allocation& memory) const;
 
   /// To be called before and after each access by the compute queue is recorded.
   void before_compute(graph::ByteRange addresses, bool writes) {
@@ -31,12 +31,16 @@ class Mover {
     void follow(Lane& other, graph::ByteRange addresses, bool writes);
     void note(graph::ByteRange addresses, bool writes);
 
-    device::Queue& queue;
+    backend::Queue& queue;
     graph::BatchHazards unfinished;
-    device::Ticket last_noted = 0;
+    backend::Ticket last_noted = 0;
   };
 
-  device::Queue queue_;
+  /// Orders the next copy after those that it could race with.
+  void separate(graph::ByteRange read, graph::ByteRange written);
+
+  bool runs_in_order_;
+  std::unique_ptr<backend::Queue> queue_;
   Lane compute_;
   Lane transfers_;
   /// Among the copies themselves.

@@ -2,36 +2,34 @@
 
 #include <unordered_map>
 
-#include "device/compiler.h"
+#include "backend/compiler.h"
 #include "graph/window.h"
-#include "kernels/link.h"
 #include "runtime/plan.h"
 
 namespace pumice::runtime {
 
-/// A dispatch, with the node that it came from.
+/// A kernel, with the node that it came from.
 struct Work {
   const graph::Node* node;
-  kernels::Dispatch dispatch;
+  std::unique_ptr<backend::Kernel> kernel;
   int64_t flops;
   /// The multiply-adds that take as long.
   int64_t work;
 };
 
-/// Works with equal bodies, which share a launch.
+/// Works that make one step.
 using Batch = std::vector<const Work*>;
 
 /// Writes a plan's steps, replacing storages with slots, and plans the memory of its temporaries.
 class PlanWriter {
  public:
   /// `room` is the most memory that one step may use. With none, all temporaries go in the arena.
-  PlanWriter(const graph::Window& window, const device::Capabilities& device, std::optional<int64_t> room);
+  PlanWriter(const graph::Window& window, std::optional<int64_t> room);
 
   void add_step(const Batch& batch);
   /// The steps since the last call do not depend on each other.
   void end_stage() { ++stage_; }
-  std::span<const device::Shader> shaders() const { return shaders_; }
-  Plan finish(device::Compiler& compiler);
+  Plan finish(backend::Compiler& compiler, const backend::Tuning& tuning);
 
  private:
   struct Life {
@@ -42,11 +40,9 @@ class PlanWriter {
     size_t last_step = 0;
   };
 
-  Plan::Use note(const kernels::Use& use);
-  Plan::Patch bind(const kernels::Launch::Patch& patch) const;
+  Plan::Use note(const backend::Use& use);
   void plan_memory();
 
-  const device::Capabilities& device_;
   std::optional<int64_t> room_;
   int64_t largest_step_ = 0;
   std::unordered_map<const graph::Storage*, size_t> slot_of_;
@@ -55,7 +51,9 @@ class PlanWriter {
   std::vector<size_t> used_;
   size_t stage_ = 0;
   Plan plan_;
-  std::vector<device::Shader> shaders_;
+  /// What is to be linked, and the step that each is for.
+  std::vector<backend::Batch> unlinked_;
+  std::vector<size_t> unlinked_steps_;
 };
 
 }  // namespace pumice::runtime

@@ -1,14 +1,14 @@
 #include "runtime/planner.h"
 
+#include "base/check.h"
 #include "base/counters.h"
 #include "base/log.h"
+#include "base/text.h"
 #include "graph/dead_work.h"
 #include "graph/fills.h"
 #include "graph/fusion.h"
 #include "graph/ordering.h"
-#include "kernels/families.h"
-#include "runtime/budget.h"
-#include "runtime/plan_writer.h"
+#include "runtime/footprint.h"
 
 namespace pumice::runtime {
 namespace {
@@ -34,24 +34,21 @@ std::vector<Node> optimise(std::vector<Node> nodes, const graph::Outlives& outli
   return nodes;
 }
 
-std::vector<Work> lower(const std::vector<Node>& nodes, const kernels::Target& target) {
-  std::vector<Work> works;
-  for (const Node& node : nodes) {
-    int64_t flops = node.flops();
-    // A long expression takes longer than its loads and stores.
-    const int64_t whole = node.work() + flops - 2 * node.multiply_adds();
-    for (kernels::Dispatch& dispatch : kernels::lower(node, target)) {
-      const int64_t work = dispatch.work.value_or(whole);
-      works.push_back({&node, std::move(dispatch), std::exchange(flops, 0), work});
-    }
+/// Its uses are the source and the destination.
+std::unique_ptr<backend::Kernel> copy_for(const graph::Transfer::Ports& ports) {
+  auto copy = std::make_unique<backend::Kernel>();
+  copy->family = "transfer";
+  for (const graph::Port* port : {&ports.source, &ports.destination}) {
+    const graph::Access& access = port->accesses.front();
+    copy->uses.push_back({access.view.storage, access.range, access.writes});
   }
-  return works;
+  return copy;
 }
 
 graph::Task task_of(const Batch& batch) {
   graph::Task task;
   for (const Work* work : batch) {
-    for (const kernels::Use& use : work->dispatch.uses)
+    for (const backend::Use& use : work->kernel->uses)
       task.touches.push_back({use.storage.get(), use.range, use.writes});
   }
   return task;
@@ -60,9 +57,9 @@ graph::Task task_of(const Batch& batch) {
 /// Batching runs a node early, so it is kept to those that then take little extra memory.
 bool worth_batching(const Work& work) {
   constexpr int64_t kMostNewBytes = 1 << 20;
-  const std::vector<kernels::Use>& uses = work.dispatch.uses;
-  const auto is_cheap = [&](const kernels::Use& use) {
-    const auto updates = [&](const kernels::Use& read) {
+  const std::vector<backend::Use>& uses = work.kernel->uses;
+  const auto is_cheap = [&](const backend::Use& use) {
+    const auto updates = [&](const backend::Use& read) {
       return !read.writes && read.storage == use.storage;
     };
     return !use.writes || use.range.size() <= kMostNewBytes || std::ranges::any_of(uses, updates);
@@ -77,14 +74,15 @@ std::vector<Batch> batch(const std::vector<Work>& works, bool enabled, int64_t m
   std::vector<graph::Task> tasks;
   for (const Work& work : works) {
     graph::Task& task = tasks.emplace_back(task_of({&work}));
-    if (enabled && worth_batching(work))
-      task.kind = kinds.try_emplace(work.dispatch.body, kinds.size()).first->second;
+    const std::optional<std::string_view> key = work.kernel->batching_key();
+    if (enabled && key && worth_batching(work))
+      task.kind = kinds.try_emplace(*key, kinds.size()).first->second;
   }
   std::vector<Batch> batches;
   for (const std::vector<size_t>& group : graph::batch(tasks)) {
     int64_t bytes = 0;
     for (const size_t index : group) {
-      const int64_t own = footprint_of(works[index].dispatch);
+      const int64_t own = Footprint::of(*works[index].kernel);
       if (index == group.front() || bytes + own > most_bytes) {
         batches.emplace_back();
         bytes = 0;
@@ -96,10 +94,26 @@ std::vector<Batch> batch(const std::vector<Work>& works, bool enabled, int64_t m
   return batches;
 }
 
+/// Sharing a stage saves barriers, so where there are none each batch is a stage, and keeps its place.
+std::vector<std::vector<size_t>> stages_of(const std::vector<Batch>& batches, bool runs_in_order) {
+  if (runs_in_order) {
+    std::vector<std::vector<size_t>> stages;
+    while (stages.size() < batches.size()) stages.push_back({stages.size()});
+    return stages;
+  }
+  std::vector<graph::Task> tasks;
+  std::ranges::transform(batches, std::back_inserter(tasks), task_of);
+  return graph::stage(tasks, kEarlyBytes);
+}
+
 }  // namespace
 
-Planner::Planner(const device::Device& device, kernels::Tuning tuning, int64_t room)
-    : target_{device.capabilities(), std::move(tuning)}, room_(room), compiler_(device), plans_(kPlansKept) {}
+Planner::Planner(const backend::Device& device, backend::Tuning tuning, int64_t room)
+    : device_(device.capabilities()),
+      tuning_(std::move(tuning)),
+      room_(room),
+      compiler_(device.make_compiler()),
+      plans_(kPlansKept) {}
 
 std::shared_ptr<const Plan> Planner::plan_for(graph::Window& window) {
   std::shared_ptr<const Plan> plan = plans_.find(window.key);
@@ -111,8 +125,8 @@ std::shared_ptr<const Plan> Planner::plan_for(graph::Window& window) {
   return plan;
 }
 
-void Planner::set_tuning(kernels::Tuning tuning) {
-  target_.tuning = std::move(tuning);
+void Planner::set_tuning(backend::Tuning tuning) {
+  tuning_ = std::move(tuning);
   plans_.clear();
 }
 
@@ -121,24 +135,59 @@ Plan Planner::make_plan(graph::Window& window, std::optional<int64_t> room) {
   std::vector<Node> nodes = std::move(window.nodes);
   // A step that took all the room would evict everything else, so fused and batched ones keep to a share.
   const auto fit_together = [&](const Node& host, const Node& guest) {
-    return !room || !excessive_need(*room / 2, target_, host, &guest);
+    return !room || !excessive_need(*room / 2, host, &guest);
   };
   const auto outlives = [&](const graph::Storage* storage) { return window.outlives(storage); };
   if (fusing) nodes = optimise(std::move(nodes), outlives, fit_together);
-  const std::vector<Work> works = lower(nodes, target_);
+  const std::vector<Work> works = lower(nodes);
   const std::vector<Batch> batches = batch(works, fusing, room.value_or(INT64_MAX) / 8);
 
-  std::vector<graph::Task> tasks;
-  std::ranges::transform(batches, std::back_inserter(tasks), task_of);
-  PlanWriter writer(window, target_.device, room);
-  for (const std::vector<size_t>& stage : graph::stage(tasks, kEarlyBytes)) {
+  PlanWriter writer(window, room);
+  for (const std::vector<size_t>& stage : stages_of(batches, device_.runs_in_order)) {
     for (const size_t index : stage) writer.add_step(batches[index]);
     writer.end_stage();
   }
-  if (const auto& listing = target_.tuning.listing) {
-    for (const device::Shader& shader : writer.shaders()) listing->push_back(shader.source);
+  return writer.finish(*compiler_, tuning_);
+}
+
+backend::Kernels Planner::lower(const Node& node) const {
+  if (!node.is<graph::Transfer>()) return compiler_->lower(node, tuning_);
+  backend::Kernels kernels;
+  kernels.push_back(copy_for(node.ports_of<graph::Transfer>()));
+  return kernels;
+}
+
+std::vector<Work> Planner::lower(const std::vector<Node>& nodes) const {
+  std::vector<Work> works;
+  for (const Node& node : nodes) {
+    int64_t flops = node.flops();
+    // A long expression takes longer than its loads and stores.
+    const int64_t whole = node.work() + flops - 2 * node.multiply_adds();
+    for (std::unique_ptr<backend::Kernel>& kernel : lower(node)) {
+      const int64_t work = kernel->work.value_or(whole);
+      works.push_back({&node, std::move(kernel), std::exchange(flops, 0), work});
+    }
   }
-  return writer.finish(compiler_);
+  return works;
+}
+
+std::optional<int64_t> Planner::excessive_need(int64_t room, const Node& node, const Node* guest) const {
+  Footprint footprint;
+  footprint.add(node);
+  if (guest != nullptr) footprint.add(*guest);
+  // Finding the scratch means making the kernels.
+  const bool may_have_scratch = node.is_heavy() || node.is<graph::Reduce>();
+  if (may_have_scratch && footprint.bytes() + device_.most_scratch_bytes > room) {
+    for (const std::unique_ptr<backend::Kernel>& kernel : lower(node)) footprint.add(*kernel);
+  }
+  return footprint.bytes() > room ? std::optional(footprint.bytes()) : std::nullopt;
+}
+
+void Planner::require_room(const Node& node) const {
+  if (const std::optional<int64_t> need = excessive_need(room_, node)) {
+    fail<OutOfMemory>("{} is out of memory: {} needs {} at once, and the device has {} for tensors",
+                      device_.name, node.name, format_bytes(*need), format_bytes(room_));
+  }
 }
 
 }  // namespace pumice::runtime

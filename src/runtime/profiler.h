@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "device/queue.h"
+#include "backend/queue.h"
 #include "runtime/plan.h"
 
 namespace pumice::runtime {
@@ -17,7 +17,7 @@ struct KernelRun {
 /// Times steps with the device's own clock.
 class Profiler {
  public:
-  explicit Profiler(device::Queue& queue) : queue_(queue) {}
+  explicit Profiler(backend::Queue& queue) : queue_(queue) {}
 
   /// `begin` and `end` go around the step's command. Nothing else may be running beside it.
   void begin(const Plan::Summary& summary);
@@ -26,7 +26,7 @@ class Profiler {
   std::vector<KernelRun> take();
 
  private:
-  using Stamp = std::shared_ptr<const device::Timestamp>;
+  using Stamp = std::shared_ptr<const backend::Timestamp>;
   struct Pending {
     Plan::Summary summary;
     Stamp start;
@@ -35,7 +35,7 @@ class Profiler {
 
   void read_timers();
 
-  device::Queue& queue_;
+  backend::Queue& queue_;
   std::vector<Pending> pending_;
   std::vector<KernelRun> runs_;
   Stamp previous_start_;

@@ -1,6 +1,5 @@
 #include "runtime/replay.h"
 
-#include <cstring>
 #include <ranges>
 #include <utility>
 
@@ -21,9 +20,11 @@ Replay::Replay(Executor& executor, Residency& residency, std::shared_ptr<const P
       residency_(residency),
       queue_(executor.queue()),
       plan_(std::move(plan)),
-      window_(window) {
-  if (plan_->argument_buffer_bytes > 0)
-    arguments_ = executor.allocate(device::Purpose::Arguments, plan_->argument_buffer_bytes);
+      recorder_(executor, plan_),
+      window_slots_(window.slots.size()) {
+  scalars = window.scalars;
+  fault_flag = executor.fault_flag_address();
+  arguments = recorder_.argument_space();
   // Places point into this.
   scratch_.reserve(1 + plan_->slots.size() - window.slots.size());
   const graph::StorageRef& arena = add_scratch(plan_->arena_bytes);
@@ -44,23 +45,21 @@ const graph::StorageRef& Replay::add_scratch(int64_t bytes) {
 }
 
 bool Replay::advance() {
-  const device::Ticket first = queue_.recording();
+  const backend::Ticket first = queue_.recording();
   while (step_ < plan_->steps.size()) {
     if (queue_.recording() != first) return false;
     const Plan::Step& step = plan_->steps[step_];
-    if (piece_ == 0) {
-      prepare_memory(step);
-      bind_arguments(step);
-    }
+    if (part_ == 0) prepare_memory(step);
     if (executor_.profiler() != nullptr || debugging(DebugLevel::Kernels)) {
       issue_timed(step);
     } else {
       issue(step);
     }
-    if (piece_ < step.pieces) continue;
+    if (part_ < step.parts()) continue;
+    if (step.executable) arguments.skip(step.executable->argument_bytes);
     retire(step);
     ++step_;
-    piece_ = 0;
+    part_ = 0;
   }
   counters().split_sums += plan_->split_sums;
   executor_.release_cooling();
@@ -109,7 +108,7 @@ void Replay::poison_new_memory(const Plan::Step& step) {
     if (!unwritten_[use.slot]) continue;
     unwritten_[use.slot] = false;
     const Place& place = places_[use.slot];
-    device::Allocation& memory = *place.buffer().memory;
+    backend::Allocation& memory = *place.buffer().memory;
     const bool is_in_arena = place.storage == &scratch_.front();
     const graph::ByteRange fresh = is_in_arena
                                        ? plan_->slots[use.slot].extent
@@ -118,47 +117,32 @@ void Replay::poison_new_memory(const Plan::Step& step) {
     // All ones is a NaN in every float type, so an element that no kernel writes shows.
     queue_.fill(place.location(fresh), fresh.size(), ~0U);
     executor_.touch(memory, place.addresses(fresh), true);
-    place.buffer().spilled.reset();
+    place.buffer().note_write();
     executor_.barrier();
   }
 }
 
-void Replay::bind_arguments(const Plan::Step& step) {
-  words_ = step.words;
-  for (const Plan::Patch& patch : step.patches) {
-    const uint64_t value = value_of(patch);
-    std::memcpy(&words_[patch.word], &value, patch.bytes);
-  }
-  if (const auto buffered = std::span(words_).subspan(step.pushed_words); !buffered.empty()) {
-    const int64_t address = arguments_->address() + argument_offset_;
-    std::memcpy(words_.data(), &address, sizeof address);
-    std::memcpy(arguments_->mapped() + argument_offset_, buffered.data(), buffered.size_bytes());
-    argument_offset_ += static_cast<int64_t>(buffered.size_bytes());
-  }
+int64_t Replay::address(size_t use) const {
+  const auto& [slot, range, writes] = plan_->steps[step_].uses[use];
+  return places_[slot].addresses(range).begin;
 }
 
-uint64_t Replay::value_of(const Plan::Patch& patch) const {
-  switch (patch.source) {
-    case Plan::Patch::Source::Slot: return places_[patch.index].addresses({patch.offset, patch.offset}).begin;
-    case Plan::Patch::Source::Scalar: return window_.scalars[patch.index];
-    case Plan::Patch::Source::FaultFlag: break;
-  }
-  return executor_.fault_flag_address();
+std::shared_ptr<backend::Memo>* Replay::memo(size_t use) const {
+  const auto& [slot, range, writes] = plan_->steps[step_].uses[use];
+  const bool is_scratch = slot >= window_slots_ || places_[slot].storage == &scratch_.front();
+  return writes || is_scratch ? nullptr : &places_[slot].buffer().memo;
 }
 
 void Replay::issue(const Plan::Step& step) {
-  if (step.pipeline) {
-    const device::Commands commands = queue_.commands_for(step.summary.operations, step.work / step.pieces);
-    if (std::exchange(keeps_plan_, queue_.recording()) != queue_.recording()) queue_.keep_alive(plan_);
-    step.dispatch_piece(commands, piece_, std::span(words_).first(step.pushed_words));
-    if (arguments_) arguments_->last_use = queue_.recording();
+  if (step.executable) {
+    recorder_.run(*step.executable, *this, part_);
   } else {
     const Plan::Use& source = step.uses[0];
     const Plan::Use& destination = step.uses[1];
     queue_.copy(places_[source.slot].location(source.range),
                 places_[destination.slot].location(destination.range), source.range.size());
   }
-  ++piece_;
+  ++part_;
   note_accesses(step);
 }
 
@@ -167,7 +151,7 @@ void Replay::issue_timed(const Plan::Step& step) {
   Profiler& profiler = executor_.profiler() != nullptr ? *executor_.profiler() : lone;
   executor_.barrier();
   profiler.begin(step.summary);
-  while (piece_ < step.pieces) issue(step);
+  while (part_ < step.parts()) issue(step);
   profiler.end();
   for (const KernelRun& run : lone.take())
     notify("{:10.3f} ms  {} {}", run.milliseconds, step.summary.operations, step.summary.extent);
@@ -180,7 +164,7 @@ void Replay::note_accesses(const Plan::Step& step) {
     executor_.touch(*buffer.memory, place.addresses(use.range), use.writes);
     if (!use.writes) continue;
     buffer.last_write = queue_.recording();
-    buffer.spilled.reset();
+    buffer.note_write();
   }
 }
 
@@ -190,7 +174,7 @@ void Replay::retire(const Plan::Step& step) {
     if (places_[slot].storage == &scratch_.front()) continue;
     Buffer& buffer = places_[slot].buffer();
     buffer.spilled.reset();
-    auto dead = std::move(buffer.memory);
+    auto dead = buffer.give_up_memory();
     if (dead->size() <= kMostCoolingBytes) executor_.cool(std::move(dead));
   }
 }

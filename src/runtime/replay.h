@@ -1,12 +1,13 @@
 #pragma once
 
 #include "graph/window.h"
+#include "runtime/plan_recorder.h"
 #include "runtime/residency.h"
 
 namespace pumice::runtime {
 
 /// One run of a plan: binds a window's storages and scalars to it, and records its steps.
-class Replay {
+class Replay final : private backend::Bindings {
  public:
   Replay(Executor& executor, Residency& residency, std::shared_ptr<const Plan> plan,
          const graph::Window& window);
@@ -26,18 +27,20 @@ class Replay {
       const int64_t start = buffer().memory->address() + offset;
       return {start + range.begin, start + range.end};
     }
-    device::Location location(graph::ByteRange range) const {
+    backend::Location location(graph::ByteRange range) const {
       return buffer().memory->location(offset + range.begin);
     }
   };
+
+  // The bindings of the current step.
+  int64_t address(size_t use) const override;
+  std::shared_ptr<backend::Memo>* memo(size_t use) const override;
 
   const graph::StorageRef& add_scratch(int64_t bytes);
   void prepare_memory(const Plan::Step& step);
   uint64_t foresee() const;
   void poison_new_memory(const Plan::Step& step);
-  void bind_arguments(const Plan::Step& step);
-  uint64_t value_of(const Plan::Patch& patch) const;
-  /// Records the next piece of the step.
+  /// Records the next part of the step.
   void issue(const Plan::Step& step);
   void issue_timed(const Plan::Step& step);
   void note_accesses(const Plan::Step& step);
@@ -45,24 +48,22 @@ class Replay {
 
   Executor& executor_;
   Residency& residency_;
-  device::Queue& queue_;
+  backend::Queue& queue_;
   std::shared_ptr<const Plan> plan_;
-  const graph::Window& window_;
+  PlanRecorder recorder_;
+  /// Slots past these are the plan's own.
+  size_t window_slots_;
 
   std::atomic<int64_t> scratch_bytes_ = 0;
   std::vector<graph::StorageRef> scratch_;
   std::vector<Place> places_;
   /// The slots that hold nothing yet. Only PUMICE_POISON fills this.
   std::vector<bool> unwritten_;
-  std::unique_ptr<device::Allocation> arguments_;
-  int64_t argument_offset_ = 0;
 
   size_t step_ = 0;
-  int64_t piece_ = 0;
+  int64_t part_ = 0;
   /// Residency's number for the step.
   uint64_t clock_ = 0;
-  device::Ticket keeps_plan_ = 0;
-  std::vector<uint32_t> words_;
   std::vector<const Plan::Use*> homeless_;
   std::vector<const graph::StorageRef*> needed_;
 };

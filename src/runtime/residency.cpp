@@ -12,7 +12,7 @@
 namespace pumice::runtime {
 namespace {
 
-using device::Purpose;
+using backend::Purpose;
 using graph::StorageRef;
 
 /// Any copy takes as long as this many more bytes would.
@@ -78,7 +78,7 @@ bool Residency::place_by_evicting(const StorageRef& storage, uint64_t last_plann
   if (place_in_free_memory(storage)) return true;
   {
     const Census census = take_census(last_planned_step);
-    const int64_t bytes = round_up(std::max<int64_t>(storage->bytes, 1), device::Allocator::kAlignment);
+    const int64_t bytes = round_up(std::max<int64_t>(storage->bytes, 1), backend::Allocator::kAlignment);
     // So that a run of tiny tensors does not take a census each.
     const int64_t generous = std::max(bytes, std::min(budget_.device / 256, 4 * kCopyOverhead));
     std::optional<graph::Neighbours> gap = graph::cheapest_gap(census.blocks, census.tenants, generous);
@@ -131,7 +131,7 @@ void Residency::evict(const Census& census, graph::Neighbours neighbours) {
       buffer.spilled = std::move(copy);
       counters().evicted_bytes += buffer.bytes;
     }
-    buffer.memory.reset();
+    buffer.give_up_memory();
   }
 }
 

@@ -25,7 +25,7 @@ class Residency {
   bool admit(std::vector<const graph::StorageRef*>& needed, const Foresight& foresee);
 
  private:
-  using Memory = std::unique_ptr<device::Allocation>;
+  using Memory = std::unique_ptr<backend::Allocation>;
 
   /// What is on the device, in order of address.
   struct Census {

@@ -18,7 +18,7 @@ constexpr uintmax_t kMostBytes = 16 << 20;
 constexpr int kDeepestNesting = 16;
 
 /// The winners for each driver of each device.
-using Devices = std::map<std::string, std::map<std::string, kernels::Winners>>;
+using Devices = std::map<std::string, std::map<std::string, backend::Winners>>;
 
 Devices parse(const std::filesystem::path& file) {
   require(std::filesystem::file_size(file) <= kMostBytes, "it is larger than {} MiB", kMostBytes >> 20);
@@ -46,14 +46,14 @@ Devices read(const std::filesystem::path& file) {
 
 }  // namespace
 
-kernels::Winners load_winners(const std::filesystem::path& file, const device::Adapter& adapter) {
-  return read(file)[adapter.capabilities.name][adapter.driver];
+backend::Winners load_winners(const std::filesystem::path& file, const backend::Adapter& adapter) {
+  return read(file)[adapter.capabilities().name][adapter.driver];
 }
 
-void save_winners(const std::filesystem::path& file, const device::Adapter& adapter,
-                  const kernels::Winners& winners) {
+void save_winners(const std::filesystem::path& file, const backend::Adapter& adapter,
+                  const backend::Winners& winners) {
   Devices devices = read(file);
-  kernels::Winners& kept = devices[adapter.capabilities.name][adapter.driver];
+  backend::Winners& kept = devices[adapter.capabilities().name][adapter.driver];
   for (const auto& [problem, winner] : winners) kept[problem] = winner;
   const std::error_code error =
       replace_file(std::filesystem::weakly_canonical(file),

@@ -8,9 +8,6 @@ namespace {
 using graph::Access;
 using graph::Port;
 
-/// Along each axis, all families but Map and Reduce count with 31 bits.
-constexpr int64_t kIndexLimit = int64_t{1} << 31;
-
 bool is_disturbed(const graph::Node& node, const Port& port, const Access& read) {
   // A Scatter orders the updates of an element itself.
   const auto keeps_step = [&](const Access& write) {
@@ -26,7 +23,7 @@ bool is_disturbed(const graph::Node& node, const Port& port, const Access& read)
 
 }  // namespace
 
-void check_limits(const graph::Node& node, const device::Capabilities& device) {
+void check_limits(const graph::Node& node, const backend::Capabilities& device) {
   node.for_each_access([&](const Access& access) {
     const graph::ByteRange range = access.range;
     require(range.begin >= 0 && range.end <= access.view.storage->bytes,
@@ -35,12 +32,14 @@ void check_limits(const graph::Node& node, const device::Capabilities& device) {
   });
   if (node.is<graph::Transfer>()) return;
   // Its threads are numbered across all axes.
-  require<Unsupported>(!node.is<graph::DirectConvolution>() || node.store().shape.product() < 2 * kIndexLimit,
-                       "its few filters give 2^32 elements or more");
+  require<Unsupported>(
+      !node.is<graph::DirectConvolution>() || node.store().shape.product() >> (device.index_bits + 1) == 0,
+      "its few filters give 2^{} elements or more", device.index_bits + 1);
   const bool counts_far = node.is<graph::Map>() || node.is<graph::Reduce>();
   for (const Port& port : node.ports) {
     for (int axis = 0; axis < port.axis_ranks.size() && !counts_far; ++axis) {
-      require<Unsupported>(port.axis_size(axis) < kIndexLimit, "it has 2^31 rows or columns, or more");
+      require<Unsupported>(port.axis_size(axis) >> device.index_bits == 0,
+                           "it has 2^{} rows or columns, or more", device.index_bits);
     }
     const auto is_float64 = [](const graph::Instruction& instruction) {
       return instruction.type == DType::F64;
@@ -52,7 +51,8 @@ void check_limits(const graph::Node& node, const device::Capabilities& device) {
 
 bool has_nothing_to_do(const graph::Node& node) {
   // A reduction of no columns still stores each row's identity.
-  return (node.is<graph::Reduce>() ? node.ports[1] : node.store()).shape.product() == 0;
+  return (node.is<graph::Reduce>() ? node.ports_of<graph::Reduce>().finish : node.store()).shape.product() ==
+         0;
 }
 
 std::vector<graph::Node> separate_reads_from_writes(

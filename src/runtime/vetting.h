@@ -3,7 +3,7 @@
 #include <functional>
 #include <vector>
 
-#include "device/capabilities.h"
+#include "backend/capabilities.h"
 #include "graph/node.h"
 
 namespace pumice::runtime {
@@ -11,7 +11,7 @@ namespace pumice::runtime {
 // What a node goes through before it is queued, so that nothing about it can fail later.
 
 /// Throws Unsupported if the device cannot run `node`, and InvalidArgument if a view leaves its storage.
-void check_limits(const graph::Node& node, const device::Capabilities& device);
+void check_limits(const graph::Node& node, const backend::Capabilities& device);
 
 bool has_nothing_to_do(const graph::Node& node);
 

@@ -13,7 +13,7 @@ class Binder {
  public:
   explicit Binder(const Source& source) : source_(source) {}
 
-  Program bind(const syntax::Function& function, std::span<const TensorType> inputs) {
+  Computation bind(const syntax::Function& function, std::span<const TensorType> inputs) {
     if (inputs.size() != function.inputs.size()) {
       std::vector<std::string_view> names;
       for (const syntax::Input& input : function.inputs) names.push_back(input.name.text);
@@ -24,8 +24,8 @@ class Binder {
     for (const syntax::Statement& statement : function.statements) {
       std::visit([&](const auto& kind) { bind(kind); }, statement);
     }
-    for (const syntax::Name& output : function.outputs) program_.outputs.push_back(tensor_called(output));
-    return std::move(program_);
+    for (const syntax::Name& output : function.outputs) computation_.outputs.push_back(tensor_called(output));
+    return std::move(computation_);
   }
 
  private:
@@ -41,7 +41,7 @@ class Binder {
 
   void bind(const syntax::Input& input, const TensorType& type) {
     const auto& [name, location] = input.name;
-    const TensorId tensor = at(location, [&] { return program_.add_given(type); });
+    const TensorId tensor = at(location, [&] { return computation_.add_given(type); });
     const int64_t integer = type.constant.value_or(0);
     source_.require(integer >= -kLargestInteger && integer <= kLargestInteger, location, "{} passes 2^53",
                     name);
@@ -75,7 +75,7 @@ class Binder {
     type.dtype = bind_term(written, contraction);
     if (written.fallback) contraction.fallback = bind_fallback(*written.fallback, type);
     try {
-      names_.emplace(target.text, program_.add(type, std::move(contraction)));
+      names_.emplace(target.text, computation_.add(type, std::move(contraction)));
     } catch (const UnboundedIndex& error) {
       const syntax::Name& index = written.indices[error.index];
       source_.fail(index.location, "the index {0} is unbounded: add a constraint, such as {0} < 2",
@@ -101,7 +101,7 @@ class Binder {
     pattern.output = subscripts_of(written.output);
     for (const syntax::Reference& operand : written.operands) {
       const TensorId tensor = tensor_called(operand.tensor);
-      const Dims shape = program_.type_of(tensor).shape;
+      const Dims shape = computation_.type_of(tensor).shape;
       source_.require(std::ssize(operand.subscripts) == shape.size(), operand.tensor.location,
                       "{} has shape {}, but is subscripted as rank {}", operand.tensor.text, to_string(shape),
                       operand.subscripts.size());
@@ -120,11 +120,11 @@ class Binder {
   /// Returns the output's dtype.
   DType bind_term(const syntax::Contraction& written, Contraction& contraction) const {
     const std::vector<Access>& operands = contraction.pattern.operands;
-    DType dtype = program_[operands.back().tensor].type.dtype;
+    DType dtype = computation_[operands.back().tensor].type.dtype;
     if (const std::optional<Elementwise> combination = find_elementwise(written.combination)) {
       contraction.term = Term::apply(*combination, {Term::read(0), Term::read(1)});
       const Meaning pair[] = {operands[0].tensor, operands[1].tensor};
-      if (operands.size() == 2) dtype = result_type(program_, *combination, pair);
+      if (operands.size() == 2) dtype = result_type(computation_, *combination, pair);
     }
     if (operands.size() == 3) {
       contraction.term =
@@ -137,28 +137,28 @@ class Binder {
 
   TensorId bind_fallback(const syntax::Name& name, TensorType& type) {
     const Meaning& meaning = names_.at(name.text);
-    const Dims shape = program_.type_of(tensor_called(name)).shape;
+    const Dims shape = computation_.type_of(tensor_called(name)).shape;
     return at(name.location, [&] {
       require(broadcast(shape, type.shape) == type.shape, "the default has shape {}, but the output has {}",
               to_string(shape), to_string(type.shape));
       // Both supply elements, as the branches of a condition do.
-      const Meaning both[] = {program_.add_filled(type, 0), meaning};
-      type.dtype = result_type(program_, Elementwise::Max, both);
+      const Meaning both[] = {computation_.add_filled(type, 0), meaning};
+      type.dtype = result_type(computation_, Elementwise::Max, both);
       const auto* const constant = std::get_if<Scalar>(&meaning);
-      return constant != nullptr ? program_.add_filled(type, *constant)
-                                 : program_.converted(std::get<TensorId>(meaning), type);
+      return constant != nullptr ? computation_.add_filled(type, *constant)
+                                 : computation_.converted(std::get<TensorId>(meaning), type);
     });
   }
 
-  TensorId tensor_called(const syntax::Name& name) { return as_tensor(program_, names_.at(name.text)); }
+  TensorId tensor_called(const syntax::Name& name) { return as_tensor(computation_, names_.at(name.text)); }
 
   Meaning value_of(const syntax::Formula& expression) {
-    return syntax::evaluate<Meaning>(
-        expression, [&](const syntax::Item& item, std::span<const Meaning> arguments) {
-          if (item.kind == syntax::Item::Kind::Number) return Meaning(item.number);
-          if (item.kind == syntax::Item::Kind::Name) return names_.at(item.name.text);
-          return at(item.name.location, [&] { return apply_function(program_, item.name.text, arguments); });
-        });
+    return syntax::evaluate<Meaning>(expression, [&](const syntax::Item& item,
+                                                     std::span<const Meaning> arguments) {
+      if (item.kind == syntax::Item::Kind::Number) return Meaning(item.number);
+      if (item.kind == syntax::Item::Kind::Name) return names_.at(item.name.text);
+      return at(item.name.location, [&] { return apply_function(computation_, item.name.text, arguments); });
+    });
   }
 
   Fraction fraction_of(const syntax::Formula& polynomial, const std::vector<syntax::Name>& indices) const {
@@ -178,7 +178,7 @@ class Binder {
   }
 
   const Source& source_;
-  Program program_;
+  Computation computation_;
   std::map<std::string_view, Meaning> names_;
   /// The input that first names each dimension.
   std::map<std::string_view, std::string_view> first_owners_;
@@ -186,7 +186,7 @@ class Binder {
 
 }  // namespace
 
-Program bind(const Source& source, const syntax::Function& function, std::span<const TensorType> inputs) {
+Computation bind(const Source& source, const syntax::Function& function, std::span<const TensorType> inputs) {
   return Binder(source).bind(function, inputs);
 }
 

@@ -22,13 +22,13 @@ int kind_of(DType dtype) { return is_float(dtype) ? 2 : static_cast<int>(dtype !
 
 /// As in PyTorch, a tensor of rank 0 changes the type of the others only if it is of a higher kind. So does a
 /// constant, or if it would not fit.
-DType common_type(const Program& program, std::span<const Meaning> arguments) {
+DType common_type(const Computation& computation, std::span<const Meaning> arguments) {
   DType tensors = DType::Bool;
   DType of_rank_0 = DType::Bool;
   DType constants = DType::Bool;
   for (const Meaning& argument : arguments) {
     if (const auto* tensor = std::get_if<TensorId>(&argument)) {
-      const TensorType& type = program[*tensor].type;
+      const TensorType& type = computation[*tensor].type;
       DType& so_far = type.shape.empty() ? of_rank_0 : tensors;
       so_far = promote(so_far, type.dtype);
     } else {
@@ -53,9 +53,9 @@ Scalar fold_constants(Elementwise function, std::span<const Meaning> arguments, 
 
 }  // namespace
 
-DType result_type(const Program& program, Elementwise function, std::span<const Meaning> arguments) {
+DType result_type(const Computation& computation, Elementwise function, std::span<const Meaning> arguments) {
   const ElementwiseRow& row = row_of(function);
-  const DType common = common_type(program, arguments.subspan(row.gives == Gives::Branch ? 1 : 0));
+  const DType common = common_type(computation, arguments.subspan(row.gives == Gives::Branch ? 1 : 0));
   if (row.gives == Gives::Bool) return DType::Bool;
   if (row.gives == Gives::Number && common == DType::Bool) return DType::I32;
   if (row.gives == Gives::Float && !is_float(common)) return DType::F32;
@@ -64,9 +64,10 @@ DType result_type(const Program& program, Elementwise function, std::span<const 
   return common;
 }
 
-Meaning apply_elementwise(Program& program, Elementwise function, std::span<const Meaning> arguments) {
-  TensorType type{result_type(program, function, arguments)};
-  const DType common = common_type(program, arguments);
+Meaning apply_elementwise(Computation& computation, Elementwise function,
+                          std::span<const Meaning> arguments) {
+  TensorType type{result_type(computation, function, arguments)};
+  const DType common = common_type(computation, arguments);
   std::vector<TensorId> operands;
   std::vector<Term> terms;
   for (const Meaning& argument : arguments) {
@@ -78,15 +79,15 @@ Meaning apply_elementwise(Program& program, Elementwise function, std::span<cons
     }
     terms.push_back(Term::read(operands.size()));
     operands.push_back(std::get<TensorId>(argument));
-    type.shape = broadcast(type.shape, program[operands.back()].type.shape);
+    type.shape = broadcast(type.shape, computation[operands.back()].type.shape);
   }
   if (operands.empty()) return fold_constants(function, arguments, type.dtype);
-  return program.add_elementwise(type, Term::apply(function, std::move(terms)), operands);
+  return computation.add_elementwise(type, Term::apply(function, std::move(terms)), operands);
 }
 
-TensorId as_tensor(Program& program, const Meaning& meaning) {
+TensorId as_tensor(Computation& computation, const Meaning& meaning) {
   const auto* const constant = std::get_if<Scalar>(&meaning);
-  return constant != nullptr ? program.add_filled({natural_type(*constant)}, *constant)
+  return constant != nullptr ? computation.add_filled({natural_type(*constant)}, *constant)
                              : std::get<TensorId>(meaning);
 }
 

@@ -18,8 +18,7 @@ ops::Subscript row_subscript(View indices, const View& rows) {
   return {indices, rows.shape[0], rows.strides[0]};
 }
 
-void lower_routine(runtime::Stream& stream, Routine::Kind kind, const View& out,
-                   std::span<const View> operands) {
+void lower_routine(ops::Stream& stream, Routine::Kind kind, const View& out, std::span<const View> operands) {
   using Kind = Routine::Kind;
   const auto form =
       kind == Kind::Softmax || kind == Kind::SoftmaxGradient ? ops::Softmax::Plain : ops::Softmax::Log;
@@ -47,8 +46,8 @@ void lower_routine(runtime::Stream& stream, Routine::Kind kind, const View& out,
 }
 
 /// Queues its kernels, and gives it a place if it has none.
-void compute_tensor(runtime::Stream& stream, const Program& program, Places& places, TensorId tensor) {
-  const auto& [type, definition] = program[tensor];
+void compute_tensor(ops::Stream& stream, const Computation& computation, Places& places, TensorId tensor) {
+  const auto& [type, definition] = computation[tensor];
   const auto* const routine = std::get_if<Routine>(&definition);
   if (routine != nullptr && routine->kind == Routine::Kind::Reshape && !places[tensor]) {
     places[tensor] = place_of(places, routine->operands[0]).reshape(type.shape);
@@ -61,21 +60,21 @@ void compute_tensor(runtime::Stream& stream, const Program& program, Places& pla
     return lower_routine(stream, routine->kind, place_of(places, tensor), operands);
   }
   const auto& contraction = std::get<SolvedContraction>(definition);
-  lower_contraction({stream, program, places, contraction, {tensor, contraction.pattern.output}});
+  lower_contraction({stream, computation, places, contraction, {tensor, contraction.pattern.output}});
 }
 
 /// The needed tensors that get no place. These are cheap and larger than all that they read, as a broadcast
 /// is. The stream's fusion would spare some of them too, but not those with several readers.
-std::vector<bool> choose_recomputed(const Program& program, const std::vector<bool>& is_needed,
+std::vector<bool> choose_recomputed(const Computation& computation, const std::vector<bool>& is_needed,
                                     const Places& places) {
-  std::vector<bool> must_have_place(program.size());
-  for (TensorId tensor = 0; tensor < program.size(); ++tensor) {
+  std::vector<bool> must_have_place(computation.size());
+  for (TensorId tensor = 0; tensor < computation.size(); ++tensor) {
     if (!is_needed[tensor]) continue;
-    const auto* const contraction = std::get_if<SolvedContraction>(&program[tensor].definition);
+    const auto* const contraction = std::get_if<SolvedContraction>(&computation[tensor].definition);
     if (contraction != nullptr && contraction->stated.fallback)
       must_have_place[*contraction->stated.fallback] = true;
-    if (contraction != nullptr && !is_product(program, tensor)) continue;
-    for (const TensorId operand : program[tensor].operands()) must_have_place[operand] = true;
+    if (contraction != nullptr && !is_product(computation, tensor)) continue;
+    for (const TensorId operand : computation[tensor].operands()) must_have_place[operand] = true;
   }
 
   struct Recipe {
@@ -84,47 +83,48 @@ std::vector<bool> choose_recomputed(const Program& program, const std::vector<bo
   };
   std::vector<Recipe> recipes;
   std::vector<bool> is_recomputed;
-  for (TensorId tensor = 0; tensor < program.size(); ++tensor) {
+  for (TensorId tensor = 0; tensor < computation.size(); ++tensor) {
     Recipe recipe{.operations = 1};
-    for (const TensorId operand : program[tensor].operands()) {
+    for (const TensorId operand : computation[tensor].operands()) {
       recipe.operations += recipes[operand].operations;
       recipe.largest_read = std::max(recipe.largest_read, recipes[operand].largest_read);
     }
-    const int64_t elements = program[tensor].type.shape.product();
+    const int64_t elements = computation[tensor].type.shape.product();
     is_recomputed.push_back(is_needed[tensor] && !places[tensor] && !must_have_place[tensor] &&
                             recipe.operations <= kMostRecomputed && recipe.largest_read < elements &&
-                            is_pointwise(program, tensor));
+                            is_pointwise(computation, tensor));
     recipes.push_back(is_recomputed.back() ? recipe : Recipe{.largest_read = elements});
   }
   return is_recomputed;
 }
 
 /// For each tensor, the last one whose kernel reads it.
-std::vector<TensorId> find_last_readers(const Program& program, const std::vector<bool>& is_needed,
+std::vector<TensorId> find_last_readers(const Computation& computation, const std::vector<bool>& is_needed,
                                         const std::vector<bool>& is_recomputed) {
-  std::vector<TensorId> last(program.size());
-  for (TensorId tensor = program.size(); tensor-- > 0;) {
+  std::vector<TensorId> last(computation.size());
+  for (TensorId tensor = computation.size(); tensor-- > 0;) {
     if (!is_needed[tensor]) continue;
     const TensorId reader = is_recomputed[tensor] ? last[tensor] : tensor;
-    for (const TensorId operand : program[tensor].operands()) last[operand] = std::max(last[operand], reader);
+    for (const TensorId operand : computation[tensor].operands())
+      last[operand] = std::max(last[operand], reader);
   }
   return last;
 }
 
 }  // namespace
 
-std::vector<bool> find_needed(const Program& program, const std::vector<bool>& is_known,
+std::vector<bool> find_needed(const Computation& computation, const std::vector<bool>& is_known,
                               std::span<const TensorId> targets) {
-  std::vector<bool> is_needed(program.size());
+  std::vector<bool> is_needed(computation.size());
   for (const TensorId target : targets) is_needed[target] = true;
-  for (TensorId tensor = program.size(); tensor-- > 0;) {
+  for (TensorId tensor = computation.size(); tensor-- > 0;) {
     if (!is_needed[tensor] || is_known[tensor]) continue;
-    for (const TensorId operand : program[tensor].operands()) is_needed[operand] = true;
+    for (const TensorId operand : computation[tensor].operands()) is_needed[operand] = true;
   }
   return is_needed;
 }
 
-void execute(runtime::Stream& stream, const Program& program, Places places,
+void execute(ops::Stream& stream, const Computation& computation, Places places,
              std::span<const Target> targets) {
   std::vector<bool> is_known;
   for (const std::optional<View>& place : places) is_known.push_back(place.has_value());
@@ -133,18 +133,18 @@ void execute(runtime::Stream& stream, const Program& program, Places places,
     wanted.push_back(tensor);
     if (!places[tensor]) places[tensor] = place;
   }
-  std::vector<bool> is_needed = find_needed(program, is_known, wanted);
-  for (TensorId tensor = 0; tensor < program.size(); ++tensor)
+  std::vector<bool> is_needed = find_needed(computation, is_known, wanted);
+  for (TensorId tensor = 0; tensor < computation.size(); ++tensor)
     is_needed[tensor] = is_needed[tensor] && !is_known[tensor];
-  const std::vector<bool> is_recomputed = choose_recomputed(program, is_needed, places);
-  const std::vector<TensorId> last_readers = find_last_readers(program, is_needed, is_recomputed);
+  const std::vector<bool> is_recomputed = choose_recomputed(computation, is_needed, places);
+  const std::vector<TensorId> last_readers = find_last_readers(computation, is_needed, is_recomputed);
 
   // Each temporary is let go after its last reader, or a window that ends would have to keep it.
   std::multimap<TensorId, TensorId> temporaries;
-  for (TensorId tensor = 0; tensor < program.size(); ++tensor) {
+  for (TensorId tensor = 0; tensor < computation.size(); ++tensor) {
     if (!is_needed[tensor] || is_recomputed[tensor]) continue;
     if (!places[tensor]) temporaries.emplace(last_readers[tensor], tensor);
-    compute_tensor(stream, program, places, tensor);
+    compute_tensor(stream, computation, places, tensor);
     for (auto [done, end] = temporaries.equal_range(tensor); done != end; ++done)
       places[done->second].reset();
   }

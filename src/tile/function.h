@@ -6,13 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "graph/view.h"
+#include "ops/map.h"
 #include "tile/source_error.h"
 #include "tile/tensor_type.h"
-
-namespace pumice::runtime {
-class Stream;
-}
 
 namespace pumice::tile {
 
@@ -30,9 +26,9 @@ class Function {
   std::vector<TensorType> output_types(std::span<const TensorType> inputs) const;
 
   /// Queues the function, and gives its outputs as new contiguous tensors.
-  std::vector<graph::View> operator()(runtime::Stream& stream, std::span<const graph::View> inputs) const;
+  std::vector<graph::View> operator()(ops::Stream& stream, std::span<const graph::View> inputs) const;
   /// Likewise, into outputs that have `output_types`.
-  void run(runtime::Stream& stream, std::span<const graph::View> inputs,
+  void run(ops::Stream& stream, std::span<const graph::View> inputs,
            std::span<const graph::View> outputs) const;
 
   /// Each has an entry for every input, or for every output, or is empty.
@@ -44,17 +40,14 @@ class Function {
     /// What the function gave. Whatever else the gradients need is computed again.
     std::vector<std::optional<graph::View>> outputs;
   };
-  void differentiate(runtime::Stream& stream, std::span<const graph::View> inputs,
+  void differentiate(ops::Stream& stream, std::span<const graph::View> inputs,
                      const Gradients& gradients) const;
   /// Which outputs are worth keeping for `differentiate`.
   std::vector<bool> outputs_that_gradients_read(std::span<const TensorType> inputs) const;
 
-  /// Runs the function, and gives the source of each of its kernels.
-  std::vector<std::string> glsl(runtime::Stream& stream, std::span<const graph::View> inputs) const;
-
  private:
-  class Programs;
-  std::shared_ptr<Programs> programs_;
+  class Computations;
+  std::shared_ptr<Computations> computations_;
 };
 
 /// An input that is a constant, and so can be a size.

@@ -1,7 +1,7 @@
 #include <map>
 
 #include "base/check.h"
-#include "tile/program.h"
+#include "tile/computation.h"
 
 namespace pumice::tile {
 namespace {
@@ -49,15 +49,15 @@ void renumber(Term& term, std::vector<size_t>& order) {
 /// Works back from the outputs, adding each tensor's share to the gradients of its operands.
 class Differentiator {
  public:
-  explicit Differentiator(const Program& forward)
-      : forward_(forward), program_(forward), sums_(forward.size()) {}
+  explicit Differentiator(const Computation& forward)
+      : forward_(forward), computation_(forward), sums_(forward.size()) {}
 
   Differentiated run(const std::vector<bool>& is_seeded) {
     Differentiated result;
     for (size_t number = 0; number < forward_.outputs.size(); ++number) {
       const TensorId output = forward_.outputs[number];
       auto& seed = result.seeds.emplace_back();
-      if (is_seeded[number]) accumulate(output, seed.emplace(program_.add_given(forward_[output].type)));
+      if (is_seeded[number]) accumulate(output, seed.emplace(computation_.add_given(forward_[output].type)));
     }
     for (TensorId tensor = forward_.size(); tensor-- > 0;) {
       const std::optional<TensorId> gradient = sums_[tensor];
@@ -68,9 +68,9 @@ class Differentiator {
     for (TensorId input = 0; input < forward_.size(); ++input) {
       if (!std::holds_alternative<Given>(forward_[input].definition)) break;
       const std::optional<TensorId> sum = sums_[input];
-      result.gradients.push_back(sum ? *sum : program_.add_filled(forward_[input].type, 0));
+      result.gradients.push_back(sum ? *sum : computation_.add_filled(forward_[input].type, 0));
     }
-    result.program = std::move(program_);
+    result.computation = std::move(computation_);
     return result;
   }
 
@@ -81,7 +81,7 @@ class Differentiator {
     if (!takes_gradient(tensor)) return;
     std::optional<TensorId>& sum = sums_[tensor];
     const Term both = Term::apply(Elementwise::Add, {Term::read(0), Term::read(1)});
-    sum = sum ? program_.add_elementwise(forward_[tensor].type, both, std::array{*sum, share}) : share;
+    sum = sum ? computation_.add_elementwise(forward_[tensor].type, both, std::array{*sum, share}) : share;
   }
 
   void pass_back(const Given& /*given*/, TensorId /*tensor*/, TensorId /*gradient*/) {}
@@ -90,7 +90,7 @@ class Differentiator {
     using Kind = Routine::Kind;
     const auto through = [&](Kind kind, std::vector<TensorId> operands) {
       const TensorId subject = routine.operands.front();
-      accumulate(subject, program_.add(forward_[subject].type, Routine{kind, std::move(operands)}));
+      accumulate(subject, computation_.add(forward_[subject].type, Routine{kind, std::move(operands)}));
     };
     switch (routine.kind) {
       case Kind::Reshape: return through(Kind::Reshape, {gradient});
@@ -143,7 +143,7 @@ class Differentiator {
       const std::array operands{aggregate(Aggregation::Max, DType::Bool, "1"), gradient};
       const Term unless_written =
           instantiate("Written ? 0 : G", {{"Written", Term::read(0)}, {"G", Term::read(1)}});
-      accumulate(*stated.fallback, program_.add_elementwise(type, unless_written, operands));
+      accumulate(*stated.fallback, computation_.add_elementwise(type, unless_written, operands));
     }
   }
 
@@ -157,27 +157,28 @@ class Differentiator {
     for (const size_t number : order) pattern.operands.push_back(operands[number]);
     for (const auto& [tensor, subscripts] : operands) {
       const auto is_implied = [&](std::span<const Affine> others, const Dims& shape) {
-        return std::ranges::equal(others, subscripts) && shape == program_[tensor].type.shape;
+        return std::ranges::equal(others, subscripts) && shape == computation_[tensor].type.shape;
       };
       const auto implies = [&](const Access& read) {
-        return is_implied(read.subscripts, program_[read.tensor].type.shape);
+        return is_implied(read.subscripts, computation_[read.tensor].type.shape);
       };
       if (is_implied(pattern.output, type.shape) || std::ranges::any_of(pattern.operands, implies)) continue;
-      std::ranges::move(limits_of(subscripts, program_[tensor].type.shape),
+      std::ranges::move(limits_of(subscripts, computation_[tensor].type.shape),
                         std::back_inserter(pattern.constraints));
     }
-    return program_.add(type, Contraction{aggregation, std::move(term), model.indices, std::move(pattern)});
+    return computation_.add(type,
+                            Contraction{aggregation, std::move(term), model.indices, std::move(pattern)});
   }
 
-  const Program& forward_;
-  Program program_;
+  const Computation& forward_;
+  Computation computation_;
   /// The gradient so far of each forward tensor.
   std::vector<std::optional<TensorId>> sums_;
 };
 
 }  // namespace
 
-Differentiated differentiate(const Program& forward, const std::vector<bool>& is_seeded) {
+Differentiated differentiate(const Computation& forward, const std::vector<bool>& is_seeded) {
   return Differentiator(forward).run(is_seeded);
 }
 

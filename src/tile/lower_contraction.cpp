@@ -1,7 +1,7 @@
 #include <cmath>
 
 #include "ops/reduction.h"
-#include "ops/windows.h"
+#include "ops/sliding.h"
 #include "tile/lowering.h"
 
 namespace pumice::tile {
@@ -91,7 +91,7 @@ void lower_reduction(const Job& job) {
   const DType type = arithmetic_type(job.place_of(job.output).dtype);
   const Reducer reducer = reducer_for(job.contraction.stated.aggregation);
   // Unless a sum of no terms is the answer, a second reducer notes whether there was any.
-  const bool tracks_terms = skips_terms(job.program, job.contraction) &&
+  const bool tracks_terms = skips_terms(job.computation, job.contraction) &&
                             (reducer != Reducer::Sum || job.contraction.stated.fallback);
 
   const auto load = [&](Expression& at) {
@@ -101,7 +101,7 @@ void lower_reduction(const Job& job) {
     if (counts && tracks_terms) at.yield(*counts);
   };
   const auto finish = [&](Expression& at) {
-    store(job, {at, job.program, job.places, ops::reduced_shape(loops.sizes, aggregated), all},
+    store(job, {at, job.computation, job.places, ops::reduced_shape(loops.sizes, aggregated), all},
           at.given(0, type), tracks_terms ? std::optional(at.given(1, DType::I32)) : std::nullopt);
   };
   ops::reduce(job.stream, {kNodeName,
@@ -114,9 +114,9 @@ void lower_reduction(const Job& job) {
 
 }  // namespace
 
-bool skips_terms(const Program& program, const SolvedContraction& contraction) {
+bool skips_terms(const Computation& computation, const SolvedContraction& contraction) {
   const auto overhangs = [&](const Access& operand) {
-    return !guards_among(limits_of(operand.subscripts, program[operand.tensor].type.shape),
+    return !guards_among(limits_of(operand.subscripts, computation[operand.tensor].type.shape),
                          contraction.loops.sizes)
                 .empty();
   };
@@ -124,11 +124,11 @@ bool skips_terms(const Program& program, const SolvedContraction& contraction) {
          std::ranges::any_of(contraction.pattern.operands, overhangs);
 }
 
-bool is_pointwise(const Program& program, TensorId tensor) {
-  const auto* const contraction = std::get_if<SolvedContraction>(&program[tensor].definition);
-  if (contraction == nullptr || contraction->loops.is_empty || skips_terms(program, *contraction))
+bool is_pointwise(const Computation& computation, TensorId tensor) {
+  const auto* const contraction = std::get_if<SolvedContraction>(&computation[tensor].definition);
+  if (contraction == nullptr || contraction->loops.is_empty || skips_terms(computation, *contraction))
     return false;
-  const Dims& shape = program[tensor].type.shape;
+  const Dims& shape = computation[tensor].type.shape;
   const Dims& sizes = contraction->loops.sizes;
   int loop = 0;
   for (int dim = 0; dim < shape.size(); ++dim) {
@@ -147,7 +147,7 @@ void lower_contraction(const Job& job) {
     fallback ? ops::copy(job.stream, out, job.place_of({*fallback})) : ops::fill(job.stream, out, 0);
   }
   if (loops.is_empty) return;
-  if (is_product(job.program, job.output.tensor)) return lower_product(job);
+  if (is_product(job.computation, job.output.tensor)) return lower_product(job);
   loops.kept == loops.sizes.size() ? lower_map(job) : lower_reduction(job);
 }
 

@@ -12,7 +12,7 @@ bool stays_inside(std::span<const Affine> subscripts, const Dims& shape, const L
   return guards_among(limits_of(subscripts, shape), loops.sizes).empty();
 }
 
-std::optional<ConvolutionLoops> match(const Program& program, const Loops& loops, const Access& image,
+std::optional<ConvolutionLoops> match(const Computation& computation, const Loops& loops, const Access& image,
                                       const Access& filter) {
   const ProductLoops sorted = sort_loops(loops, image, filter);
   ConvolutionLoops found{.image = image, .filter = filter, .group = sorted.both, .filters = sorted.only_b};
@@ -20,7 +20,7 @@ std::optional<ConvolutionLoops> match(const Program& program, const Loops& loops
     return std::ranges::count_if(image.subscripts,
                                  [&](const Affine& each) { return each.weight(loop) != 0; }) == 1;
   };
-  const Dims& shape = program[image.tensor].type.shape;
+  const Dims& shape = computation[image.tensor].type.shape;
   for (int dim = 0; dim < shape.size(); ++dim) {
     const Affine& subscript = image.subscripts[dim];
     const std::vector<size_t> moved = subscript.variables();
@@ -48,7 +48,7 @@ std::optional<ConvolutionLoops> match(const Program& program, const Loops& loops
   const int most =
       std::max({found.batch.size(), found.group.size(), found.filters.size(), found.channel.size()});
   const bool fits = most <= 1 && !found.dims.empty() && found.dims.size() <= kMostSlidingDims &&
-                    stays_inside(filter.subscripts, program[filter.tensor].type.shape, loops);
+                    stays_inside(filter.subscripts, computation[filter.tensor].type.shape, loops);
   return fits ? std::optional(found) : std::nullopt;
 }
 
@@ -63,17 +63,17 @@ View arrange(const View& view, const std::array<Dims, 3>& leading, const Dims& r
 
 }  // namespace
 
-std::optional<ConvolutionLoops> find_convolution(const Program& program, TensorId tensor) {
-  const TensorType& type = program[tensor].type;
-  const auto& [stated, loops, pattern] = std::get<SolvedContraction>(program[tensor].definition);
+std::optional<ConvolutionLoops> find_convolution(const Computation& computation, TensorId tensor) {
+  const TensorType& type = computation[tensor].type;
+  const auto& [stated, loops, pattern] = std::get<SolvedContraction>(computation[tensor].definition);
   const Access& a = pattern.operands[0];
   const Access& b = pattern.operands[1];
-  if (program[a.tensor].type.dtype != type.dtype || program[b.tensor].type.dtype != type.dtype ||
+  if (computation[a.tensor].type.dtype != type.dtype || computation[b.tensor].type.dtype != type.dtype ||
       !is_float(type.dtype) || !stays_inside(pattern.output, type.shape, loops)) {
     return std::nullopt;
   }
-  const std::optional<ConvolutionLoops> found = match(program, loops, a, b);
-  return found ? found : match(program, loops, b, a);
+  const std::optional<ConvolutionLoops> found = match(computation, loops, a, b);
+  return found ? found : match(computation, loops, b, a);
 }
 
 void lower_convolution(const Job& job, const ConvolutionLoops& loops) {

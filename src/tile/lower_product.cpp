@@ -36,8 +36,8 @@ ProductLoops sort_loops(const Loops& loops, const Access& a, const Access& b) {
   return sorted;
 }
 
-bool is_product(const Program& program, TensorId tensor) {
-  const auto* const contraction = std::get_if<SolvedContraction>(&program[tensor].definition);
+bool is_product(const Computation& computation, TensorId tensor) {
+  const auto* const contraction = std::get_if<SolvedContraction>(&computation[tensor].definition);
   if (contraction == nullptr) return false;
   const auto& [stated, loops, pattern] = *contraction;
   const auto is_operand = [](const Term& term) { return term.kind == Term::Kind::Operand; };
@@ -47,17 +47,18 @@ bool is_product(const Program& program, TensorId tensor) {
   if (stated.aggregation != Aggregation::Sum || !multiplies_operands || loops.kept == loops.sizes.size())
     return false;
   // These kernels skip a term by reading zero, and cannot tell whether an element had any.
-  if (!pattern.constraints.empty() || (stated.fallback && skips_terms(program, *contraction))) return false;
+  if (!pattern.constraints.empty() || (stated.fallback && skips_terms(computation, *contraction)))
+    return false;
 
   // With a single row or column the tiles would be nearly empty. Only a depthwise convolution has a kernel
   // for that.
   const ProductLoops sorted = sort_loops(loops, pattern.operands[0], pattern.operands[1]);
   if (!sorted.only_a.empty() && !sorted.only_b.empty()) return true;
-  return find_convolution(program, tensor).has_value();
+  return find_convolution(computation, tensor).has_value();
 }
 
 void lower_product(const Job& job) {
-  if (const auto convolution = find_convolution(job.program, job.output.tensor)) {
+  if (const auto convolution = find_convolution(job.computation, job.output.tensor)) {
     return lower_convolution(job, *convolution);
   }
   const Loops& loops = job.contraction.loops;

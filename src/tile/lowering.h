@@ -6,15 +6,15 @@ namespace pumice::tile {
 
 /// A contraction that is about to be queued. Its output has a place.
 struct Job {
-  runtime::Stream& stream;
-  const Program& program;
+  ops::Stream& stream;
+  const Computation& computation;
   const Places& places;
   const SolvedContraction& contraction;
   Access output;
 
   const graph::View& place_of(const Access& access) const { return tile::place_of(places, access.tensor); }
   Point point(graph::Expression& at, const Dims& own) const {
-    return {at, program, places, contraction.loops.sizes, own};
+    return {at, computation, places, contraction.loops.sizes, own};
   }
 };
 
@@ -43,14 +43,14 @@ struct ConvolutionLoops {
 };
 
 /// `tensor` must be a sum of products.
-std::optional<ConvolutionLoops> find_convolution(const Program& program, TensorId tensor);
+std::optional<ConvolutionLoops> find_convolution(const Computation& computation, TensorId tensor);
 
 /// Whether some points of its loops break a constraint, or lie outside an operand.
-bool skips_terms(const Program& program, const SolvedContraction& contraction);
+bool skips_terms(const Computation& computation, const SolvedContraction& contraction);
 /// Whether it is a matrix product or a convolution, whose operands must then have places.
-bool is_product(const Program& program, TensorId tensor);
+bool is_product(const Computation& computation, TensorId tensor);
 /// Whether its loops are just its dimensions, and every point counts. Then it can do without a place.
-bool is_pointwise(const Program& program, TensorId tensor);
+bool is_pointwise(const Computation& computation, TensorId tensor);
 
 /// Queues any contraction, as the best of the forms below.
 void lower_contraction(const Job& job);
@@ -64,10 +64,11 @@ struct Target {
 };
 
 /// Which tensors it takes to compute `targets`, where those that `is_known` are at hand.
-std::vector<bool> find_needed(const Program& program, const std::vector<bool>& is_known,
+std::vector<bool> find_needed(const Computation& computation, const std::vector<bool>& is_known,
                               std::span<const TensorId> targets);
 
 /// Queues what it takes to compute `targets` from the tensors that already have a place.
-void execute(runtime::Stream& stream, const Program& program, Places places, std::span<const Target> targets);
+void execute(ops::Stream& stream, const Computation& computation, Places places,
+             std::span<const Target> targets);
 
 }  // namespace pumice::tile

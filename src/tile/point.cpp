@@ -1,7 +1,7 @@
 #include "tile/point.h"
 
 #include "base/check.h"
-#include "ops/windows.h"
+#include "ops/sliding.h"
 
 namespace pumice::tile {
 
@@ -34,7 +34,7 @@ std::optional<Value> Point::meets(std::vector<Constraint> constraints) {
 }
 
 std::optional<Value> Point::is_inside(const Access& access) {
-  return meets(limits_of(access.subscripts, program_[access.tensor].type.shape));
+  return meets(limits_of(access.subscripts, computation_[access.tensor].type.shape));
 }
 
 Value Point::read(const Access& access, const Guard& inside) {
@@ -50,7 +50,7 @@ Value Point::read(const Access& access, const Guard& inside) {
 }
 
 Value Point::recompute(const Access& access, const Guard& inside) {
-  const auto& [type, definition] = program_[access.tensor];
+  const auto& [type, definition] = computation_[access.tensor];
   const auto& producer = std::get<SolvedContraction>(definition);
   // Its loops are its own dimensions, but for those of size 1.
   std::vector<Affine> loops;

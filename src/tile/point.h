@@ -1,11 +1,11 @@
 #pragma once
 
 #include "ops/map.h"
-#include "tile/program.h"
+#include "tile/computation.h"
 
 namespace pumice::tile {
 
-/// Where each tensor of a program is. One that has no place is worked out wherever it is read.
+/// Where each tensor of a computation is. One that has no place is worked out wherever it is read.
 using Places = std::vector<std::optional<graph::View>>;
 
 /// The tensor must have one.
@@ -22,9 +22,9 @@ class Point {
   using Guard = std::optional<graph::Value>;
 
   /// The port's dimensions are the loops that `own` lists. What it reads may depend on no others.
-  Point(graph::Expression& at, const Program& program, const Places& places, const Dims& sizes,
+  Point(graph::Expression& at, const Computation& computation, const Places& places, const Dims& sizes,
         const Dims& own)
-      : at_(at), program_(program), places_(places), sizes_(sizes), own_(own) {}
+      : at_(at), computation_(computation), places_(places), sizes_(sizes), own_(own) {}
 
   Guard meets(std::vector<Constraint> constraints);
   Guard is_inside(const Access& access);
@@ -40,7 +40,7 @@ class Point {
   graph::Value recompute(const Access& access, const Guard& inside);
 
   graph::Expression& at_;
-  const Program& program_;
+  const Computation& computation_;
   const Places& places_;
   Dims sizes_;
   Dims own_;

@@ -24,12 +24,12 @@ constexpr Conversion kConversions[] = {
 /// One call of a function whose first argument is a tensor.
 class SpecialCall {
  public:
-  SpecialCall(Program& program, const SpecialRow& row, std::span<const Meaning> arguments)
-      : program_(program),
+  SpecialCall(Computation& computation, const SpecialRow& row, std::span<const Meaning> arguments)
+      : computation_(computation),
         row_(row),
         arguments_(arguments),
-        subject_(as_tensor(program, arguments[0])),
-        type_(program.type_of(subject_)) {}
+        subject_(as_tensor(computation, arguments[0])),
+        type_(computation.type_of(subject_)) {}
 
   Meaning apply() {
     switch (row_.function) {
@@ -55,16 +55,16 @@ class SpecialCall {
     // A constant is not rounded to float32 on its way to float64.
     const auto* const constant = std::get_if<Scalar>(arguments_.data());
     const TensorId result = constant != nullptr && is_float(conversion->dtype)
-                                ? program_.add_filled({conversion->dtype}, *constant)
-                                : program_.converted(subject_, {conversion->dtype, type_.shape});
+                                ? computation_.add_filled({conversion->dtype}, *constant)
+                                : computation_.converted(subject_, {conversion->dtype, type_.shape});
     if (!conversion->masks) return result;
     const Meaning operands[] = {result, Scalar((int64_t{1} << bits) - 1)};
-    return apply_elementwise(program_, Elementwise::And, operands);
+    return apply_elementwise(computation_, Elementwise::And, operands);
   }
 
   TensorId indices() {
-    const TensorId tensor = as_tensor(program_, arguments_[1]);
-    const DType dtype = program_.type_of(tensor).dtype;
+    const TensorId tensor = as_tensor(computation_, arguments_[1]);
+    const DType dtype = computation_.type_of(tensor).dtype;
     require(!is_float(dtype) && dtype != DType::Bool, "{} takes indices that are integers, but got {}",
             row_.name, name_of(dtype));
     return tensor;
@@ -79,32 +79,32 @@ class SpecialCall {
   TensorId gather() {
     require(!type_.shape.empty(), "gather picks rows, but its first argument has rank 0");
     const TensorId rows = indices();
-    return program_.add({type_.dtype, joined(program_.type_of(rows).shape, type_.shape.from(1))},
-                        Routine{Routine::Kind::Gather, {subject_, rows}});
+    return computation_.add({type_.dtype, joined(computation_.type_of(rows).shape, type_.shape.from(1))},
+                            Routine{Routine::Kind::Gather, {subject_, rows}});
   }
 
   TensorId scatter() {
     const TensorId rows = indices();
-    const Dims leading = program_.type_of(rows).shape;
-    const Dims like = program_.type_of(as_tensor(program_, arguments_[2])).shape;
+    const Dims leading = computation_.type_of(rows).shape;
+    const Dims like = computation_.type_of(as_tensor(computation_, arguments_[2])).shape;
     require(!like.empty(), "scatter's third argument gives the number of rows, but has rank 0");
     require(leading.size() <= type_.shape.size() && type_.shape.slice(0, leading.size()) == leading,
             "scatter's values have shape {}, which does not start with that of its indices, {}",
             to_string(type_.shape), to_string(leading));
-    return program_.add({type_.dtype, joined({like[0]}, type_.shape.from(leading.size()))},
-                        Routine{Routine::Kind::Scatter, {subject_, rows}});
+    return computation_.add({type_.dtype, joined({like[0]}, type_.shape.from(leading.size()))},
+                            Routine{Routine::Kind::Scatter, {subject_, rows}});
   }
 
   /// Assigns one element at a time, over those before it.
   TensorId shape() {
     const TensorType type{DType::I32, {type_.shape.size()}};
-    TensorId sizes = program_.add_filled(type, 0);
+    TensorId sizes = computation_.add_filled(type, 0);
     for (int dim = 0; dim < type_.shape.size(); ++dim) {
       require(std::in_range<int32_t>(type_.shape[dim]), "shape gives int32, which cannot hold {}",
               type_.shape[dim]);
-      sizes = program_.add(type, Contraction{.term = Term::constant(type_.shape[dim], type.dtype),
-                                             .pattern = {.output = {Affine{.offset = dim}}},
-                                             .fallback = sizes});
+      sizes = computation_.add(type, Contraction{.term = Term::constant(type_.shape[dim], type.dtype),
+                                                 .pattern = {.output = {Affine{.offset = dim}}},
+                                                 .fallback = sizes});
     }
     return sizes;
   }
@@ -117,7 +117,8 @@ class SpecialCall {
 
   TensorId reshape() {
     const Dims shape = sizes();
-    const TensorId result = program_.add({type_.dtype, shape}, Routine{Routine::Kind::Reshape, {subject_}});
+    const TensorId result =
+        computation_.add({type_.dtype, shape}, Routine{Routine::Kind::Reshape, {subject_}});
     require(shape.product() == type_.shape.product(), "shape {} has {} elements, but {} has {}",
             to_string(type_.shape), type_.shape.product(), to_string(shape), shape.product());
     return result;
@@ -129,18 +130,18 @@ class SpecialCall {
             type_.shape.size(), dim);
     Dims column = Dims::filled(type_.shape.size(), 1);
     column[dim] = type_.shape[dim];
-    return program_.converted(program_.add({DType::I32, column}, Routine{Routine::Kind::Count}),
-                              {DType::I32, type_.shape});
+    return computation_.converted(computation_.add({DType::I32, column}, Routine{Routine::Kind::Count}),
+                                  {DType::I32, type_.shape});
   }
 
   TensorId softmax(Routine::Kind kind) {
     require(is_float(type_.dtype), "{} takes floats, but got {}", row_.name, name_of(type_.dtype));
     require(sizes() == type_.shape, "{} was told that its matrix has shape {}, but it has {}", row_.name,
             to_string(sizes()), to_string(type_.shape));
-    return program_.add(type_, Routine{kind, {subject_}});
+    return computation_.add(type_, Routine{kind, {subject_}});
   }
 
-  Program& program_;
+  Computation& computation_;
   const SpecialRow& row_;
   std::span<const Meaning> arguments_;
   TensorId subject_;
@@ -149,10 +150,11 @@ class SpecialCall {
 
 }  // namespace
 
-Meaning apply_function(Program& program, std::string_view function, std::span<const Meaning> arguments) {
+Meaning apply_function(Computation& computation, std::string_view function,
+                       std::span<const Meaning> arguments) {
   if (const auto elementwise = find_elementwise(function))
-    return apply_elementwise(program, *elementwise, arguments);
-  return SpecialCall(program, *find_special(function), arguments).apply();
+    return apply_elementwise(computation, *elementwise, arguments);
+  return SpecialCall(computation, *find_special(function), arguments).apply();
 }
 
 }  // namespace pumice::tile

@@ -1,15 +1,16 @@
 #include "base/free_list.h"
-#include "device/adapter.h"
-#include "device/emulation.h"
+#include "devices/adapters.h"
 #include "helpers.h"
+#include "vulkan/device/adapter.h"
+#include "vulkan/device/emulation.h"
 
 namespace pumice::tests {
 namespace {
 
-using device::Capabilities;
-using device::Kind;
 using ::testing::AllOf;
 using ::testing::HasSubstr;
+using vulkan::Kind;
+using vulkan::Traits;
 
 TEST(FreeList, TakesTheTightestGapAndMergesWhatComesBack) {
   constexpr int64_t kSize = 64;
@@ -56,17 +57,28 @@ class Choice : public ::testing::Test {
  protected:
   std::vector<size_t> chosen(const std::vector<std::string>& wanted = {}) const {
     std::vector<size_t> indices;
-    for (const device::Adapter& adapter : device::choose(adapters, wanted)) indices.push_back(adapter.index);
+    for (const auto& adapter : devices::choose(adapters, wanted)) indices.push_back(adapter->index);
     return indices;
   }
 
-  std::vector<device::Adapter> adapters{
-      {.index = 0, .capabilities = {"GeForce GT 420", Kind::Discrete}, .problem = "it lacks Vulkan 1.2"},
-      {.index = 1, .capabilities = {"llvmpipe (LLVM 15)", Kind::Software}, .driver_version = 22},
-      {.index = 2, .capabilities = {"llvmpipe (LLVM 20)", Kind::Software}, .driver_version = 25},
-      {.index = 3, .capabilities = {"Intel UHD 620", Kind::Integrated}},
-      {.index = 4, .capabilities = {"Radeon RX 580", Kind::Discrete}},
-  };
+  void add(const char* name, Kind kind, uint32_t driver_version = 0, const char* problem = "") {
+    vulkan::Adapter adapter;
+    adapter.index = adapters.size();
+    adapter.traits = {name, kind};
+    adapter.driver_version = driver_version;
+    adapter.problem = problem;
+    adapters.push_back(std::make_shared<vulkan::Adapter>(adapter));
+  }
+
+  void SetUp() override {
+    add("GeForce GT 420", Kind::Discrete, 0, "it lacks Vulkan 1.2");
+    add("llvmpipe (LLVM 15)", Kind::Software, 22);
+    add("llvmpipe (LLVM 20)", Kind::Software, 25);
+    add("Intel UHD 620", Kind::Integrated);
+    add("Radeon RX 580", Kind::Discrete);
+  }
+
+  std::vector<backend::AdapterRef> adapters;
   const std::string unusable = "0: GeForce GT 420 (cannot be used: it lacks Vulkan 1.2)";
 };
 
@@ -94,20 +106,20 @@ TEST_F(Choice, ExplainsWhyThereIsNoDeviceAndWhatToInstall) {
   const auto says = [](const std::string& cause) {
     return AllOf(HasSubstr(cause), HasSubstr("mesa-vulkan-drivers"));
   };
-  EXPECT_THAT(device::explain_absence({{adapters[0]}}), says(unusable));
-  EXPECT_THAT(device::explain_absence({}), says("Devices: none"));
-  EXPECT_THAT(device::explain_absence({.problem = "The loader is missing"}), says("The loader is missing."));
+  EXPECT_THAT(devices::explain_absence({{adapters[0]}}), says(unusable));
+  EXPECT_THAT(devices::explain_absence({}), says("Devices: none"));
+  EXPECT_THAT(devices::explain_absence({.problem = "The loader is missing"}), says("The loader is missing."));
 }
 
 TEST(Emulation, NeverExceedsTheRealDevice) {
-  using C = Capabilities;
+  using C = Traits;
   const C weak{.memory_bytes = 1 << 28,
                .max_allocation_bytes = 1 << 27,
                .shared_memory_bytes = 1 << 14,
                .max_group_threads = 128};
-  for (const std::string_view profile : device::emulation_profiles()) {
+  for (const std::string_view profile : vulkan::emulation_profiles()) {
     for (const C& real : {weak, large_gpu()}) {
-      const C emulated = device::emulate(profile, real);
+      const C emulated = vulkan::emulate(profile, real);
       for (const auto limit :
            {&C::memory_bytes, &C::max_allocation_bytes, &C::shared_memory_bytes, &C::max_group_threads}) {
         EXPECT_GT(emulated.*limit, 0) << profile;
@@ -122,13 +134,13 @@ TEST(Emulation, NeverExceedsTheRealDevice) {
 }
 
 TEST(Emulation, TakesTheLimitsOfTheNamedCard) {
-  const Capabilities card = device::emulate("GTX1060", large_gpu());
+  const Traits card = vulkan::emulate("GTX1060", large_gpu());
   EXPECT_EQ(card.name, "Large GPU as gtx1060");
   EXPECT_EQ(card.memory_bytes, int64_t{6} << 30);
   EXPECT_FALSE(card.unified_memory);
-  EXPECT_FALSE(device::emulate("wsl2", large_gpu()).storage_8bit);
-  EXPECT_EQ(device::emulate("native", large_gpu()).name, "Large GPU");
-  EXPECT_THAT([] { device::emulate("voodoo2", large_gpu()); },
+  EXPECT_FALSE(vulkan::emulate("wsl2", large_gpu()).storage_8bit);
+  EXPECT_EQ(vulkan::emulate("native", large_gpu()).name, "Large GPU");
+  EXPECT_THAT([] { vulkan::emulate("voodoo2", large_gpu()); },
               throws("PUMICE_EMULATE=voodoo2", "native", "rx580"));
 }
 

@@ -41,9 +41,7 @@ class Faults : public OnMockGpu {
     }
   }
 
-  static auto all_name_the_device() {
-    return ::testing::Each(::testing::HasSubstr(adapter().capabilities.name));
-  }
+  static auto all_name_the_device() { return ::testing::Each(::testing::HasSubstr(adapter().traits.name)); }
 };
 
 TEST_F(Faults, AnyCallMayRunOutOfMemory) {
@@ -74,7 +72,7 @@ TEST_F(Faults, TryingAgainAfterAnyFailureNeverHangs) {
         EXPECT_THAT(download(stream, upload(stream, {1, 2, 3, 4})), ElementsAre(1, 2, 3, 4));
         stream.synchronize();
       } catch (const Error& error) {
-        EXPECT_THAT(error.what(), ::testing::HasSubstr(adapter().capabilities.name));
+        EXPECT_THAT(error.what(), ::testing::HasSubstr(adapter().traits.name));
       }
     }
     if (!mock_gpu_recover()) return;
@@ -88,8 +86,7 @@ TEST_F(Faults, ALostDeviceNamesItsKernelsAndStaysLost) {
   const View later = ops::empty(stream, DType::I32, {4});
   stream.enqueue(scale(later, earlier));
   mock_gpu_fail_after(0, MockFailure::CancelledInSilence);
-  const auto is_lost =
-      throws<DeviceError>(adapter().capabilities.name, "was lost", "had not finished: scale.");
+  const auto is_lost = throws<DeviceError>(adapter().traits.name, "was lost", "had not finished: scale.");
   EXPECT_THAT([&] { download(stream, later); }, is_lost);
   EXPECT_THAT([&] { download(stream, earlier); }, is_lost);
   EXPECT_THAT([&] { stream.synchronize(); }, is_lost);
@@ -108,8 +105,8 @@ TEST_F(Faults, OtherTensorsOutliveAWindowThatFails) {
 }
 
 TEST_F(Faults, TheCheckForCutLoopsAccusesNoSoundDriver) {
-  device::Adapter suspect = adapter();
-  suspect.capabilities.cuts_loops = true;
+  vulkan::Adapter suspect = adapter();
+  suspect.traits.cuts_loops = true;
   Stream stream(suspect, {}, {});
   Workout(stream, 1, 8, 64).run(30);
   EXPECT_THAT([] { graph::raise_fault(graph::kLoopWasCut, "Old"); },
@@ -117,8 +114,8 @@ TEST_F(Faults, TheCheckForCutLoopsAccusesNoSoundDriver) {
 }
 
 TEST_F(Faults, NoSubmitHoldsMoreWorkThanAWatchdogAllows) {
-  device::Adapter small = adapter();
-  small.capabilities.compute_units = 1;
+  vulkan::Adapter small = adapter();
+  small.traits.compute_units = 1;
   Stream stream(small, {}, {});
   constexpr int64_t kRows = 1 << 12;
   const View row = upload(stream, Integers(1 << 13, 1));
@@ -128,7 +125,7 @@ TEST_F(Faults, NoSubmitHoldsMoreWorkThanAWatchdogAllows) {
   const Node node = sum(sums, row.repeat(0, kRows));
   stream.enqueue(node);
   stream.synchronize();
-  EXPECT_GE(counters().submits, node.work() / most_work_in_a_submit(small.capabilities));
+  EXPECT_GE(counters().submits, node.work() / most_work_in_a_submit(small.traits));
   EXPECT_GE(counters().submits, 4);
   EXPECT_THAT(download(stream, sums), ::testing::Each(1 << 13));
 }

@@ -6,9 +6,9 @@
 #include <random>
 
 #include "base/error.h"
-#include "device/capabilities.h"
 #include "graph/expression.h"
 #include "graph/node.h"
+#include "vulkan/device/traits.h"
 
 namespace pumice::tests {
 
@@ -45,10 +45,10 @@ class Random {
   std::mt19937 engine_;
 };
 
-inline device::Capabilities large_gpu() {
+inline vulkan::Traits large_gpu() {
   return {.name = "Large GPU",
-          .kind = device::Kind::Discrete,
-          .tiling = device::Tiling::LargeGpu,
+          .kind = vulkan::Kind::Discrete,
+          .tiling = vulkan::Tiling::LargeGpu,
           .compute_units = 64,
           .memory_bytes = int64_t{64} << 30,
           .free_memory_bytes = int64_t{64} << 30,

@@ -1,81 +1,85 @@
 #include <fmt/format.h>
 
-#include "device/adapter.h"
-#include "device/emulation.h"
-#include "device/glsl.h"
 #include "graph/window.h"
 #include "helpers.h"
-#include "kernels/families.h"
-#include "kernels/link.h"
-#include "kernels/matmul/choice.h"
+#include "vulkan/device/adapter.h"
+#include "vulkan/device/emulation.h"
+#include "vulkan/device/glsl.h"
+#include "vulkan/kernels/families.h"
+#include "vulkan/kernels/link.h"
+#include "vulkan/kernels/matmul/choice.h"
 
 namespace pumice::tests {
 namespace {
 
-using kernels::Dispatch;
-using kernels::Launch;
+using vulkan::Dispatch;
+using vulkan::Launch;
+using vulkan::Linked;
 
-std::vector<device::Capabilities> devices() {
-  std::vector<device::Capabilities> all{{.name = "software",
-                                         .tiling = device::Tiling::Software,
-                                         .compute_units = 16,
-                                         .shared_memory_bytes = 32 << 10,
-                                         .max_group_threads = 1024},
-                                        {.name = "the least that Vulkan allows",
-                                         .tiling = device::Tiling::LargeGpu,
-                                         .compute_units = 4,
-                                         .shared_memory_bytes = 16 << 10,
-                                         .max_group_threads = 128}};
-  for (const std::string_view profile : device::emulation_profiles())
-    all.push_back(device::emulate(profile, large_gpu()));
+std::vector<vulkan::Traits> all_devices() {
+  std::vector<vulkan::Traits> all{{.name = "software",
+                                   .tiling = vulkan::Tiling::Software,
+                                   .compute_units = 16,
+                                   .shared_memory_bytes = 32 << 10,
+                                   .max_group_threads = 1024},
+                                  {.name = "the least that Vulkan allows",
+                                   .tiling = vulkan::Tiling::LargeGpu,
+                                   .compute_units = 4,
+                                   .shared_memory_bytes = 16 << 10,
+                                   .max_group_threads = 128}};
+  for (const std::string_view profile : vulkan::emulation_profiles())
+    all.push_back(vulkan::emulate(profile, large_gpu()));
   return all;
 }
 
 TEST(MatmulChoice, CoversKWithATileThatSuitsAndFitsTheDevice) {
   Random random(1);
   const auto size = [&] { return 1 + random.below(1 << random.below(16)); };
-  for (const device::Capabilities& device : devices()) {
+  for (const vulkan::Traits& device : all_devices()) {
     for (int round = 0; round < 200; ++round) {
-      const kernels::MatmulProblem problem{1 + random.below(4), size(), size(), size(),
-                                           random.one_in(4) ? DType::F64 : DType::F32};
+      const vulkan::MatmulProblem problem{1 + random.below(4), size(), size(), size(),
+                                          random.one_in(4) ? DType::F64 : DType::F32};
       SCOPED_TRACE(fmt::format("{}: {} x {} x {}", device.name, problem.m, problem.n, problem.k));
-      const auto [tile, slices, length] = kernels::choose_matmul(problem, {device});
+      const auto [tile, slices, length] = vulkan::choose_matmul(problem, {device, {}});
       ASSERT_GE(slices * length, problem.k);
       ASSERT_LT((slices - 1) * length, problem.k) << "the last slice is empty";
       ASSERT_EQ(length % std::max<int64_t>(tile->k, 1), 0);
-      ASSERT_TRUE(kernels::suits(*tile, device));
-      ASSERT_EQ(tile->tiling == device::Tiling::Software, device.tiling == device::Tiling::Software);
+      ASSERT_TRUE(vulkan::suits(*tile, device));
+      ASSERT_EQ(tile->tiling == vulkan::Tiling::Software, device.tiling == vulkan::Tiling::Software);
       ASSERT_LE(tile->threads(device), device.max_group_threads);
-      ASSERT_TRUE(kernels::fits(*tile, problem.type, device));
+      ASSERT_TRUE(vulkan::fits(*tile, problem.type, device));
     }
   }
 }
 
 TEST(MatmulChoice, SplitsALongKOnlyWhenTilesAreFew) {
-  for (const device::Capabilities& device : devices()) {
-    EXPECT_GT(kernels::choose_matmul({1, 8, 8, 4096, DType::F32}, {device}).slices, 1) << device.name;
-    EXPECT_EQ(kernels::choose_matmul({1, 4096, 4096, 4096, DType::F32}, {device}).slices, 1) << device.name;
+  for (const vulkan::Traits& device : all_devices()) {
+    EXPECT_GT(vulkan::choose_matmul({1, 8, 8, 4096, DType::F32}, {device, {}}).slices, 1) << device.name;
+    EXPECT_EQ(vulkan::choose_matmul({1, 4096, 4096, 4096, DType::F32}, {device, {}}).slices, 1)
+        << device.name;
   }
 }
 
 /// A dispatch whose arguments are `addresses` addresses, then the numbers 100, 101 and so on.
 Dispatch dispatch_of(int64_t groups, int addresses = 0, uint32_t numbers = 0) {
-  Dispatch dispatch{.family = "test", .groups = groups};
+  Dispatch dispatch;
+  dispatch.family = "test";
+  dispatch.groups = groups;
   for (int index = 0; index < addresses; ++index) {
-    dispatch.arguments.push_back({fmt::format("address{}", index), "uint64_t", 8, kernels::Address{}});
+    dispatch.arguments.push_back({fmt::format("address{}", index), "uint64_t", 8, vulkan::Address{}});
   }
   for (uint32_t index = 0; index < numbers; ++index) {
-    dispatch.arguments.push_back({fmt::format("number{}", index), "uint", 4, kernels::Literal{100 + index}});
+    dispatch.arguments.push_back({fmt::format("number{}", index), "uint", 4, vulkan::Literal{100 + index}});
   }
   return dispatch;
 }
 
-Launch link(const Dispatch& dispatch) { return kernels::link(std::array{&dispatch}, large_gpu()); }
+Linked link(const Dispatch& dispatch) { return vulkan::link(std::array{&dispatch}, large_gpu()); }
 
 TEST(Link, FoldsALongGridWithLessThanAColumnToSpare) {
-  EXPECT_THAT(kernels::grid_for(65535), ElementsAre(65535, 1));
+  EXPECT_THAT(vulkan::grid_for(65535), ElementsAre(65535, 1));
   for (const int64_t groups : {1, 65536, 131071, 1000003, INT32_MAX}) {
-    const auto [width, height] = kernels::grid_for(groups);
+    const auto [width, height] = vulkan::grid_for(groups);
     EXPECT_LE(std::max(width, height), 65535U) << groups;
     EXPECT_GE(int64_t{width} * height, groups);
     EXPECT_LT(int64_t{width - 1} * height, groups);
@@ -86,11 +90,11 @@ TEST(Link, PushesAtMost128BytesAndPutsTheRestInTheArgumentBuffer) {
   for (const int addresses : {0, 3, 13, 14, 15, 40}) {
     for (const uint32_t numbers : {0, 1, 2, 3, 29}) {
       SCOPED_TRACE(fmt::format("{} addresses and {} numbers", addresses, numbers));
-      const Launch launch = link(dispatch_of(1, addresses, numbers));
+      const auto [source, launch] = link(dispatch_of(1, addresses, numbers));
       const size_t buffered_words = launch.words.size() - launch.pushed_words;
       EXPECT_LE(4 * launch.pushed_words, 128U);
       EXPECT_EQ(buffered_words > 0, 4 * launch.words.size() > 128);
-      EXPECT_EQ(buffered_words > 0, launch.source.find("#define BUFFERED_ARGUMENTS") != std::string::npos);
+      EXPECT_EQ(buffered_words > 0, source.find("#define BUFFERED_ARGUMENTS") != std::string::npos);
       EXPECT_EQ(buffered_words % 2, 0U);
       EXPECT_EQ(std::ssize(launch.patches), addresses);
       for (const Launch::Patch& patch : launch.patches) EXPECT_EQ(patch.word % 2, 0U);
@@ -103,37 +107,39 @@ TEST(Link, PushesAtMost128BytesAndPutsTheRestInTheArgumentBuffer) {
 /// Expects the two nodes to differ only in the arguments of their one kernel.
 template <class Family>
 void expect_one_shader(const Node& first, const Node& second) {
-  const auto launch = [](const Node& queued) {
+  const auto linked = [](const Node& queued) {
     const Node node = graph::Window({queued}).nodes[0];
-    return link(kernels::lower(std::get<Family>(node.family), node.ports, {large_gpu()}).at(0));
+    return link(
+        vulkan::lower(std::get<Family>(node.family), node.ports_of<Family>(), {large_gpu(), {}}).at(0));
   };
-  EXPECT_EQ(launch(first).source, launch(second).source);
-  EXPECT_NE(launch(first).words, launch(second).words);
+  EXPECT_EQ(linked(first).source, linked(second).source);
+  EXPECT_NE(linked(first).launch.words, linked(second).launch.words);
 }
 
 View floats(int64_t rows, int64_t columns) { return tensor({rows, columns}, DType::F32); }
 
 TEST(Lowering, MatrixUnitsOfEveryUsualShapeGetAShaderThatCompiles) {
-  if (!device::is_built_with_matrix_units()) GTEST_SKIP() << "this build has no matrix units";
+  if (!vulkan::is_built_with_matrix_units()) GTEST_SKIP() << "this build has no matrix units";
   struct Units {
     int64_t subgroup_size;
-    device::MatrixShape shape;
+    vulkan::MatrixShape shape;
     DType type;
   };
   for (const auto& [subgroup_size, shape, type] :
        {Units{32, {16, 16, 16}, DType::BF16}, Units{32, {16, 8, 16}, DType::F16},
         Units{64, {16, 16, 16}, DType::F16}, Units{16, {8, 16, 16}, DType::BF16},
         Units{32, {16, 8, 8}, DType::F16}}) {
-    device::Capabilities device = large_gpu();
+    vulkan::Traits device = large_gpu();
     device.subgroup_size = subgroup_size;
     device.float16_matrix = device.bfloat16_matrix = shape;
     device.fast_matrix_units = true;
     const View square = tensor({1024, 1024}, type);
     const Dispatch dispatch =
-        kernels::lower(graph::Matmul{}, matmul(square, square, square).ports, {device}).at(0);
+        vulkan::lower(graph::Matmul{}, matmul(square, square, square).ports_of<graph::Matmul>(), {device, {}})
+            .at(0);
     EXPECT_TRUE(dispatch.full_subgroups);
     EXPECT_THAT(dispatch.body, ::testing::HasSubstr(fmt::format("MATRIX_N {}\n", shape.n)));
-    EXPECT_NO_THROW(device::compile_glsl(link(dispatch).source));
+    EXPECT_NO_THROW(vulkan::compile_glsl(link(dispatch).source));
   }
 }
 

@@ -4,9 +4,12 @@
 #include <numeric>
 
 #include "base/counters.h"
+#include "devices/adapters.h"
 #include "helpers.h"
 #include "mock_gpu.h"
 #include "ops/map.h"
+#include "runtime/stream.h"
+#include "vulkan/device/adapter.h"
 
 namespace pumice::tests {
 
@@ -16,11 +19,11 @@ using Integers = std::vector<int32_t>;
 /// For tests that run kernels. Each must leave none of the driver's objects behind.
 class OnMockGpu : public ::testing::Test {
  protected:
-  static const device::Adapter& adapter() {
-    static const device::Adapter first = [] {
+  static const vulkan::Adapter& adapter() {
+    static const vulkan::Adapter first = [] {
       setenv("VK_ADD_LAYER_PATH", MOCK_GPU_FOLDER, 1);
       setenv("VK_INSTANCE_LAYERS", "VK_LAYER_PUMICE_mock_gpu", 1);
-      return device::choose(device::discover().adapters, {}).at(0);
+      return dynamic_cast<const vulkan::Adapter&>(*devices::choose(devices::discover().adapters, {}).at(0));
     }();
     return first;
   }

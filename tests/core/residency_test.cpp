@@ -40,7 +40,7 @@ TEST(CheapestGap, CostsWhatTryingEveryAddressFinds) {
 }
 
 TEST(Budget, IsACardsOwnMemoryOrAllOfAnIntegratedGpus) {
-  device::Capabilities device{.free_memory_bytes = 16 << 20, .free_host_bytes = 64 << 20};
+  backend::Capabilities device{.free_memory_bytes = 16 << 20, .free_host_bytes = 64 << 20};
   const auto mebibytes = [&](std::optional<int64_t> limit) {
     const runtime::Budget budget = runtime::Budget::of(device, limit);
     return std::tuple(budget.device >> 20, budget.total >> 20, budget.evicts);

@@ -6,7 +6,7 @@ namespace pumice::tests {
 namespace {
 
 /// A function that vets `node`, for `throws` to call.
-auto vetting(const Node& node, const device::Capabilities& device = large_gpu()) {
+auto vetting(const Node& node, const backend::Capabilities& device = capabilities_of(large_gpu())) {
   return [=] { runtime::check_limits(node, device); };
 }
 
@@ -58,7 +58,7 @@ TEST(SeparateReads, PointsTheReadAtACopyOfJustItsSpan) {
   Node node = scale(x.slice(0, 4, 6), x.slice(0, 3, 6).flip(0));
   const std::vector<Node> copies = runtime::separate_reads_from_writes(node, allocate);
   ASSERT_EQ(copies.size(), 1U);
-  const View& source = copies[0].ports[0].accesses[0].view;
+  const View& source = copies[0].ports_of<graph::Transfer>().source.accesses[0].view;
   const View& copy = copies[0].store().accesses[0].view;
   EXPECT_TRUE(source.same_elements({x.storage, DType::U8, 12, {24}, {1}}));
   EXPECT_EQ(copy.storage->bytes, 24);

@@ -2,7 +2,7 @@
 // gradients.
 // `./dev fuzz` runs it. Anything but a clear refusal is a finding.
 
-#include "tile/program.h"
+#include "tile/computation.h"
 
 namespace {
 
@@ -28,17 +28,17 @@ std::vector<tile::TensorType> inputs_for(const tile::syntax::Function& function)
 
 // NOLINTNEXTLINE(readability-identifier-naming)
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
-  tile::Program program;
+  tile::Computation computation;
   try {
     const tile::Source source({reinterpret_cast<const char*>(data), size});
     const tile::syntax::Function function = tile::parse(source);
     tile::check(source, function);
-    program = tile::bind(source, function, inputs_for(function));
+    computation = tile::bind(source, function, inputs_for(function));
   } catch (const tile::SourceError&) {
     return 0;
   }
   try {
-    tile::differentiate(program, std::vector<bool>(program.outputs.size(), true));
+    tile::differentiate(computation, std::vector<bool>(computation.outputs.size(), true));
   } catch (const InvalidArgument&) {
     // A gradient may pass a limit that its function is just inside.
     return 0;

@@ -4,7 +4,7 @@
 
 #include "operators/table.h"
 #include "ops/formulas.h"
-#include "ops/windows.h"
+#include "ops/sliding.h"
 
 namespace pumice::onnx {
 namespace {

@@ -28,7 +28,7 @@ struct Pool {
     }
   }
 
-  ops::Windows windows_in(const View& x) const { return {x, window.sliding, shape.from(2), window.taps}; }
+  ops::SlidingView windows_in(const View& x) const { return {x, window.sliding, shape.from(2), window.taps}; }
 
   SlidingWindow window;
   Dims shape;
@@ -36,7 +36,7 @@ struct Pool {
 };
 
 /// Sets each element of `out` to `finish` of the sum of `term` over its window. Padding reads as zero.
-void sum_windows(const Call& call, const View& out, const ops::Windows& windows,
+void sum_windows(const Call& call, const View& out, const ops::SlidingView& windows,
                  const std::function<Value(Value)>& term,
                  const std::function<Value(Expression&, Value)>& finish) {
   const View each = padded_to_rank(out, windows.shape().size());
@@ -117,7 +117,7 @@ View local_response_norm(const Call& call) {
   const int64_t size = node.integer("size");
   require(size > 0, "expected a positive size, but got {}", size);
   const View channels = x.transpose(1, last);
-  const ops::Windows windows(channels, {{1}, {(size - 1) / 2}, {1}}, {x.shape[1]}, {size});
+  const ops::SlidingView windows(channels, {{1}, {(size - 1) / 2}, {1}}, {x.shape[1]}, {size});
   View out = call.result(x.shape);
   sum_windows(call, out.transpose(1, last), windows, ops::square, [&](Expression& at, Value sum) {
     const Value base = node.real("bias") + node.real("alpha") / static_cast<double>(size) * sum;

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "call.h"
-#include "ops/windows.h"
+#include "ops/sliding.h"
 
 namespace pumice::onnx {
 

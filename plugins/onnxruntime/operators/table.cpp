@@ -28,7 +28,7 @@ const Operator& operator_for(const Node& node) {
   return row->second;
 }
 
-void require_support(const Node& node, const device::Capabilities& device) {
+void require_support(const Node& node, const backend::Capabilities& device) {
   const Operator& op = operator_for(node);
   require<Unsupported>(node.version <= kNewestOpset, "it is from opset {}", node.version);
   require<Unsupported>(!node.attributes.contains("broadcast") && !node.attributes.contains("is_test"),

@@ -48,7 +48,7 @@ Table view_operators();
 const Operator& operator_for(const Node& node);
 
 /// Throws Unsupported, with the reason, unless `node` can run on `device`.
-void require_support(const Node& node, const device::Capabilities& device);
+void require_support(const Node& node, const backend::Capabilities& device);
 
 // Checks that several operators share.
 void only_floats(const Node& node);

@@ -3,7 +3,7 @@
 #include <torch/csrc/autograd/graph_task.h>
 
 #include "bridge.h"
-#include "runtime/devices.h"
+#include "devices/devices.h"
 
 namespace pumice::pytorch {
 namespace {
@@ -18,7 +18,7 @@ void note_autograd_thread(c10::DeviceIndex device) {
 
 void wait_for_autograd_threads() {
   const c10::InferenceMode differentiable(false);
-  for (size_t device = 0; device < has_run_backward.size() && !runtime::is_in_bad_fork(); ++device) {
+  for (size_t device = 0; device < has_run_backward.size() && !devices::is_in_bad_fork(); ++device) {
     if (!has_run_backward[device]) continue;
     // The thread takes passes in order, and this one holds nothing of Python's.
     const at::TensorOptions options = at::Device(kDeviceType, static_cast<c10::DeviceIndex>(device));

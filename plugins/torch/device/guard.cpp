@@ -4,7 +4,7 @@
 
 #include "bridge.h"
 #include "device/autograd_threads.h"
-#include "runtime/devices.h"
+#include "devices/devices.h"
 
 namespace pumice::pytorch {
 namespace {
@@ -36,7 +36,7 @@ class Guard final : public c10::impl::DeviceGuardImplInterface {
     return {kDeviceType, std::exchange(current, resolved(device).index())};
   }
   void synchronizeDevice(c10::DeviceIndex index) const override {
-    with_torch_errors([&] { runtime::stream(index < 0 ? current : index).synchronize(); });
+    with_torch_errors([&] { devices::stream(index < 0 ? current : index).synchronize(); });
   }
 
   c10::Stream getStream(c10::Device device) const override {
@@ -59,14 +59,14 @@ class Guard final : public c10::impl::DeviceGuardImplInterface {
     return c10::Stream(c10::Stream::UNSAFE, next.device(), previous);
   }
   bool queryStream(const c10::Stream& name) const override {
-    runtime::Stream& queue = runtime::stream(name.device_index());
+    runtime::Stream& queue = devices::stream(name.device_index());
     return with_torch_errors([&] { return queue.has_completed(queue.record_event()); });
   }
   void synchronizeStream(const c10::Stream& name) const override { synchronizeDevice(name.device_index()); }
 
   void record(void** handle, const c10::Stream& name, c10::DeviceIndex /*device*/,
               c10::EventFlag flag) const override {
-    runtime::Stream& queue = runtime::stream(name.device_index());
+    runtime::Stream& queue = devices::stream(name.device_index());
     // The flag is BACKEND_DEFAULT in torch 2.13, and the bit TIMING in 2.16.
     const bool timed = (static_cast<int>(flag) & 1) != 0;
     Event event{&queue, with_torch_errors([&] { return queue.record_event(timed); })};
@@ -77,7 +77,7 @@ class Guard final : public c10::impl::DeviceGuardImplInterface {
     delete static_cast<Event*>(handle);
   }
   void block(void* handle, const c10::Stream& name) const override {
-    if (handle != nullptr && event_at(handle).stream != &runtime::stream(name.device_index()))
+    if (handle != nullptr && event_at(handle).stream != &devices::stream(name.device_index()))
       synchronizeEvent(handle);
   }
   bool queryEvent(void* handle) const override {
@@ -101,7 +101,7 @@ c10::DeviceIndex current_device() { return current; }
 
 c10::DeviceIndex device_count() noexcept {
   try {
-    return static_cast<c10::DeviceIndex>(runtime::devices().size());
+    return static_cast<c10::DeviceIndex>(devices::in_use().size());
   } catch (const std::exception&) {
     return 0;
   }

@@ -7,7 +7,7 @@
 #include "device/generator.h"
 #include "device/guard.h"
 #include "device/storage.h"
-#include "runtime/devices.h"
+#include "devices/devices.h"
 
 namespace pumice::pytorch {
 namespace {
@@ -53,7 +53,7 @@ struct Hooks final : at::PrivateUse1HooksInterface {
   bool isAvailable() const override { return device_count() > 0; }
   c10::DeviceIndex deviceCount() const override { return device_count(); }
   bool hasPrimaryContext(c10::DeviceIndex device) const override {
-    return runtime::open_stream(device) != nullptr;
+    return devices::open_stream(device) != nullptr;
   }
 
   const at::Generator& getDefaultGenerator(c10::DeviceIndex device) const override {

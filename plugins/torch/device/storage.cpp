@@ -4,7 +4,7 @@
 
 #include "bridge.h"
 #include "device/guard.h"
-#include "runtime/devices.h"
+#include "devices/devices.h"
 
 namespace pumice::pytorch {
 namespace {
@@ -50,7 +50,7 @@ class Allocator final : public c10::DeviceAllocator {
 
   void emptyCache(c10::MempoolId_t /*pool*/) override {
     for (int device = 0; device < device_count(); ++device) {
-      if (runtime::Stream* open = runtime::open_stream(device))
+      if (runtime::Stream* open = devices::open_stream(device))
         with_torch_errors([&] { open->release_cached_memory(); });
     }
   }
@@ -60,7 +60,7 @@ class Allocator final : public c10::DeviceAllocator {
     c10::CachingDeviceAllocator::DeviceStats stats;
     stats.allocated_bytes[kAll].current = usage_of(device).now;
     stats.allocated_bytes[kAll].peak = usage_of(device).peak;
-    if (const runtime::Stream* open = runtime::open_stream(device))
+    if (const runtime::Stream* open = devices::open_stream(device))
       stats.reserved_bytes[kAll].current = open->reserved_bytes();
     return stats;
   }
@@ -70,7 +70,7 @@ class Allocator final : public c10::DeviceAllocator {
   }
 
   std::pair<size_t, size_t> getMemoryInfo(c10::DeviceIndex device) override {
-    const int64_t total = runtime::stream(device).budget().device;
+    const int64_t total = devices::stream(device).budget().device;
     return {std::max<int64_t>(total - usage_of(device).now, 0), total};
   }
 };

@@ -8,8 +8,8 @@
 #include <cmath>
 
 #include "device/generator.h"
+#include "devices/devices.h"
 #include "dispatch/define.h"
-#include "runtime/devices.h"
 
 namespace pumice::pytorch {
 namespace {
@@ -44,7 +44,7 @@ bool can_fuse(const Tensor& query, const Tensor& key, const Tensor& value, const
     if (key.size(dim) != value.size(dim) || (query.size(dim) != key.size(dim) && !shares_heads)) return false;
     if (mask && dim + mask->dim() >= rank && mask->size(dim - rank) > query.size(dim)) return false;
   }
-  return ops::has_attention_kernel(runtime::stream(query.device().index()), dtype_of(query.scalar_type()));
+  return ops::has_attention_kernel(devices::stream(query.device().index()), dtype_of(query.scalar_type()));
 }
 
 int64_t choose_backend(const Tensor& query, const Tensor& key, const Tensor& value, const Mask& mask,

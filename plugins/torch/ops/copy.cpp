@@ -7,13 +7,13 @@
 
 #include "bridge.h"
 #include "device/storage.h"
+#include "devices/devices.h"
 #include "dispatch/fallback.h"
-#include "runtime/devices.h"
 
 namespace pumice::pytorch {
 namespace {
 
-runtime::Stream& stream_of(const Tensor& tensor) { return runtime::stream(tensor.device().index()); }
+runtime::Stream& stream_of(const Tensor& tensor) { return devices::stream(tensor.device().index()); }
 
 /// From a tensor's first element to its last.
 std::span<std::byte> host_span(const Tensor& tensor) {

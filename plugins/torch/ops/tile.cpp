@@ -5,6 +5,7 @@
 
 #include "base/lru_cache.h"
 #include "bridge.h"
+#include "runtime/listing.h"
 #include "tile/function.h"
 
 namespace pumice::pytorch {
@@ -76,7 +77,7 @@ void differentiate_tile(std::string_view source, at::TensorList inputs, const Ma
 
 std::vector<std::string> glsl_of_tile(std::string_view source, at::TensorList inputs) {
   return with_tile(source, inputs, [&](const tile::Function& function, const std::vector<View>& views) {
-    return function.glsl(stream(), views);
+    return runtime::list_kernels(stream(), [&] { return function(stream(), views); });
   });
 }
 

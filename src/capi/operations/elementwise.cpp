@@ -51,11 +51,11 @@ Operation elementwise(std::string_view name, Types types, Value (*formula)(Value
 }
 
 Types types_of(const graph::Operation& row) {
-  if (row.float_glsl.empty()) return Types::Integers;
-  if (row.domain == graph::Domain::Float32)
-    return row.integer_glsl.empty() ? Types::NarrowFloats : Types::NarrowNumbers;
-  if (row.domain == graph::Domain::Test) return Types::Any;
-  return row.integer_glsl.empty() ? Types::Floats : Types::Numbers;
+  if (row.takes == graph::Takes::Integers) return Types::Integers;
+  if (row.gives == graph::Gives::SameUpTo32)
+    return row.takes == graph::Takes::Floats ? Types::NarrowFloats : Types::NarrowNumbers;
+  if (row.gives == graph::Gives::Bool) return Types::Any;
+  return row.takes == graph::Takes::Floats ? Types::Floats : Types::Numbers;
 }
 
 }  // namespace

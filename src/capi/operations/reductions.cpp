@@ -32,7 +32,7 @@ auto reducing(auto write, std::optional<DType> dtype = {}) {
   };
 }
 
-auto by(void (*reduce)(runtime::Stream&, const View&, const View&, const Dims&)) {
+auto by(void (*reduce)(ops::Stream&, const View&, const View&, const Dims&)) {
   return [=](const Call& call, const auto&... arguments) { reduce(call.stream, arguments...); };
 }
 

@@ -1,0 +1,116 @@
+#include "subgraph.h"
+
+#include "device_memory.h"
+#include "devices/devices.h"
+
+namespace pumice::onnx {
+namespace {
+
+/// Kernels widen a 16-bit float when they read it, which loses a NaN's payload.
+View as_plain_bits(View view) {
+  if (is_float(view.dtype) && size_of(view.dtype) == 2) view.dtype = DType::I16;
+  return view;
+}
+
+}  // namespace
+
+Subgraph::Subgraph(int device, Ort::ConstGraph graph, Ort::ConstNode fused)
+    : device_(device), stream_(devices::stream(device)) {
+  const Turn turn(device_);
+  for (const Ort::ConstValueInfo& input : fused.GetInputs()) inputs_.push_back(slot_of(input.GetName()));
+  for (const Ort::ConstValueInfo& output : fused.GetOutputs()) outputs_.push_back(slot_of(output.GetName()));
+  for (const Ort::ConstNode& node : graph.GetNodes()) add_step(node);
+  find_last_uses();
+  stream_.synchronize();
+}
+
+Subgraph::Slot Subgraph::slot_of(const std::string& name) {
+  const auto [entry, is_new] = slots_.emplace(name, constants_.size());
+  if (is_new) constants_.emplace_back();
+  return entry->second;
+}
+
+void Subgraph::add_step(Ort::ConstNode source) {
+  Step step{read_node(source)};
+  step.op = &operator_for(step.node);
+  const std::vector<Ort::ConstValueInfo> sources = source.GetInputs();
+  bool is_constant = true;
+  for (size_t index = 0; index < sources.size(); ++index) {
+    const Operand& input = step.node.inputs[index];
+    View& constant = constants_[step.inputs.emplace_back(slot_of(input.name))];
+    if (input.name.empty() || constant.storage) continue;
+    if (sources[index].IsConstantInitializer()) {
+      constant = input.value ? *input.value : uploaded(stream_, initializer_of(sources[index]));
+    } else {
+      is_constant = false;
+    }
+  }
+  for (const Operand& output : step.node.outputs) step.outputs.push_back(slot_of(output.name));
+  if (is_constant) {
+    execute(step, constants_);
+  } else {
+    steps_.push_back(std::move(step));
+  }
+}
+
+void Subgraph::find_last_uses() {
+  std::vector<bool> is_needed(constants_.size());
+  for (const Slot slot : outputs_) is_needed[slot] = true;
+  for (auto step = steps_.rbegin(); step != steps_.rend(); ++step) {
+    for (const auto& slots : {step->outputs, step->inputs}) {
+      for (const Slot slot : slots) {
+        if (!is_needed[slot]) step->last_uses.push_back(slot);
+        is_needed[slot] = true;
+      }
+    }
+  }
+  for (Slot slot = 0; slot < constants_.size(); ++slot) {
+    if (!is_needed[slot]) constants_[slot] = {};
+  }
+}
+
+void Subgraph::execute(const Step& step, Tensors& tensors) const {
+  Tensors inputs;
+  for (const Slot slot : step.inputs) inputs.push_back(tensors[slot]);
+  try {
+    Results results = step.op->run(Call(stream_, step.node, std::move(inputs), step.op->takes_shapes));
+    for (size_t index = 0; index < step.outputs.size(); ++index) {
+      if (step.node.has_output(index)) tensors[step.outputs[index]] = std::move(results.at(index));
+    }
+  } catch (const InvalidArgument& error) {
+    fail("{} node '{}': {}", step.node.type, step.node.name, error.what());
+  } catch (const Unsupported& error) {
+    fail<Unsupported>("{} node '{}': {}", step.node.type, step.node.name, error.what());
+  }
+  for (const Slot slot : step.last_uses) tensors[slot] = {};
+}
+
+void Subgraph::queue(Ort::KernelContext context) const {
+  Tensors tensors = constants_;
+  for (size_t index = 0; index < inputs_.size(); ++index)
+    tensors[inputs_[index]] = input_view(stream_, context.GetInput(index));
+  for (const Step& step : steps_) execute(step, tensors);
+  for (size_t index = 0; index < outputs_.size(); ++index) {
+    const View& result = tensors[outputs_[index]];
+    const Ort::UnownedValue output = context.GetOutput(index, result.shape.begin(), result.rank());
+    if (result.numel() > 0 && output.GetTensorRawData() == nullptr)
+      fail<OutOfMemory>("{} has no room for an output of shape {}", stream_.capabilities().name,
+                        to_string(result.shape));
+    ops::copy(stream_, as_plain_bits(view_of(stream_, Ort::ConstValue(output))),
+              as_plain_bits(on_device(stream_, result)));
+  }
+}
+
+void Subgraph::run(Ort::KernelContext context) const {
+  const Turn turn(device_);
+  try {
+    queue(context);
+  } catch (const std::exception&) {
+    // What was queued may hold a bad index, which must not be left for the next run to find.
+    stream_.synchronize();
+    throw;
+  }
+  stream_.synchronize();
+}
+
+}  // namespace pumice::onnx

@@ -1,0 +1,76 @@
+#include <algorithm>
+
+#include "base/check.h"
+#include "base/text.h"
+#include "devices/adapters.h"
+
+namespace pumice::devices {
+namespace {
+
+using backend::Adapter;
+using backend::Kind;
+
+constexpr std::string_view kWhatToInstall =
+    "Install a driver for Vulkan 1.2 or later. On Debian and Ubuntu: apt install libvulkan1 "
+    "mesa-vulkan-drivers. On Fedora: dnf install vulkan-loader mesa-vulkan-drivers. On Windows, and for "
+    "NVIDIA cards: the vendor's current graphics driver. On macOS: MoltenVK.";
+
+std::string list(std::span<const AdapterRef> adapters) {
+  std::string lines;
+  for (const AdapterRef& adapter : adapters) {
+    lines += fmt::format("\n  {}: {}", adapter->index, adapter->capabilities().name);
+    if (!adapter->problem.empty()) lines += fmt::format(" (cannot be used: {})", adapter->problem);
+  }
+  return lines.empty() ? " none" : lines;
+}
+
+bool matches(const Adapter& adapter, const std::string& wanted) {
+  // A short number is an index. A longer one, such as 580, is part of a name.
+  const bool is_index = wanted.size() <= 2 && wanted.find_first_not_of("0123456789") == std::string::npos;
+  if (is_index) return std::stoul(wanted) == adapter.index;
+  return lowercase(adapter.capabilities().name).find(lowercase(wanted)) != std::string::npos;
+}
+
+std::vector<AdapterRef> usable_best_first(std::span<const AdapterRef> adapters) {
+  std::vector<AdapterRef> usable;
+  std::ranges::copy_if(adapters, std::back_inserter(usable),
+                       [](const AdapterRef& a) { return a->problem.empty(); });
+  std::ranges::stable_sort(usable, [](const AdapterRef& a, const AdapterRef& b) {
+    const Kind first = a->capabilities().kind;
+    const Kind second = b->capabilities().kind;
+    if (first != second) return first < second;
+    return first == Kind::Software && a->driver_version > b->driver_version;
+  });
+  return usable;
+}
+
+}  // namespace
+
+std::vector<AdapterRef> choose(std::span<const AdapterRef> adapters, std::span<const std::string> wanted,
+                               std::string_view asker) {
+  std::vector<AdapterRef> usable = usable_best_first(adapters);
+  if (wanted.empty()) {
+    const auto is_gpu = [](const AdapterRef& a) { return backend::is_gpu(a->capabilities().kind); };
+    const auto gpus = static_cast<size_t>(std::ranges::count_if(usable, is_gpu));
+    usable.resize(gpus > 0 ? gpus : std::min<size_t>(usable.size(), 1));
+    return usable;
+  }
+
+  std::vector<AdapterRef> chosen;
+  for (const std::string& name : wanted) {
+    const auto found = std::ranges::find_if(usable, [&](const AdapterRef& a) { return matches(*a, name); });
+    require(found != usable.end(), "{} asks for '{}', which matches no usable device{}. Devices:{}", asker,
+            name, chosen.empty() ? "" : " that is not already chosen", list(adapters));
+    chosen.push_back(*found);
+    usable.erase(found);
+  }
+  return chosen;
+}
+
+std::string explain_absence(const Discovery& discovery) {
+  const std::string cause =
+      discovery.problem.empty() ? "Devices:" + list(discovery.adapters) : discovery.problem + ".";
+  return fmt::format("Pumice found no usable Vulkan device. {}\n{}", cause, kWhatToInstall);
+}
+
+}  // namespace pumice::devices

@@ -1,0 +1,147 @@
+#pragma once
+
+#include <array>
+#include <span>
+#include <variant>
+
+#include "graph/port.h"
+
+namespace pumice::graph {
+
+// The kernel families. Each names its ports, in order, and states their axes. Whatever decides the order of a
+// sum is a field here or a port's shape, so that fusion, which only rewrites expressions, cannot change it.
+
+using PortList = std::span<const Port>;
+
+struct Map {
+  struct Ports {
+    const Port& store;  ///< (element)
+  };
+  static Ports name(PortList ports) { return {ports[0]}; }
+};
+
+/// Copies bytes with the queue's copy command.
+struct Transfer {
+  struct Ports {
+    const Port& source;       ///< (byte)
+    const Port& destination;  ///< (byte)
+  };
+  static Ports name(PortList ports) { return {ports[0], ports[1]}; }
+};
+
+/// What a reduction keeps, from the values it takes to the results it gives.
+enum class Reducer : uint8_t {
+  None,
+  Sum,
+  Product,
+  Max,
+  Min,
+  ArgMax,     ///< (value, integer key) to the same, for the largest value. Ties go to the lowest key.
+  ArgMin,     ///< Likewise for the smallest. To both, NaN beats any number.
+  Moments,    ///< value to (mean, sum of squared deviations)
+  LogSumExp,  ///< value to (maximum, sum of exp(value - maximum))
+};
+
+struct Reduce {
+  struct Ports {
+    const Port& load;     ///< (row, column)
+    const Port& finish;   ///< (row), given the reducers' results
+    const Port* revisit;  ///< (row, column), given what `finish` yields. Only row-wise operations have it.
+  };
+  static Ports name(PortList ports) { return {ports[0], ports[1], ports.size() > 2 ? &ports[2] : nullptr}; }
+
+  std::array<Reducer, 3> reducers{};
+  /// Whether a row's elements lie side by side in memory, rather than a column's.
+  bool along_rows = true;
+};
+
+/// Running totals.
+struct Scan {
+  struct Ports {
+    const Port& load;   ///< (row, column)
+    const Port& store;  ///< (row, column)
+  };
+  static Ports name(PortList ports) { return {ports[0], ports[1]}; }
+
+  Reducer reducer = Reducer::Sum;
+};
+
+/// Bisection.
+struct Search {
+  struct Ports {
+    const Port& test;   ///< (row, column), yields true for a row's first columns and false for the rest
+    const Port& store;  ///< (row), given how many are true
+  };
+  static Ports name(PortList ports) { return {ports[0], ports[1]}; }
+};
+
+/// Updates that may collide. In each column, the sources that have one key run in order on one thread, and
+/// see each other's writes.
+struct Scatter {
+  struct Ports {
+    const Port& entry;  ///< (place), yields an int32 key and a source, with equal keys side by side
+    const Port& store;  ///< (source, column)
+  };
+  static Ports name(PortList ports) { return {ports[0], ports[1]}; }
+};
+
+/// Convolutions are this family too, with a sliding-window view as `b`.
+struct Matmul {
+  struct Ports {
+    const Port& a;      ///< (batch, m, k)
+    const Port& b;      ///< (batch, n, k)
+    const Port& store;  ///< (batch, m, n)
+  };
+  static Ports name(PortList ports) { return {ports[0], ports[1], ports[2]}; }
+};
+
+/// A 2-D convolution with so few filters that one thread computes them all.
+struct DirectConvolution {
+  struct Ports {
+    const Port& image;   ///< (plane, channel, y, x), already padded
+    const Port& filter;  ///< (plane, filter, channel, y, x)
+    const Port& store;   ///< (plane, filter, y, x)
+  };
+  static Ports name(PortList ports) { return {ports[0], ports[1], ports[2]}; }
+
+  std::array<int32_t, 2> stride{};
+  std::array<int32_t, 2> dilation{};
+};
+
+/// Two products in a chain, whose middle matrix is never stored: the result is the sum over columns of
+/// `weight[row, column] * value[feature, column]`, and the weights come from scores, which are products.
+/// Each pass of attention, forward or backward, has this form. If the stores have fewer batches than the
+/// rest, runs of neighbouring batches are summed.
+struct Attention {
+  /// Where the weights are known to be zero, so that whole blocks may be skipped.
+  enum class Zeros : uint8_t { Nowhere, AboveDiagonal, BelowDiagonal };
+
+  struct Ports {
+    /// (batch, row, k)
+    const Port& left(int score) const { return factors[2 * score]; }
+    /// (batch, column, k)
+    const Port& right(int score) const { return factors[2 * score + 1]; }
+
+    PortList factors;         ///< The left and the right of each score
+    const Port& weight;       ///< (batch, row, column), given the scores
+    const Port& value;        ///< (batch, feature, column)
+    const Port* log_sum_exp;  ///< (batch, row), a store that only `softmax` has
+    const Port& store;        ///< (batch, row, feature)
+  };
+  Ports name(PortList ports) const {
+    const size_t factors = 2 * size_t{scores};
+    const PortList rest = ports.subspan(factors);
+    return {ports.first(factors), rest[0], rest[1], softmax ? &rest[2] : nullptr, rest.back()};
+  }
+
+  /// One or two.
+  uint8_t scores = 1;
+  /// The weight port yields a logit and a factor, and the weight is the logit's softmax times the factor.
+  bool softmax = false;
+  Zeros zeros = Zeros::Nowhere;
+};
+
+using Family =
+    std::variant<Map, Transfer, Reduce, Scan, Search, Scatter, Matmul, DirectConvolution, Attention>;
+
+}  // namespace pumice::graph

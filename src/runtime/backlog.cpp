@@ -1,0 +1,37 @@
+#include "runtime/backlog.h"
+
+#include "base/counters.h"
+#include "runtime/buffer.h"
+
+namespace pumice::runtime {
+
+void Backlog::add(graph::Node&& node) {
+  node.for_each_access([](const graph::Access& access) {
+    const Buffer& buffer = Buffer::of(access.view.storage);
+    if (buffer.failure && !access.writes) std::rethrow_exception(buffer.failure);
+  });
+  node.for_each_access([&](const graph::Access& access) {
+    Buffer& buffer = Buffer::of(access.view.storage);
+    buffer.ever_queued = true;
+    if (!access.writes) return;
+    buffer.last_writer = last_added() + 1;
+    if (buffer.failure && !access.roams && access.view.numel() * size_of(access.view.dtype) == buffer.bytes) {
+      buffer.failure = nullptr;
+    }
+  });
+  work_ += node.work();
+  nodes_.push_back(std::move(node));
+  ++counters().nodes;
+}
+
+std::vector<graph::Node> Backlog::take_through(uint64_t last) {
+  const auto end = nodes_.begin() + static_cast<ptrdiff_t>(last - taken_);
+  std::vector<graph::Node> taken(std::make_move_iterator(nodes_.begin()), std::make_move_iterator(end));
+  nodes_.erase(nodes_.begin(), end);
+  taken_ = last;
+  work_ = 0;
+  for (const graph::Node& node : nodes_) work_ += node.work();
+  return taken;
+}
+
+}  // namespace pumice::runtime

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <vector>
+
+#include "backend/capabilities.h"
+#include "graph/node.h"
+
+namespace pumice::runtime {
+
+/// The nodes that wait for a window, and the rule for where one ends. Nodes are numbered from 1 along the
+/// stream. Needs one caller at a time.
+class Backlog {
+ public:
+  explicit Backlog(const backend::Capabilities& device) : device_(device) {}
+
+  /// The numbers of the last node that has left, and of the last that has come.
+  uint64_t last_taken() const { return taken_; }
+  uint64_t last_added() const { return taken_ + nodes_.size(); }
+
+  bool is_full() const { return nodes_.size() >= kMostNodes; }
+  bool ends_before(const graph::Node& next) const {
+    const bool has_enough = work_ >= device_.window_work || std::ssize(nodes_) >= device_.window_nodes;
+    return (has_enough && (next.is_heavy() || work_ < kTrivialWork)) || is_full();
+  }
+
+  /// If `node` reads a storage that was never computed, this throws that storage's failure instead.
+  void add(graph::Node&& node);
+  /// Gives up the nodes as far as number `last`.
+  std::vector<graph::Node> take_through(uint64_t last);
+
+ private:
+  /// With no heavy node in sight a window grows to this, so that an optimizer's step stays in one piece.
+  static constexpr size_t kMostNodes = 4096;
+  /// With less work than this it ends before any node: the time is all the host's, and a short window stays
+  /// in its cache.
+  static constexpr int64_t kTrivialWork = 1 << 20;
+
+  const backend::Capabilities& device_;
+  std::vector<graph::Node> nodes_;
+  int64_t work_ = 0;
+  uint64_t taken_ = 0;
+};
+
+}  // namespace pumice::runtime

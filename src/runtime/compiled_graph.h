@@ -1,0 +1,81 @@
+#pragma once
+
+#include "runtime/plan.h"
+#include "runtime/stream.h"
+
+namespace pumice::runtime {
+
+/// Captured nodes, planned once to run on memory that the caller names each time. It never changes, so
+/// threads may share it. Its stream must outlive it.
+class CompiledGraph {
+ public:
+  /// The address of the storage with this number in `bound`.
+  using Addresses = std::function<int64_t(size_t)>;
+
+  /// The address and the size of all bound memory are multiples of this.
+  static constexpr int64_t kAlignment = graph::Access::kAlignment;
+
+  /// Runs the nodes that depend on nothing in `bound` now, and waits for them.
+  CompiledGraph(Stream& stream, std::vector<graph::Node> nodes, std::span<const graph::StorageRef> bound);
+
+  /// Scratch holds a word for `graph::raise_fault`, and then the arguments and the temporaries.
+  int64_t scratch_bytes() const { return arena_start_ + plan_->arena_bytes; }
+
+  /// Runs on the stream's queue, with scratch of its own, and waits. Throws BadIndex if a kernel met one.
+  void run(const Addresses& addresses) const;
+
+  /// For recording elsewhere: calls `visit(executable, bindings, follows_barrier)` for each step in turn,
+  /// with argument spaces in the scratch. It allocates nothing.
+  template <class Visit>
+  void for_each_step(const Addresses& addresses, int64_t scratch, const Visit& visit) const {
+    visit_steps(StepBindings(*this, addresses, scratch, {scratch + kArgumentsStart}), visit);
+  }
+
+ private:
+  static constexpr int64_t kArgumentsStart = 8;
+
+  /// Where a slot's byte 0 is.
+  struct Place {
+    enum class Base : uint8_t { Bound, Scratch, Constant };
+    Base base;
+    /// Its number among the bound storages, or among the constants.
+    size_t index;
+    int64_t offset;
+  };
+
+  class StepBindings final : public backend::Bindings {
+   public:
+    StepBindings(const CompiledGraph& graph, const Addresses& addresses, int64_t scratch,
+                 backend::ArgumentSpace space);
+
+    int64_t address(size_t use) const override;
+    std::shared_ptr<backend::Memo>* memo(size_t use) const override;
+
+    const Plan::Step* step = nullptr;
+
+   private:
+    const CompiledGraph& graph_;
+    const Addresses& addresses_;
+    int64_t scratch_;
+  };
+
+  template <class Visit>
+  void visit_steps(StepBindings bindings, const Visit& visit) const {
+    for (size_t index = 0; const Plan::Step& step : plan_->steps) {
+      bindings.step = &step;
+      visit(*step.executable, bindings, follows_barrier_[index++]);
+      bindings.arguments.skip(step.executable->argument_bytes);
+    }
+  }
+  void place_barriers();
+
+  Stream& stream_;
+  std::vector<graph::StorageRef> constants_;
+  std::shared_ptr<const Plan> plan_;
+  std::vector<uint64_t> scalars_;
+  std::vector<Place> places_;
+  std::vector<bool> follows_barrier_;
+  int64_t arena_start_ = 0;
+};
+
+}  // namespace pumice::runtime

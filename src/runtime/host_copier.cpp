@@ -1,0 +1,89 @@
+#include "runtime/host_copier.h"
+
+#include <cstring>
+
+#include "base/counters.h"
+#include "runtime/unlocked.h"
+
+namespace pumice::runtime {
+namespace {
+
+using backend::Purpose;
+using graph::StorageRef;
+
+/// Large copies pass through the host's memory in pieces of this size.
+constexpr size_t kStagingPiece = 32 << 20;
+/// Uploads end a window only past this.
+constexpr int64_t kMostStagingBytes = 128 << 20;
+
+}  // namespace
+
+StorageRef HostCopier::stage(std::span<const std::byte> source) {
+  auto staged = ledger_.stage(std::ssize(source));
+  staged->memory = executor_.allocate(Purpose::Upload, staged->bytes);
+  std::memcpy(staged->memory->mapped(), source.data(), source.size());
+  counters().staged_bytes += staged->bytes;
+  return staged;
+}
+
+void HostCopier::upload(Lock& lock, std::span<const std::byte> source, const StorageRef& destination,
+                        int64_t offset) {
+  if (source.empty()) return;
+  Buffer& buffer = Buffer::of(destination);
+  if (!ledger_.budget().evicts && !buffer.ever_queued && !buffer.memory) {
+    buffer.memory = executor_.allocate(Purpose::Upload, buffer.bytes);
+    std::memcpy(buffer.memory->mapped() + offset, source.data(), source.size());
+    return;
+  }
+  Backlog& backlog = scheduler_.backlog();
+  for (size_t done = 0; done < source.size(); done += kStagingPiece) {
+    if (ledger_.staging_bytes() >= kMostStagingBytes || backlog.is_full()) scheduler_.flush(lock);
+    const auto piece = source.subspan(done, std::min(kStagingPiece, source.size() - done));
+    backlog.add(graph::make_transfer(stage(piece), {0, std::ssize(piece)}, destination,
+                                     offset + static_cast<int64_t>(done)));
+  }
+  if (std::ssize(source) == buffer.bytes) buffer.failure = nullptr;
+}
+
+void HostCopier::download(Lock& lock, const StorageRef& source, int64_t offset,
+                          std::span<std::byte> destination) {
+  ++counters().host_reads;
+  Buffer& buffer = Buffer::of(source);
+  scheduler_.submit_through(lock, buffer.last_writer);
+  if (buffer.failure) std::rethrow_exception(buffer.failure);
+  // If it has no memory it was never written, so any bytes will do.
+  for (size_t done = 0; done < destination.size() && (buffer.memory || buffer.spilled);)
+    done += read_piece(lock, buffer, offset + static_cast<int64_t>(done), destination.subspan(done));
+}
+
+size_t HostCopier::read_piece(Lock& lock, Buffer& source, int64_t offset, std::span<std::byte> destination) {
+  backend::Queue& queue = executor_.queue();
+  if (const std::shared_ptr<backend::Allocation> spilled = source.spilled) {
+    backend::Queue& transfers = executor_.mover()->queue();
+    transfers.submit();
+    const backend::Ticket written = std::min(source.last_write, queue.submit());
+    const Unlocked unlocked(lock);
+    transfers.wait_interruptibly(spilled->last_use);
+    executor_.wait_for_results(written);
+    std::memcpy(destination.data(), spilled->mapped() + offset, destination.size());
+    return destination.size();
+  }
+  if (!ledger_.budget().evicts && source.memory->host_cached()) {
+    const backend::Ticket written = std::min(source.last_write, queue.submit());
+    const Unlocked unlocked(lock);
+    executor_.wait_for_results(written);
+    std::memcpy(destination.data(), source.memory->mapped() + offset, destination.size());
+    return destination.size();
+  }
+  const auto piece = destination.first(std::min(kStagingPiece, destination.size()));
+  const auto staged = executor_.allocate(Purpose::Readback, std::ssize(piece));
+  executor_.copy(*source.memory, offset, *staged, 0, std::ssize(piece));
+  const backend::Ticket copied = queue.submit();
+  const Unlocked unlocked(lock);
+  executor_.wait_for_results(copied);
+  std::memcpy(piece.data(), staged->mapped(), piece.size());
+  counters().staged_bytes += std::ssize(piece);
+  return piece.size();
+}
+
+}  // namespace pumice::runtime

@@ -1,0 +1,30 @@
+#pragma once
+
+#include "runtime/ledger.h"
+#include "runtime/scheduler.h"
+
+namespace pumice::runtime {
+
+/// A stream's copies between the host and the device. It shares the Scheduler's lock, and lets go of it to
+/// wait.
+class HostCopier {
+ public:
+  HostCopier(Ledger& ledger, Executor& executor, Scheduler& scheduler)
+      : ledger_(ledger), executor_(executor), scheduler_(scheduler) {}
+
+  void upload(Lock& lock, std::span<const std::byte> source, const graph::StorageRef& destination,
+              int64_t offset);
+  void download(Lock& lock, const graph::StorageRef& source, int64_t offset,
+                std::span<std::byte> destination);
+
+ private:
+  graph::StorageRef stage(std::span<const std::byte> source);
+  /// Reads the start of `destination`, and gives how much.
+  size_t read_piece(Lock& lock, Buffer& source, int64_t offset, std::span<std::byte> destination);
+
+  Ledger& ledger_;
+  Executor& executor_;
+  Scheduler& scheduler_;
+};
+
+}  // namespace pumice::runtime

@@ -1,0 +1,63 @@
+// Joins the kernels to the device.
+
+#include "base/check.h"
+#include "vulkan/device/executable.h"
+#include "vulkan/device/shader_compiler.h"
+#include "vulkan/kernels/families.h"
+#include "vulkan/kernels/link.h"
+
+namespace pumice::vulkan {
+namespace {
+
+class Compiler final : public backend::Compiler {
+ public:
+  explicit Compiler(const Device& device) : device_(device), shaders_(device) {}
+
+  backend::Kernels lower(const graph::Node& node, const backend::Tuning& tuning) const override {
+    const auto lower_family = [&]<class Family>(const Family& family) -> Dispatches {
+      if constexpr (std::is_same_v<Family, graph::Transfer>) {
+        fail<InternalError>("Pumice has a bug: a transfer has no kernel");
+      } else {
+        return vulkan::lower(family, node.ports_of<Family>(), {device_.traits(), tuning});
+      }
+    };
+    backend::Kernels kernels;
+    for (Dispatch& dispatch : std::visit(lower_family, node.family))
+      kernels.push_back(std::make_unique<Dispatch>(std::move(dispatch)));
+    return kernels;
+  }
+
+  std::vector<std::shared_ptr<const backend::Executable>> link(std::span<const backend::Batch> batches,
+                                                               const backend::Tuning& tuning) override {
+    std::vector<Shader> shaders;
+    std::vector<Launch> launches;
+    for (const backend::Batch& batch : batches) {
+      std::vector<const Dispatch*> dispatches;
+      for (const backend::Kernel* kernel : batch.kernels)
+        dispatches.push_back(static_cast<const Dispatch*>(kernel));
+      auto [source, launch] = vulkan::link(dispatches, device_.traits());
+      if (tuning.listing) tuning.listing->push_back(source);
+      const Dispatch& first = *dispatches.front();
+      shaders.push_back({std::string(first.family), std::move(source), first.full_subgroups});
+      launches.push_back(std::move(launch));
+    }
+
+    const auto pipelines = shaders_.compile(shaders);
+    std::vector<std::shared_ptr<const backend::Executable>> executables;
+    for (size_t index = 0; index < batches.size(); ++index) {
+      executables.push_back(std::make_shared<Executable>(device_, batches[index], pipelines[index],
+                                                         std::move(launches[index])));
+    }
+    return executables;
+  }
+
+ private:
+  const Device& device_;
+  ShaderCompiler shaders_;
+};
+
+}  // namespace
+
+std::unique_ptr<backend::Compiler> Device::make_compiler() const { return std::make_unique<Compiler>(*this); }
+
+}  // namespace pumice::vulkan

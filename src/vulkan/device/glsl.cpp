@@ -1,0 +1,45 @@
+#include "vulkan/device/glsl.h"
+
+#include <glslang/Public/ResourceLimits.h>
+#include <glslang/Public/ShaderLang.h>
+#include <glslang/SPIRV/GlslangToSpv.h>
+
+#include <future>
+
+#include "base/check.h"
+
+namespace pumice::vulkan {
+
+std::vector<uint32_t> compile_glsl(const std::string& source) {
+  static const bool started = glslang::InitializeProcess();
+  invariant(started, "glslang starts");
+
+  glslang::TShader shader(EShLangCompute);
+  const char* const text = source.c_str();
+  shader.setStrings(&text, 1);
+  shader.setEnvInput(glslang::EShSourceGlsl, EShLangCompute, glslang::EShClientVulkan, 100);
+  shader.setEnvClient(glslang::EShClientVulkan, glslang::EShTargetVulkan_1_2);
+  shader.setEnvTarget(glslang::EShTargetSpv, glslang::EShTargetSpv_1_5);
+
+  const auto rules = static_cast<EShMessages>(EShMsgSpvRules | EShMsgVulkanRules);
+  glslang::TProgram program;
+  program.addShader(&shader);
+  if (!shader.parse(GetDefaultResources(), 460, false, rules) || !program.link(rules)) {
+    fail<InternalError>("Pumice has a bug: a kernel did not compile (PUMICE_DUMP saves it).\n{}{}",
+                        shader.getInfoLog(), program.getInfoLog());
+  }
+  std::vector<uint32_t> spirv;
+  glslang::GlslangToSpv(*program.getIntermediate(EShLangCompute), spirv);
+  return spirv;
+}
+
+void warm_up_glsl_compiler() {
+  static const auto warming = std::async(std::launch::async, compile_glsl, "#version 460\nvoid main() {}");
+}
+
+std::string glsl_compiler_version() {
+  const glslang::Version version = glslang::GetVersion();
+  return fmt::format("glslang {}.{}.{}", version.major, version.minor, version.patch);
+}
+
+}  // namespace pumice::vulkan

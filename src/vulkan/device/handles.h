@@ -1,0 +1,38 @@
+#pragma once
+
+// Private to this folder: the Vulkan objects behind its public types.
+
+#include "vulkan/device/application.h"
+#include "vulkan/device/heaps.h"
+
+namespace pumice::vulkan {
+
+struct Adoption {
+  explicit Adoption(const ApplicationDevice& given)
+      : application(given), instance({loader, given.instance}, true), physical(instance, given.physical) {}
+
+  ApplicationDevice application;
+  vk::raii::Context loader;
+  MaybeBorrowed<vk::raii::Instance> instance;
+  vk::raii::PhysicalDevice physical;
+};
+
+struct Handles {
+  /// Null unless the device is an application's.
+  std::shared_ptr<const Adoption> adoption;
+  const vk::raii::PhysicalDevice& physical;
+  uint32_t compute_family;
+  /// One that only copies, or else the same.
+  uint32_t transfer_family;
+  bool unified_memory;
+  MaybeBorrowed<vk::raii::Device> device;
+  /// Every kernel has this layout: push constants, and no descriptors.
+  vk::raii::PipelineLayout layout;
+  mutable std::vector<Heap> heaps;
+};
+
+struct Pipeline {
+  vk::raii::Pipeline handle;
+};
+
+}  // namespace pumice::vulkan

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "backend/capabilities.h"
+
+namespace pumice::vulkan {
+
+using backend::Kind;
+
+/// Which rows of the tile table suit a device.
+enum class Tiling : uint8_t { Software, ModestGpu, LargeGpu };
+
+/// The product that a subgroup can do as one operation: (m, k) times (k, n), summed in float32.
+struct MatrixShape {
+  int64_t m;
+  int64_t n;
+  int64_t k;
+};
+
+/// All that the kernels know of a device. The fields that backend::Capabilities also has mean the same.
+struct Traits {
+  std::string name;
+  Kind kind = Kind::Other;
+  Tiling tiling = Tiling::ModestGpu;
+  int64_t compute_units = 1;
+  int64_t memory_bytes = 0;
+  int64_t free_memory_bytes = 0;
+  int64_t free_host_bytes = 0;
+  int64_t max_allocation_bytes = 0;
+  int64_t shared_memory_bytes = 0;
+  int64_t max_group_threads = 0;
+  bool unified_memory = false;
+  bool storage_8bit = false;
+  bool storage_16bit = false;
+  bool float64 = false;
+  /// Whether a shader can ask that NaN, infinity and signed zero be kept.
+  bool keeps_nan = false;
+  /// Whether a shader can ask for rounding to nearest even.
+  bool rounds_to_even = false;
+  /// The driver silently ends all of a thread's loops once they have turned 65,535 times between them.
+  bool cuts_loops = false;
+  int64_t subgroup_size = 1;
+  /// Cooperative matrices. Some drivers only emulate them, so they are used by default only if `fast`.
+  std::optional<MatrixShape> float16_matrix;
+  std::optional<MatrixShape> bfloat16_matrix;
+  bool fast_matrix_units = false;
+};
+
+/// What attention's staged kernel needs of a device.
+inline constexpr int64_t kAttentionThreads = 256;
+inline constexpr int64_t kAttentionSharedBytes = 26 << 10;
+
+/// The storages that a node's dispatches make for themselves hold less than this.
+inline constexpr int64_t kMostScratchBytes = 256 << 20;
+
+/// The multiply-adds that one submit may hold: 4 to 15 ms at a GPU's peak, where watchdogs allow from 0.6 to
+/// 2 s. Small GPUs fall furthest short of their peak, and some drivers do not say how small they are.
+constexpr int64_t most_work_in_a_submit(const Traits& device) {
+  const bool is_small_gpu = device.tiling != Tiling::Software && device.compute_units < 24;
+  return device.compute_units << (is_small_gpu ? 28 : 30);
+}
+
+/// What the layers above the back end are told.
+backend::Capabilities capabilities_of(const Traits& device);
+
+}  // namespace pumice::vulkan

@@ -1,5 +1,7 @@
-"""The reference workloads, at their full length, on the data that `--data` names."""
+"""The reference workloads, at their full length, on the data that `--data` names, and beside the peers."""
 
+import json
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -8,8 +10,9 @@ import torch.nn.functional as F
 from torchvision.models import resnet50
 
 import pumice
-from harness import NATIVE, final_accuracy
+from harness import NATIVE, final_accuracy, run_process
 from image_data import cifar10
+from pumice.bench.sides import PEERS
 from resnet50_cifar10 import optimizer_for, prepare
 from resnet_checks import assert_step_matches_cpu
 
@@ -49,3 +52,24 @@ def test_the_mlp_reaches_its_published_accuracy(data):
     accuracy = final_accuracy("mnist_mlp.py", "--data", data)
     print(f"test accuracy {accuracy}%")
     assert accuracy >= 97.3
+
+
+@pytest.mark.parametrize(
+    ("peer", "workloads"),
+    [
+        ("compile", "conv-call mlp-adam attention"),
+        ("openvino", "conv-call vit-infer bert-infer"),
+        ("onnx-cpu", "mobilenetv3-infer"),
+        ("cpu", "mobilenetv3-train vit-train bert-train keras-mlp-sgd"),
+    ],
+)
+def test_the_benchmark_gets_the_right_results_from_both_sides(peer, workloads, tmp_path):
+    for package in PEERS[peer].packages:
+        # Not imported, because OpenVINO would report that to its makers.
+        if not find_spec(package):
+            pytest.skip(f"{package} is not installed")
+    report = tmp_path / "report.json"
+    command = f"-m pumice bench {workloads} --size tiny --no-peaks --against {peer} --json"
+    run_process(*command.split(), report, KERAS_HOME=tmp_path)
+    comparisons = json.loads(report.read_text())["comparisons"]
+    assert {outcome["status"] for each in comparisons for outcome in each["outcomes"]} == {"ok"}

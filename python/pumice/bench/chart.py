@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from pumice.bench.results import Comparison, Outcome, Report
+from pumice.bench.speedup_chart import speedup_figure
 from pumice.bench.units import quantity
 
 
@@ -45,7 +46,7 @@ def _share_of_peak(outcome: Outcome, _: Comparison) -> Bar:
 # The title, the bars and the axis's format.
 PANELS: list[tuple[str, Callable[[Outcome, Comparison], Bar], str]] = [
     ("Steady speed, as a share of the fastest side's", _steady_speed, "{x:.0%}"),
-    ("First call with empty caches (shorter is better)", _first_call, "{x:g} s"),
+    ("Cold first call (shorter is better)", _first_call, "{x:g} s"),
     ("Share of the device's measured peak", _share_of_peak, "{x:.0%}"),
 ]
 
@@ -58,7 +59,7 @@ def _draw(axes: Axes, bar: Bar, row: float, colour: str) -> None:
     axes.annotate(bar.label, (end, row), xytext=(3, 0), textcoords="offset points", va="center", fontsize=8)
 
 
-def save_chart(report: Report, path: Path) -> None:
+def _sides_figure(report: Report) -> Figure:
     colours = {side: f"C{number}" for number, side in enumerate(report.devices)}
     rows = sum(max(len(comparison.outcomes), 2) + 1 for comparison in report.comparisons)
     figure = Figure(figsize=(14, 1.5 + 0.17 * (rows + len(colours))), layout="constrained")
@@ -84,4 +85,9 @@ def save_chart(report: Report, path: Path) -> None:
         axes.spines[["top", "right"]].set_visible(False)
     keys = [Patch(color=colours[side], label=f"{side}: {device}") for side, device in report.devices.items()]
     figure.legend(handles=keys, loc="outside lower center", ncols=2, frameon=False)
-    figure.savefig(path, dpi=110)
+    return figure
+
+
+def save_chart(report: Report, path: Path) -> None:
+    figure = speedup_figure(report) if report.threads else None
+    (figure or _sides_figure(report)).savefig(path, dpi=110)

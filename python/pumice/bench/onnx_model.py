@@ -1,5 +1,6 @@
 """Times any ONNX model on Pumice and on ONNX Runtime's CPU provider, and compares their results."""
 
+import math
 import time
 import warnings
 from collections import Counter
@@ -11,12 +12,17 @@ import numpy as np
 import onnxruntime as ort
 
 import pumice.onnx
+from pumice.bench.checking import TOLERANCES
 from pumice.bench.results import Spread
-from pumice.bench.timing import Loop
+from pumice.bench.timing import ROUNDS, Loop, wait_until_idle
 from pumice.bench.units import digits, quantity
+from pumice.bench.workloads import is_native
+from pumice.devices import in_use
 
 Feed = dict[str, np.ndarray]
 NUMPY_NAMES = {"float": "float32", "double": "float64"}
+# A model may hold 16-bit or quantised parts whatever its outputs' types, so all get the looser tolerance.
+_, TOLERANCE = TOLERANCES["output"]
 
 
 @dataclass(frozen=True)
@@ -36,6 +42,7 @@ class ModelReport:
     differences: dict[str, float]
     """For each output that is a tensor of numbers, the norm of the difference over that of the CPU's."""
     cpu_nodes: dict[str, int]
+    wrong_outputs: list[str]
 
 
 def make_inputs(session: ort.InferenceSession, sizes: Mapping[str, int]) -> Feed:
@@ -60,35 +67,55 @@ def make_inputs(session: ort.InferenceSession, sizes: Mapping[str, int]) -> Feed
 
 def difference(got: np.ndarray, expected: np.ndarray) -> float:
     if got.shape != expected.shape:
-        return float("inf")
+        return math.inf
     if np.array_equal(got, expected, equal_nan=True):
         return 0
-    return float(np.linalg.norm(got.astype(float) - expected) / np.linalg.norm(expected.astype(float)))
+    # An infinity or a NaN is no difference where both have it.
+    alike = ~np.isfinite(expected) & ((got == expected) | (np.isnan(got) & np.isnan(expected)))
+    got, expected = got[~alike].astype(float), expected[~alike].astype(float)
+    if not (np.isfinite(got).all() and np.isfinite(expected).all() and expected.any()):
+        return math.inf
+    return float(np.linalg.norm(got - expected) / np.linalg.norm(expected))
 
 
-def _time(
-    load: Callable[[], ort.InferenceSession], sizes: Mapping[str, int], seconds: float
-) -> tuple[ort.InferenceSession, Timing]:
-    start = time.perf_counter()
-    session = load()
-    feed = make_inputs(session, sizes)
-    session.run(None, feed)
-    first_call = time.perf_counter() - start
-    loop = Loop(lambda: session.run(None, feed), synchronize=lambda: None, holds_results=False)
-    samples = loop.samples(seconds, loop.warm_up(seconds, most_steps=4096))
-    return session, Timing(first_call, Spread.of([sample.seconds / sample.steps for sample in samples]))
+class _Timer:
+    def __init__(
+        self, load: Callable[[], ort.InferenceSession], sizes: Mapping[str, int], seconds: float
+    ) -> None:
+        start = time.perf_counter()
+        self.session = load()
+        feed = make_inputs(self.session, sizes)
+        self.session.run(None, feed)
+        self.first_call = time.perf_counter() - start
+        self.loop = Loop(lambda: self.session.run(None, feed), synchronize=lambda: None, holds_results=False)
+        self.steps = self.loop.warm_up(seconds, most_steps=4096)
+        self.run_seconds: list[float] = []
+
+    def take_round(self, seconds: float) -> None:
+        wait_until_idle()
+        self.loop.sample(1)
+        samples = self.loop.samples(seconds, self.steps, fewest=1)
+        self.run_seconds += (sample.seconds / sample.steps for sample in samples)
+
+    def timing(self) -> Timing:
+        return Timing(self.first_call, Spread.of(self.run_seconds))
 
 
 def compare(model: Path, sizes: Mapping[str, int], seconds: float) -> ModelReport:
     device = pumice.onnx.ep_devices()[0].ep_metadata["name"]
+    options = ort.SessionOptions()
+    if is_native(info := in_use()[0]):
+        options.intra_op_num_threads = info.compute_units
     # The report lists what is left to the CPU.
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        ours, our_timing = _time(lambda: pumice.onnx.session(model), sizes, seconds)
-    # Second, because its threads spin between runs.
-    cpu, cpu_timing = _time(
-        lambda: ort.InferenceSession(model, providers=["CPUExecutionProvider"]), sizes, seconds
+        our_timer = _Timer(lambda: pumice.onnx.session(model), sizes, seconds)
+    cpu_timer = _Timer(
+        lambda: ort.InferenceSession(model, options, providers=["CPUExecutionProvider"]), sizes, seconds
     )
+    for timer in [our_timer, cpu_timer] * ROUNDS:
+        timer.take_round(seconds / ROUNDS)
+    ours, cpu = our_timer.session, cpu_timer.session
     feed = make_inputs(cpu, sizes)
     differences = {
         output.name: difference(got, expected)
@@ -99,9 +126,9 @@ def compare(model: Path, sizes: Mapping[str, int], seconds: float) -> ModelRepor
     }
     left = Counter(node.op_type for node in pumice.onnx.cpu_nodes(ours))
     shapes = {name: array.shape for name, array in feed.items()}
-    return ModelReport(
-        str(model), device, shapes, our_timing, cpu_timing, differences, dict(left.most_common())
-    )
+    wrong = [name for name, value in differences.items() if value > TOLERANCE]
+    timings = our_timer.timing(), cpu_timer.timing()
+    return ModelReport(str(model), device, shapes, *timings, differences, dict(left.most_common()), wrong)
 
 
 def describe(report: ModelReport) -> str:
@@ -115,6 +142,7 @@ def describe(report: ModelReport) -> str:
         "CPU provider": timing(report.cpu),
         "CPU's ratio": digits(report.cpu.run_seconds.median / report.pumice.run_seconds.median),
         "difference": ", ".join(f"{name} {value:.1e}" for name, value in report.differences.items()),
+        "wrong outputs": ", ".join(report.wrong_outputs),
         "left to the CPU": ", ".join(f"{count} {name}" for name, count in report.cpu_nodes.items()),
     }
     return "\n".join(

@@ -1,4 +1,4 @@
-"""Rates, and their share of the best that any side reached on the same device."""
+"""Rates, and their share of the device's peak."""
 
 from collections.abc import Sequence
 
@@ -8,26 +8,31 @@ from pumice.bench.workloads import WORKLOADS, Workload
 MATMUL, HALF_MATMUL, BANDWIDTH = "matmul", "matmul-fp16", "bandwidth"
 
 
-def with_peaks(workloads: Sequence[Workload]) -> list[Workload]:
+def with_peaks(workloads: Sequence[Workload], native: bool = False) -> list[Workload]:
     """Puts first the workloads that measure the peaks which these are judged by."""
     names = []
     for workload in workloads:
         if workload.name not in (MATMUL, HALF_MATMUL, BANDWIDTH) and not workload.times_host:
-            names += [MATMUL, BANDWIDTH, *([HALF_MATMUL] if workload.half else [])]
+            products = [] if native else [MATMUL]
+            names += [*products, BANDWIDTH, *([HALF_MATMUL] if workload.half and not native else [])]
     return [
         *(WORKLOADS[name] for name in dict.fromkeys(names) if WORKLOADS[name] not in workloads),
         *workloads,
     ]
 
 
-def _best_rate(report: Report, device: str, *workloads: str) -> float | None:
+def _share_a_device(report: Report, one: str, other: str) -> bool:
+    return {one, other} <= report.threads.keys() or report.devices[one] == report.devices[other]
+
+
+def _best_rate(report: Report, side: str, *workloads: str) -> float | None:
     rates = [
         (figures.least_bytes if comparison.workload == BANDWIDTH else comparison.flops)
         / figures.step_seconds.median
         for comparison in report.comparisons
         for outcome in comparison.outcomes
         if comparison.workload in workloads
-        and report.devices[outcome.side] == device
+        and _share_a_device(report, outcome.side, side)
         and (figures := outcome.trusted)
     ]
     return max(rates, default=None)
@@ -39,13 +44,14 @@ def add_rates(report: Report) -> None:
         for outcome in comparison.outcomes:
             if not (figures := outcome.trusted) or WORKLOADS[comparison.workload].times_host:
                 continue
-            device = report.devices[outcome.side]
             flop_rate = comparison.flops / figures.step_seconds.median
-            flop_peak = _best_rate(
-                report, device, MATMUL, *([] if figures.precision == "fp32" else [HALF_MATMUL])
-            )
+            if flop_peak := report.multiply_add_peaks.get(outcome.side):
+                outcome.share_of_multiply_add_peak = flop_rate / flop_peak
+            else:
+                halves = [] if figures.precision == "fp32" else [HALF_MATMUL]
+                flop_peak = _best_rate(report, outcome.side, MATMUL, *halves)
             byte_rate = figures.least_bytes / figures.step_seconds.median
-            byte_peak = _best_rate(report, device, BANDWIDTH)
+            byte_peak = _best_rate(report, outcome.side, BANDWIDTH)
             flops = Rate(flop_rate, "FLOP", flop_rate / flop_peak if flop_peak else None)
             traffic = Rate(byte_rate, "B", byte_rate / byte_peak if byte_peak else None)
             is_memory_bound = flop_peak and byte_peak and byte_rate / byte_peak > flop_rate / flop_peak

@@ -1,5 +1,6 @@
 from dataclasses import dataclass
 
+from pumice.bench.options import Choices, Precision
 from pumice.bench.sides import Side
 from pumice.bench.workloads import Size, Workload
 
@@ -15,3 +16,9 @@ class Request:
     """Pumice's device, which peers take too if they can."""
     seconds: float
     """How long to warm up, and then how long to time."""
+    threads: int | None = None
+    """Those of the native device, if it is Pumice's."""
+    precision: Precision | None = None
+    """Every side's, beside the native device. Otherwise each side has its own."""
+    choices: Choices | None = None
+    """Without these, the side tries what is on offer and keeps the fastest."""

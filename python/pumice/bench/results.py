@@ -34,7 +34,7 @@ class Counters:
 class Measurement:
     precision: str
     first_call_seconds: float
-    """With empty caches."""
+    """With plain settings, and with empty caches but for Inductor's."""
     step_seconds: Spread
     """The workload's figure: `wall_seconds`, or `host_seconds` where it times the host."""
     wall_seconds: Spread
@@ -45,6 +45,16 @@ class Measurement:
     counters: Counters | None
     warnings: list[str]
     warm_first_call_seconds: float | None = None
+    round_seconds: list[float] = field(default_factory=list)
+    """The median of `step_seconds` in each round."""
+    choices: dict[str, str] = field(default_factory=dict)
+    """The memory format and the form of the optimizer that were timed, where there was a choice."""
+    trial_seconds: dict[str, float] = field(default_factory=dict)
+    """The quickest step with each set of choices that was tried."""
+    first_step_ratio: float | None = None
+    """The first step, with its weights already placed, over the median of the next few."""
+    peak_resident_bytes: int | None = None
+    """The growth of the process's peak, from before the weights were made until after those steps."""
 
 
 @dataclass(frozen=True)
@@ -66,7 +76,7 @@ class Outcome:
     """One workload on one side."""
 
     side: str
-    status: Literal["ok", "wrong", "failed"]
+    status: Literal["ok", "wrong", "failed", "unsupported"]
     reason: str | None = None
     measurement: Measurement | None = None
     errors: dict[str, float | None] = field(default_factory=dict)
@@ -75,6 +85,12 @@ class Outcome:
     log: str | None = None
     """After a failure, the traceback and whatever else the process printed."""
     shortage: Shortage | None = None
+    allowed_errors: dict[str, float] = field(default_factory=dict)
+    ratio: float | None = None
+    """Its time over the baseline's: the median over the rounds."""
+    baseline: str | None = None
+    """Pumice's side that makes the same copies as this one."""
+    share_of_multiply_add_peak: float | None = None
 
     @property
     def trusted(self) -> Measurement | None:
@@ -83,7 +99,7 @@ class Outcome:
 
 @dataclass
 class Comparison:
-    """One workload on every side that runs it, Pumice first."""
+    """One workload on every side, Pumice first."""
 
     workload: str
     size: str
@@ -101,3 +117,7 @@ class Report:
     settings: dict[str, str]
     seconds: float
     comparisons: list[Comparison]
+    threads: dict[str, int] = field(default_factory=dict)
+    """Of each side that shares the native device's cores. Empty if Pumice is on another device."""
+    multiply_add_peaks: dict[str, float] = field(default_factory=dict)
+    """What those threads can do in float32, in FLOP/s."""

@@ -1,6 +1,6 @@
 """Pumice, and the peers that it can be compared with."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from importlib.util import find_spec
 from pathlib import Path
@@ -29,11 +29,26 @@ class Side:
     """Its failure fails the command."""
     memory_share: float | None = None
     """It may use only this much of the peak that Pumice reached."""
+    suits: Callable[[Workload], bool] | None = None
+    """Narrows the workloads that it runs."""
+    is_variant: bool = False
+    """It is another side with one thing changed, and is left out where that does not apply."""
+    copies: bool = False
+    """Each step copies its input to the device, and its output back."""
+    has_own_device: bool = False
+    """It is on a GPU or a Vulkan driver even when Pumice is on the native device."""
+    preloads: tuple[str, ...] = ()
+    """Slow imports that touch no device, which its processes can share."""
+
+    @property
+    def follows(self) -> bool:
+        """It takes Pumice's memory format and optimizer, so that they differ in one thing only."""
+        return self.is_ours and self.is_variant
 
     def runs(self, workload: Workload) -> bool:
         if self.memory_share:
             return workload.is_deep
-        return workload.is_inference or not self.only_inference
+        return (workload.is_inference or not self.only_inference) and (not self.suits or self.suits(workload))
 
     def limited_to(self, memory_bytes: int) -> "Side":
         return replace(self, settings={**self.settings, "PUMICE_MEMORY_LIMIT": str(memory_bytes)})
@@ -52,22 +67,52 @@ _STRICT = {"PUMICE_STRICT": "1"}
 
 PUMICE = Side("pumice", "pumice:Pumice", settings=_STRICT, is_ours=True)
 CPU = Side("cpu", "pytorch:Cpu")
-PEERS = {
-    side.name: side
-    for side in [
-        CPU,
-        Side("cuda", "pytorch:Cuda"),
-        Side("ncnn", "ncnn:Ncnn", packages=("ncnn", "pnnx"), only_inference=True),
-        Side("onnx", "onnx:Provider", ("onnx", "onnxruntime"), _STRICT, only_inference=True, is_ours=True),
-        Side(
-            "webgpu",
-            "onnx:WebGpu",
-            ("onnx", "onnxruntime", "onnxruntime_ep_webgpu"),
-            {"ORT_WEBGPU_EP_ALLOW_SOFTWARE_ADAPTER": "1"},
-            only_inference=True,
-        ),
-        Side("torchvulkan", "torchvulkan:TorchVulkan", packages=("torchvulkan",)),
-        Side("unfused", "pumice:Pumice", settings=_STRICT | {"PUMICE_FUSION": "0"}, is_ours=True),
-        Side("limited", "pumice:Pumice", settings=_STRICT, is_ours=True, memory_share=0.75),
-    ]
-}
+
+
+def _is_convolutional(workload: Workload) -> bool:
+    return workload.takes_images and not workload.is_transformer
+
+
+def _gains_tf32(workload: Workload) -> bool:
+    return workload.takes_images and not (workload.allows_tf32 or workload.half)
+
+
+def _variant(name: str, **settings: str) -> Side:
+    return replace(PUMICE, name=name, settings=_STRICT | settings, is_variant=True)
+
+
+COPYING = replace(_variant("copying"), only_inference=True, copies=True)
+ONE_THREAD = _variant("one-thread", PUMICE_THREADS="1")
+CUDA = Side("cuda", "pytorch:Cuda", has_own_device=True)
+CUDA_TF32 = replace(CUDA, name="cuda-tf32", runner="pytorch:DefaultCuda", suits=_gains_tf32, is_variant=True)
+_ONNX = "onnx", "onnxruntime"
+
+# fmt: off
+PEERS = {side.name: side for side in [
+    CPU,
+    Side("compile", "pytorch:Compiled", preloads=("torch._inductor.compile_fx",)),
+    Side("onnx-cpu", "onnx:CpuProvider", _ONNX, only_inference=True),
+    Side("openvino", "openvino:OpenVino", ("onnx", "openvino"), only_inference=True),
+    CUDA,
+    CUDA_TF32,
+    Side("ncnn", "ncnn:Ncnn", ("ncnn", "pnnx"),
+         only_inference=True, suits=_is_convolutional, copies=True, has_own_device=True),
+    Side("onnx", "onnx:Provider", _ONNX, _STRICT, only_inference=True, is_ours=True, copies=True),
+    Side("webgpu", "onnx:WebGpu", (*_ONNX, "onnxruntime_ep_webgpu"),
+         {"ORT_WEBGPU_EP_ALLOW_SOFTWARE_ADAPTER": "1"},
+         only_inference=True, copies=True, has_own_device=True),
+    Side("torchvulkan", "torchvulkan:TorchVulkan", ("torchvulkan",), has_own_device=True),
+    _variant("unfused", PUMICE_FUSION="0"),
+    replace(_variant("limited"), memory_share=0.75),
+    COPYING,
+    ONE_THREAD,
+]}
+# fmt: on
+
+
+def line_up(peers: Iterable[Side]) -> dict[str, Side]:
+    """Pumice, the peers, and the sides without which a comparison with those would be unfair."""
+    sides = [PUMICE]
+    for peer in peers:
+        sides += [*([COPYING] if peer.copies else []), peer, *([CUDA_TF32] if peer == CUDA else [])]
+    return {side.name: side for side in sides}

@@ -8,12 +8,19 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from pumice.bench.results import Comparison, Counters, Outcome, Report, Shortage
+from pumice.bench.sides import CPU, ONE_THREAD, PUMICE
+from pumice.bench.speedups import over_best_other, over_eager
 from pumice.bench.units import digits, quantity
 
 LEGEND = (
     "Cold, Warm: the first call, with empty and with filled caches. Step: the median, ± half the distance "
-    "between the quartiles. Ratio: that time over Pumice's. Peak: the share of the best matmul rate or "
-    "bandwidth on that device in this run."
+    "between the quartiles. Ratio: that time over Pumice's, round by round; with *, over that of `copying`. "
+    "Peak: the share of the device's best rate of arithmetic or bandwidth in this run. n/a: the side cannot "
+    "run the workload."
+)
+NATIVE_LEGEND = (
+    "Scaling: the time with one thread over that with all. Multiply-add: the share of the cores' float32 "
+    "peak, {peak}. First step: over a steady one. Memory: the growth of the process's peak resident set."
 )
 
 
@@ -24,16 +31,18 @@ def render(report: Report) -> Group:
         _times(report),
         Text(LEGEND, "dim"),
         _counters(report),
+        *_choices(report),
+        *_native_summary(report),
         *_remarks(report),
         Text(f"Size: {report.size}. The run took {report.seconds:.0f} s."),
     )
 
 
-def _table(*figures: str) -> Table:
+def _table(*figures: str, names_side: bool = True) -> Table:
     columns = [Column(heading, justify="right", no_wrap=True) for heading in figures]
     return Table(
         Column("Workload", overflow="fold"),
-        Column("Side", no_wrap=True),
+        *([Column("Side", no_wrap=True)] if names_side else []),
         *columns,
         box=box.SIMPLE_HEAD,
         padding=0,
@@ -44,16 +53,17 @@ def _times(report: Report) -> Table:
     table = _table("Type", "Cold", "Warm", "Step", "±", "Ratio", "Rate", "Peak")
     for comparison in report.comparisons:
         # One row with a line for each side, so that the size can wrap beneath the name.
-        lines = [_time_cells(outcome, comparison) for outcome in comparison.outcomes]
+        lines = [_time_cells(outcome) for outcome in comparison.outcomes]
         cells = [Text("\n").join(column) for column in zip(*lines, strict=True)]
         table.add_row(Text.assemble((comparison.workload, "bold"), "\n", (comparison.size, "dim")), *cells)
     return table
 
 
-def _time_cells(outcome: Outcome, comparison: Comparison) -> list[Text]:
-    figures, ours, rate = outcome.trusted, comparison.outcomes[0].trusted, outcome.rate
+def _time_cells(outcome: Outcome) -> list[Text]:
+    figures, rate = outcome.trusted, outcome.rate
     if not figures:
-        return [Text(outcome.side), *[Text()] * 3, Text(outcome.status, "red"), *[Text()] * 4]
+        status = Text("n/a", "dim") if outcome.status == "unsupported" else Text(outcome.status, "red")
+        return [Text(outcome.side), *[Text()] * 3, status, *[Text()] * 4]
     step, warm = figures.step_seconds, figures.warm_first_call_seconds
     cells = [
         outcome.side,
@@ -62,7 +72,7 @@ def _time_cells(outcome: Outcome, comparison: Comparison) -> list[Text]:
         quantity(warm, "s") if warm else "",
         quantity(step.median, "s"),
         f"{(step.upper_quartile - step.lower_quartile) / 2 / step.median:.0%}" if figures.samples > 1 else "",
-        _ratio(step.median / ours.step_seconds.median) if ours and figures is not ours else "",
+        _ratio(outcome.ratio) + ("" if outcome.baseline == PUMICE.name else "*") if outcome.ratio else "",
         quantity(rate.per_second, f"{rate.unit}/s") if rate else "",
         f"{rate.share_of_peak:.0%}" if rate and rate.share_of_peak else "",
     ]
@@ -71,6 +81,45 @@ def _time_cells(outcome: Outcome, comparison: Comparison) -> list[Text]:
 
 def _ratio(value: float) -> str:
     return f"{value:.3f}" if value < 1 else digits(value)
+
+
+def _choices(report: Report) -> Iterator[Text]:
+    for comparison in report.comparisons:
+        sides: dict[str, list[str]] = {}
+        for outcome in comparison.outcomes:
+            if outcome.measurement and outcome.measurement.choices:
+                sides.setdefault(" and ".join(outcome.measurement.choices.values()), []).append(outcome.side)
+        if sides:
+            winners = "; ".join(f"{choice} on {', '.join(names)}" for choice, names in sides.items())
+            yield Text(f"{comparison.workload} ran as {winners}", "dim")
+
+
+def _native_summary(report: Report) -> Iterator[Table | Text]:
+    if not report.threads:
+        return
+    headings = "Over\neager", "Over the best\nother peer", "Scaling", "Multiply-\nadd", "First\nstep"
+    table = _table(*headings, "Memory", "Eager's\nmemory", names_side=False)
+    for comparison in report.comparisons:
+        table.add_row(comparison.workload, *_native_cells(comparison))
+    yield table
+    yield Text(NATIVE_LEGEND.format(peak=quantity(report.multiply_add_peaks[PUMICE.name], "FLOP/s")), "dim")
+
+
+def _native_cells(comparison: Comparison) -> list[str]:
+    outcomes = {outcome.side: outcome for outcome in comparison.outcomes}
+    figures = {side: outcome.trusted for side, outcome in outcomes.items() if outcome.trusted}
+    ours, one_thread = figures.get(PUMICE.name), outcomes.get(ONE_THREAD.name)
+    eager, other = over_eager(comparison), over_best_other(comparison)
+    share = outcomes[PUMICE.name].share_of_multiply_add_peak
+    memories = (each and each.peak_resident_bytes for each in (ours, figures.get(CPU.name)))
+    return [
+        f"{eager.ratio:.2f}" if eager else "",
+        f"{other.side} {other.ratio:.2f}" if other else "",
+        f"{one_thread.ratio:.2f}" if one_thread and one_thread.ratio else "",
+        f"{share:.0%}" if share else "",
+        digits(ours.first_step_ratio) if ours and ours.first_step_ratio else "",
+        *(quantity(memory, "B") if memory else "" for memory in memories),
+    ]
 
 
 def _counters(report: Report) -> Table | Text:

@@ -10,8 +10,22 @@ T = TypeVar("T")
 
 LONGEST_SAMPLE_SECONDS = 0.2
 FEWEST_SAMPLES = 5
+ROUNDS = FEWEST_SAMPLES
 # Steps that take seconds get fewer samples than that, rather than hold up the run.
 PATIENCE_SECONDS = 8
+# Longer than a tick of the coarsest clock for processor time.
+IDLE_SECONDS = 0.02
+LONGEST_SPIN_SECONDS = 2
+
+
+def wait_until_idle() -> None:
+    """OpenMP's, ONNX Runtime's and TBB's threads spin after their work, on the cores that others need."""
+    end = time.perf_counter() + LONGEST_SPIN_SECONDS
+    while time.perf_counter() < end:
+        before = time.process_time()
+        time.sleep(IDLE_SECONDS)
+        if time.process_time() - before < IDLE_SECONDS / 20:
+            return
 
 
 @dataclass(frozen=True)
@@ -53,10 +67,10 @@ class Loop(Generic[T]):
             else:
                 is_settled = True
 
-    def samples(self, seconds: float, steps: int) -> list[Sample]:
+    def samples(self, seconds: float, steps: int, fewest: int = FEWEST_SAMPLES) -> list[Sample]:
         samples: list[Sample] = []
         spent = 0.0
-        while spent < seconds or (len(samples) < FEWEST_SAMPLES and spent < PATIENCE_SECONDS):
+        while spent < seconds or (len(samples) < fewest and spent < PATIENCE_SECONDS):
             samples.append(self.sample(steps))
             spent += samples[-1].seconds
         return samples

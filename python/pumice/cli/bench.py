@@ -12,9 +12,9 @@ from rich.console import Console
 
 from pumice import _core
 from pumice.bench.peaks import with_peaks
-from pumice.bench.sides import PEERS, PUMICE, require_packages
+from pumice.bench.sides import PEERS, line_up, require_packages
 from pumice.bench.table import render
-from pumice.bench.workloads import SIZES, WORKLOADS, Workload, size_for
+from pumice.bench.workloads import SIZES, WORKLOADS, Workload, is_native, size_for
 from pumice.cli.arguments import duration, existing_file, writable
 from pumice.devices import in_use
 
@@ -22,6 +22,9 @@ T = TypeVar("T")
 
 # The software driver's threads can share one core for seconds before the scheduler spreads them.
 SECONDS = {"full": 1, "small": 3, "tiny": 0.05}
+NATIVE_SECONDS = 1
+# With empty caches, Inductor takes minutes over one network.
+TIMEOUT, COMPILING_TIMEOUT = 300, 1800
 
 
 def named(table: Mapping[str, T], noun: str) -> Callable[[str], list[T]]:
@@ -73,9 +76,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="PEERS",
         help=f"any of {', '.join(PEERS)}, separated by commas",
     )
-    add("--size", choices=SIZES, help="default: full on a GPU, and small on the software device")
+    add("--size", choices=SIZES, help="default: full on a GPU, and small on the CPU")
     add("--seconds", type=duration, help="how long to warm up, and then to time, each workload on each side")
-    add("--timeout", type=duration, default=300, help="seconds after which one of those fails (default: 300)")
+    add(
+        "--timeout",
+        type=duration,
+        help=f"seconds after which one of those fails (default: {TIMEOUT}; compile: {COMPILING_TIMEOUT})",
+    )
     add("--no-peaks", action="store_true", help="do not add matmul and bandwidth to the workloads named")
     add(
         "--dim",
@@ -106,7 +113,7 @@ def run_model(options: argparse.Namespace) -> int:
     print(describe(report))
     if options.json:
         options.json.write_text(json.dumps(dataclasses.asdict(report), indent=2) + "\n")
-    return 0
+    return int(bool(report.wrong_outputs))
 
 
 def run(options: argparse.Namespace) -> int:
@@ -114,7 +121,7 @@ def run(options: argparse.Namespace) -> int:
         return run_model(options)
     if options.dim:
         raise RuntimeError("--dim is for an ONNX model")
-    sides = {side.name: side for side in [PUMICE, *options.against]}
+    sides = line_up(options.against)
     require_packages("the benchmark", "numpy", "torch", "torchvision")
     for side in sides.values():
         require_packages(f"--against {side.name}", *side.packages)
@@ -130,9 +137,13 @@ def run(options: argparse.Namespace) -> int:
         dict.fromkeys(each for group in options.workloads for each in group) or WORKLOADS.values()
     )
     size = options.size or size_for(devices[0])
-    suite = Suite(list(sides.values()), devices[0], size, options.seconds or SECONDS[size], options.timeout)
+    native = is_native(devices[0])
+    seconds = options.seconds or (min(SECONDS[size], NATIVE_SECONDS) if native else SECONDS[size])
+    timeout = options.timeout or (COMPILING_TIMEOUT if "compile" in sides else TIMEOUT)
+    suite = Suite(list(sides.values()), devices[0], size, seconds, timeout)
     report = suite.run(
-        workloads if options.no_peaks else with_peaks(workloads), lambda line: print(line, file=sys.stderr)
+        workloads if options.no_peaks else with_peaks(workloads, native),
+        lambda line: print(line, file=sys.stderr),
     )
 
     # Narrower than this, rich would cut digits off the figures.
@@ -144,4 +155,6 @@ def run(options: argparse.Namespace) -> int:
 
         save_chart(report, options.chart)
     outcomes = [outcome for comparison in report.comparisons for outcome in comparison.outcomes]
-    return int(any(outcome.status != "ok" and sides[outcome.side].is_ours for outcome in outcomes))
+    return int(
+        any(outcome.status in ("wrong", "failed") and sides[outcome.side].is_ours for outcome in outcomes)
+    )

@@ -1,6 +1,7 @@
 """The perceptrons of `mlp.py` in Keras. A call is an epoch of `model.fit`, callbacks and all."""
 
 import importlib
+import inspect
 import os
 from collections.abc import Callable
 from typing import Any
@@ -11,8 +12,17 @@ import torch
 from pumice.bench.checking import Evidence
 from pumice.bench.jobs.job import Device, Job, Result, Step, bytes_in
 from pumice.bench.jobs.training import spot_values
+from pumice.bench.options import PLAIN, Menu, Options
 
 PIXELS, CLASSES = 784, 10
+
+
+def _prescale(optimizer: Any) -> None:  # noqa: ANN401
+    """Gives this SGD the step that `pumice.keras` gives to all, which no other side can import."""
+    stock = inspect.unwrap(type(optimizer)._parallel_update_step)
+    optimizer._parallel_update_step = lambda gradients, variables, rate: stock(
+        optimizer, torch._foreach_mul(gradients, rate), variables, 1.0
+    )
 
 
 class Fitting(Job):
@@ -31,7 +41,10 @@ class Fitting(Job):
         os.environ.update(KERAS_BACKEND="torch", KERAS_TORCH_DEVICE=kind)
         importlib.import_module("pumice.keras" if kind == "pumice" else "keras")
 
-    def place(self, device: Device, half: bool) -> Step:
+    def menu(self) -> Menu:
+        return {"optimizer": ("default", "prescaled")} if self.optimizer == "sgd" else {}
+
+    def place(self, device: Device, half: bool, options: Options = PLAIN) -> Step:
         self.load_framework(device)
         import keras
 
@@ -45,7 +58,14 @@ class Fitting(Job):
             ]
         )
         model.set_weights([each.numpy() for each in self._initial_weights()])
-        model.compile(self.optimizer, "sparse_categorical_crossentropy", metrics=["accuracy"])
+        model.compile(
+            self.optimizer,
+            "sparse_categorical_crossentropy",
+            metrics=["accuracy"],
+            jit_compile=options.compiled,
+        )
+        if options.optimizer == "prescaled":
+            _prescale(model.optimizer)
         data = self.images.numpy(), self.labels.numpy()
         return lambda: torch.tensor(model.fit(*data, self.batch, shuffle=False, verbose=0).history["loss"])
 

@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from pumice import tile
-from pumice.bench.jobs.job import Call, Job
+from pumice.bench.jobs.job import Call, CallWithGradients, Job
 
 Operation = Callable[..., Tensor]
 
@@ -46,12 +46,7 @@ def _eager_distances(a: Tensor, b: Tensor) -> Tensor:
 
 
 def _with_gradients(operation: Operation, points: int, width: int) -> Job:
-    def output_and_gradients(upstream: Tensor, *operands: Tensor) -> tuple[Tensor, ...]:
-        leaves = [operand.detach().requires_grad_() for operand in operands]
-        output = operation(*leaves)
-        return output.detach(), *torch.autograd.grad(output, leaves, upstream)
-
-    return Call(output_and_gradients, torch.randn(points, points), *torch.randn(2, points, width))
+    return CallWithGradients(operation, torch.randn(points, points), *torch.randn(2, points, width))
 
 
 eager_distances = partial(_with_gradients, _eager_distances)

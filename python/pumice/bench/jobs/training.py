@@ -10,7 +10,19 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from pumice.bench.checking import Evidence
-from pumice.bench.jobs.job import Device, Job, Result, Step, bytes_in, tensors_in, to_host
+from pumice.bench.jobs.job import (
+    Device,
+    Job,
+    Result,
+    Step,
+    bytes_in,
+    compiled_if_asked,
+    laid_out,
+    lay_out_weights,
+    tensors_in,
+    to_host,
+)
+from pumice.bench.options import PLAIN, Menu, Options
 
 Batch = tuple[Tensor, Tensor]
 
@@ -26,6 +38,16 @@ def spot_values(tensors: Iterable[Tensor], most: int = 1024) -> np.ndarray:
     return np.concatenate([generator.choice(x, min(most, x.size), replace=False) for x in flat])
 
 
+def _under_autocast(function: Callable[..., Tensor], kind: str, dtype: torch.dtype) -> Callable[..., Tensor]:
+    def call(*inputs: Tensor) -> Tensor:
+        with torch.autocast(kind, dtype):
+            if not torch.is_autocast_enabled(kind):
+                raise RuntimeError(f"{kind} has no autocast to {dtype}")
+            return function(*inputs)
+
+    return call
+
+
 class Training(Job):
     """Each step uploads a batch, takes a new learning rate, updates the weights and returns the loss."""
 
@@ -39,13 +61,19 @@ class Training(Job):
         self.make_optimizer = optimizer
         self.batches = batches
 
-    def place(self, device: Device, half: bool) -> Step:
+    def menu(self) -> Menu:
+        return {"optimizer": ("default", "foreach", "fused")}
+
+    def place(self, device: Device, half: bool, options: Options = PLAIN) -> Step:
         kind = torch.device(device).type
+        dtype = torch.bfloat16 if options.bfloat16 else torch.float16
+        lay_out_weights(self.model, options)
         model = self.model.to(device)
-        optimizer = self.make_optimizer(model.parameters())
+        form = {} if options.optimizer == PLAIN.optimizer else {options.optimizer: True}
+        optimizer = self.make_optimizer(model.parameters(), **form)
         # The default scale overflows at first, and a step that overflows skips its update.
-        scaler = torch.amp.GradScaler(kind, init_scale=1024, enabled=half)
-        batches = self.batches
+        scaler = torch.amp.GradScaler(kind, init_scale=1024, enabled=half and not options.bfloat16)
+        batches = [(laid_out(inputs, options), labels) for inputs, labels in self.batches]
         if kind == "cuda":  # CUDA overlaps an upload with its work only from pinned memory.
             batches = [(inputs.pin_memory(), labels.pin_memory()) for inputs, labels in batches]
         numbered_batches = enumerate(itertools.cycle(batches), start=1)
@@ -53,13 +81,9 @@ class Training(Job):
         def loss_of(inputs: Tensor, labels: Tensor) -> Tensor:
             return F.cross_entropy(model(inputs), labels)
 
-        def autocast_loss_of(inputs: Tensor, labels: Tensor) -> Tensor:
-            with torch.autocast(kind, torch.float16):
-                if not torch.is_autocast_enabled(kind):
-                    raise RuntimeError(f"{kind} has no float16 autocast")
-                return loss_of(inputs, labels)
-
-        forward = autocast_loss_of if half else loss_of
+        forward = compiled_if_asked(loss_of, options)
+        if half:
+            forward = _under_autocast(forward, kind, dtype)
 
         def step() -> Tensor:
             number, batch = next(numbered_batches)

@@ -4,10 +4,12 @@ from functools import partial
 
 import torch
 from torch import nn, optim
-from torchvision.models import resnet
+from torchvision.models import mobilenet_v3_large, resnet
 
 from pumice.bench.jobs.job import Call, Job
 from pumice.bench.jobs.training import Training, random_batches
+
+SGD = partial(optim.SGD, lr=0.001, momentum=0.9, weight_decay=1e-4)
 
 
 def convolution(batch: int, pixels: int) -> Job:
@@ -41,5 +43,20 @@ def resnet50_inference(batch: int, pixels: int) -> Job:
 
 
 def resnet50_training(batch: int, pixels: int) -> Job:
-    optimizer = partial(optim.SGD, lr=0.001, momentum=0.9, weight_decay=1e-4)
-    return Training(resnet50(classes=10), optimizer, random_batches(4, batch, 3, pixels, pixels))
+    return Training(resnet50(classes=10), SGD, random_batches(4, batch, 3, pixels, pixels))
+
+
+def mobilenet_inference(batch: int, pixels: int) -> Job:
+    model = mobilenet_v3_large()
+    # With the initial statistics the activations fade to nothing, where a wrong kernel could hide.
+    for module in model.modules():
+        if isinstance(module, nn.BatchNorm2d):
+            module.momentum = 1
+    with torch.no_grad():
+        model.features(torch.randn(4, 3, 96, 96))
+    return Call(model, torch.randn(batch, 3, pixels, pixels))
+
+
+def mobilenet_training(batch: int, pixels: int) -> Job:
+    model = mobilenet_v3_large(num_classes=10, dropout=0.0)
+    return Training(model, SGD, random_batches(4, batch, 3, pixels, pixels))

@@ -10,6 +10,7 @@ import pnnx
 import torch
 
 from pumice.bench.jobs.job import Call, Job, Step
+from pumice.bench.options import Menu, Options
 from pumice.bench.runners.runner import Runner
 
 SOFTWARE_DEVICE_TYPE = 3
@@ -21,7 +22,11 @@ def succeed(status: int, action: str) -> None:
 
 
 class Ncnn(Runner):
-    def convert(self, job: Job) -> None:
+    def menu(self, job: Job) -> Menu:
+        """Its input has one layout."""
+        return {}
+
+    def convert(self, job: Job, options: Options) -> None:
         assert isinstance(job, Call)
         self.model = Path(tempfile.mkdtemp()) / "model"
         traced = self.model.with_suffix(".pt")
@@ -40,11 +45,11 @@ class Ncnn(Runner):
         self.half = ncnn.get_gpu_info(self.index).type() != SOFTWARE_DEVICE_TYPE
         return names[self.index]
 
-    def place(self, job: Job) -> Step:
+    def place(self, job: Job, options: Options) -> Step:
         self.net = ncnn.Net()
-        options = self.net.opt
-        options.use_vulkan_compute = True
-        options.use_fp16_packed = options.use_fp16_storage = options.use_fp16_arithmetic = self.half
+        settings = self.net.opt
+        settings.use_vulkan_compute = True
+        settings.use_fp16_packed = settings.use_fp16_storage = settings.use_fp16_arithmetic = self.half
         self.net.set_vulkan_device(self.index)
         succeed(self.net.load_param(os.fspath(self.model.with_suffix(".ncnn.param"))), "load the network")
         succeed(self.net.load_model(os.fspath(self.model.with_suffix(".ncnn.bin"))), "load the weights")
@@ -56,9 +61,6 @@ class Ncnn(Runner):
             status, output = extractor.extract("out0")
         succeed(status, "run the network")
         return torch.from_numpy(output.numpy(batch_index=0))
-
-    def synchronize(self) -> None:
-        """A step has already waited for its output."""
 
     def precision(self) -> str:
         return "fp16" if self.half else "fp32"

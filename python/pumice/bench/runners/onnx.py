@@ -1,47 +1,37 @@
-"""ONNX Runtime, with Pumice's provider or WebGPU's. Like ncnn's, each step copies its input and output."""
+"""ONNX Runtime. Each step copies its input and output, except on the CPU's provider."""
 
-import io
-import warnings
 from abc import abstractmethod
+from collections.abc import Callable
+from functools import cached_property
 
+import numpy as np
 import onnxruntime as ort
-import torch
 
 import pumice.onnx
-from pumice.bench.jobs.job import Call, Job, Step
-from pumice.bench.runners.runner import Runner
+from pumice.bench.runners.exporting import Engine, exported
 from pumice.devices import in_use
 
-
-def exported(model: torch.nn.Module, *inputs: torch.Tensor) -> bytes:
-    file = io.BytesIO()
-    # The tracing exporter is deprecated, but it is several times quicker and needs no other package.
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        torch.onnx.export(model, inputs, file, dynamo=False)  # type: ignore[arg-type]
-    return file.getvalue()
+__all__ = ["CpuProvider", "Provider", "WebGpu", "exported"]
 
 
-class OnnxRuntime(Runner):
+class OnnxRuntime(Engine):
     @abstractmethod
     def load(self, model: bytes) -> ort.InferenceSession: ...
 
-    def convert(self, job: Job) -> None:
-        assert isinstance(job, Call)
-        assert isinstance(job.function, torch.nn.Module)
-        self.model = exported(job.function, *job.inputs)
-        self.arrays = [tensor.numpy() for tensor in job.inputs]
+    def loaded(self, model: bytes, array: np.ndarray) -> Callable[[], np.ndarray]:
+        session = self.load(model)
+        feed = {session.get_inputs()[0].name: array}
+        return lambda: session.run(None, feed)[0]
 
-    def place(self, job: Job) -> Step:
-        session = self.load(self.model)
-        feed = {each.name: array for each, array in zip(session.get_inputs(), self.arrays, strict=True)}
-        return lambda: torch.from_numpy(session.run(None, feed)[0])
 
-    def synchronize(self) -> None:
-        """A step has already waited for its output."""
+class CpuProvider(OnnxRuntime):
+    def open(self) -> str:
+        return self.cores_name()
 
-    def precision(self) -> str:
-        return "fp32"
+    def load(self, model: bytes) -> ort.InferenceSession:
+        options = ort.SessionOptions()
+        options.intra_op_num_threads = self.threads
+        return ort.InferenceSession(model, options, providers=["CPUExecutionProvider"])
 
 
 class Provider(OnnxRuntime):
@@ -53,13 +43,16 @@ class Provider(OnnxRuntime):
 
 
 class WebGpu(OnnxRuntime):
-    def open(self) -> str:
+    @cached_property
+    def devices(self) -> list[ort.OrtEpDevice]:
         import onnxruntime_ep_webgpu as webgpu
 
         # Listing the devices opens the Vulkan loader, which WebGPU may not find by itself.
         in_use()
         ort.register_execution_provider_library("webgpu", webgpu.get_library_path())
-        self.devices = [device for device in ort.get_ep_devices() if device.ep_name == webgpu.get_ep_name()]
+        return [device for device in ort.get_ep_devices() if device.ep_name == webgpu.get_ep_name()]
+
+    def open(self) -> str:
         if not self.devices:
             raise RuntimeError("it finds no device")
         return "WebGPU's default adapter"

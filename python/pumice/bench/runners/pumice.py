@@ -3,6 +3,9 @@ from pumice.bench.runners.pytorch import TorchDevice
 from pumice.torch.devices import get_device_name
 from pumice.torch.memory import mem_get_info
 
+# The peers on the same cores reuse one result's memory, where these held results each need their own.
+MOST_HELD_NATIVE_BYTES = 256 * 2**20
+
 
 class Pumice(TorchDevice):
     kind = "pumice"
@@ -14,7 +17,7 @@ class Pumice(TorchDevice):
 
     def most_held_bytes(self) -> int:
         free, _ = mem_get_info()
-        return min(super().most_held_bytes(), free // 4)
+        return min(MOST_HELD_NATIVE_BYTES if self.request.threads else super().most_held_bytes(), free // 4)
 
     def take_counters(self) -> dict[str, int]:
         counters = pumice.stats()

@@ -10,8 +10,8 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
 endif()
 
 pumice_layer(base
-  SOURCES counters.cpp digest.cpp dims.cpp disk_cache.cpp files.cpp free_list.cpp interruption.cpp platform.cpp
-          settings.cpp settings_file.cpp text.cpp
+  SOURCES counters.cpp digest.cpp dims.cpp disk_cache.cpp files.cpp free_list.cpp host.cpp interruption.cpp
+          platform.cpp settings.cpp settings_file.cpp text.cpp
   LIBRARIES nlohmann_json::nlohmann_json Threads::Threads)
 target_include_directories(pumice_base SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 
@@ -53,18 +53,40 @@ target_include_directories(pumice_vulkan_kernels SYSTEM PRIVATE ${CMAKE_CURRENT_
 pumice_layer(vulkan USES base graph backend
   SOURCES compiler.cpp)
 
+pumice_layer(cpu/simd USES base graph
+  SOURCES depthwise.cpp folds.cpp functions.cpp instructions.cpp machine.cpp memory.cpp multiply.cpp random.cpp
+          softmax.cpp winograd.cpp
+  LIBRARIES hwy::hwy)
+# Each of these files includes itself, once for each instruction set.
+set_target_properties(pumice_cpu_simd PROPERTIES UNITY_BUILD OFF)
+if(NOT MSVC)
+  # A multiplication and an addition round twice unless the code says otherwise, so that fusion changes no bit.
+  target_compile_options(pumice_cpu_simd PRIVATE -ffp-contract=off -fno-math-errno -fno-trapping-math -fno-strict-aliasing)
+endif()
+
+pumice_layer(cpu USES base graph backend
+  SOURCES ports/assembler.cpp ports/geometry.cpp ports/hoisting.cpp ports/port_code.cpp ports/tracks.cpp
+          adapter.cpp batch.cpp compiler.cpp engine.cpp packed_forms.cpp queue.cpp scratch.cpp workers.cpp
+          kernels/map.cpp kernels/reduce.cpp kernels/reducers.cpp kernels/scan.cpp kernels/scatter.cpp
+          kernels/search.cpp kernels/attention/attention.cpp kernels/attention/gradients.cpp
+          kernels/convolution/along_rows.cpp kernels/convolution/convolution.cpp kernels/convolution/depthwise.cpp
+          kernels/convolution/padded_image.cpp kernels/convolution/winograd.cpp
+          kernels/convolution/winograd_gradient.cpp kernels/product/blocking.cpp kernels/product/matmul.cpp
+          kernels/product/panel_operand.cpp kernels/product/row_operand.cpp
+  LIBRARIES Threads::Threads)
+
 pumice_layer(runtime USES base graph backend
   SOURCES addresses.cpp backlog.cpp budget.cpp capture.cpp compiled_graph.cpp constants.cpp executor.cpp
           host_copier.cpp ledger.cpp listing.cpp mover.cpp plan_writer.cpp planner.cpp profiler.cpp replay.cpp
           residency.cpp scheduler.cpp sink.cpp stream.cpp tuning_file.cpp vetting.cpp
   LIBRARIES nlohmann_json::nlohmann_json)
 
-pumice_layer(devices USES base backend runtime vulkan
+pumice_layer(devices USES base backend runtime vulkan cpu
   SOURCES adapters.cpp choice.cpp devices.cpp)
 
 pumice_layer(ops USES base graph backend runtime
-  SOURCES attention.cpp batch_norm.cpp convolution.cpp correlation.cpp indexing.cpp layer_norm.cpp
-          loss.cpp loss_scaling.cpp map.cpp matmul.cpp pooling.cpp random.cpp reduction.cpp scan.cpp
+  SOURCES attention.cpp batch_norm.cpp convolution.cpp correlation.cpp correlation_method.cpp indexing.cpp
+          layer_norm.cpp loss.cpp loss_scaling.cpp map.cpp matmul.cpp pooling.cpp random.cpp reduction.cpp scan.cpp
           sliding.cpp softmax.cpp sort.cpp special_functions.cpp winograd.cpp)
 
 pumice_layer(tile USES base graph ops

@@ -6,6 +6,7 @@ channels:
 dependencies:
   - fmt
   - glslang
+  - libhwy
   - libvulkan-headers
   - nlohmann_json
   - onnxruntime-cpp=1.24.*=*cpu*

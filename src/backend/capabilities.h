@@ -7,8 +7,8 @@
 
 namespace pumice::backend {
 
-/// GPUs come first, in order of preference. Software is a driver that imitates one.
-enum class Kind : uint8_t { Discrete, Integrated, Other, Software, Cpu };
+/// In order of preference. Software is a driver that imitates a GPU.
+enum class Kind : uint8_t { Discrete, Integrated, Other, Cpu, Software };
 
 /// The least that a convolution needs for Winograd's method to pay.
 struct WinogradThreshold {
@@ -16,6 +16,17 @@ struct WinogradThreshold {
   int64_t channels;
   /// Of the output, over the whole batch.
   int64_t pixels;
+};
+
+/// A device with these keeps a convolution's padded blocks and transforms in its caches. Its DirectConvolution
+/// takes Winograd's tiles of 2 and 4, and it has FilterGradient for those and for depthwise filters. Both sum in
+/// float32 alone, and only depthwise filters may have a stride.
+struct CachedConvolutions {
+  /// The multiply-adds that take as long as making one of Winograd's points, of a tile and of a filter.
+  int64_t tile_point_cost;
+  int64_t filter_point_cost;
+  /// Whether a product in bfloat16 beats them all, as on matrix units.
+  bool has_faster_bfloat16 = false;
 };
 
 /// All that the layers above know of a device. Work is counted as `graph::Node::work` counts it.
@@ -32,16 +43,18 @@ struct Capabilities {
   int64_t max_allocation_bytes = 0;
   /// Kernels run as well from the host's memory, so copies need no staging.
   bool unified_memory = false;
-  /// The storages that a node's kernels make for themselves hold no more than this. Only the heavy
-  /// families and Reduce may make any.
+  /// The storages that a node's kernels make for themselves hold no more than this.
   int64_t most_scratch_bytes = 0;
 
   bool float64 = false;
   /// Whether an element of one or two bytes is written in one step, rather than as part of a word.
   bool writes_narrow_elements_whole = false;
-  /// Whether there is a kernel for the Attention family.
+  /// Whether there is a kernel for the Attention family, and one for AttentionGradients, which then serves
+  /// the backward pass instead.
   bool attention = false;
-  /// With none, only tuning chooses Winograd's method.
+  bool attention_gradients = false;
+  std::optional<CachedConvolutions> cached_convolutions;
+  /// Without those, Winograd's method is Maps around a product. With no threshold, only tuning chooses that.
   std::optional<WinogradThreshold> winograd;
   /// The bits with which all families but Map and Reduce count along an axis. At most 62.
   int index_bits = 62;
@@ -49,6 +62,8 @@ struct Capabilities {
   /// Each command of a queue ends before the next begins. So the runtime tracks no hazards, asks for no
   /// barriers, reuses freed memory at once, and does not reorder steps into stages.
   bool runs_in_order = false;
+  /// Whether a forked child can go on using it, once its queues have resumed.
+  bool survives_fork = false;
   /// A window ends before a heavy node once it holds this much work, or this many nodes: enough to hide the
   /// cost of a submit, and little enough that the device starts early.
   int64_t window_work = int64_t{4} << 30;
@@ -60,10 +75,10 @@ struct Capabilities {
 /// What tensors may take of a heap's free bytes. The rest is for the driver, staging and the desktop.
 constexpr int64_t with_headroom(int64_t free_bytes) { return free_bytes - free_bytes / 16; }
 
-constexpr bool is_gpu(Kind kind) { return kind < Kind::Software; }
+constexpr bool is_gpu(Kind kind) { return kind < Kind::Cpu; }
 
 constexpr std::string_view name_of(Kind kind) {
-  constexpr std::string_view kNames[] = {"discrete", "integrated", "other", "software", "cpu"};
+  constexpr std::string_view kNames[] = {"discrete", "integrated", "other", "cpu", "software"};
   return kNames[static_cast<size_t>(kind)];
 }
 

@@ -63,6 +63,8 @@ class Queue {
   /// Waits for whatever still runs, even on a lost device, so that what it uses can be destroyed.
   virtual void settle() const noexcept = 0;
   virtual double milliseconds_between(const Timestamp& start, const Timestamp& end) const = 0;
+  /// On a device that `survives_fork`, the child calls this before anything else. The parent had settled.
+  virtual void resume_after_fork() {}
 
  protected:
   /// Whether `ticket`, which has been submitted, completed in time.

@@ -26,6 +26,7 @@ struct Counters {
   Counter evicted_bytes;
   Counter restored_bytes;
   Counter validation_errors;
+  Counter packed_bytes;
   Counter device_bytes;
   Counter peak_device_bytes;
 

@@ -37,6 +37,18 @@ bool read(const std::string& text, std::optional<int64_t>& bytes) {
   return true;
 }
 
+bool read(const std::string& text, std::optional<int>& threads) {
+  static const std::regex form(R"(\+?\d{1,4})");
+  if (!std::regex_match(text, form)) return false;
+  threads = std::stoi(text);
+  return threads >= 1 && threads <= 1024;
+}
+
+bool read(const std::string& text, std::string& name) {
+  name = text;
+  return true;
+}
+
 bool read(const std::string& text, DebugLevel& level) {
   if (text.size() != 1 || text[0] < '0' || text[0] > '4') return false;
   level = static_cast<DebugLevel>(text[0] - '0');
@@ -75,6 +87,8 @@ constexpr std::string_view kSizeForms = "a size such as 512M, 4G, 4GB or 1.5 GiB
 constexpr Entry kRegistry[] = {
     {"PUMICE_DEVICE", into<&Settings::devices>, "indices or parts of names, separated by commas"},
     {"PUMICE_EMULATE", into<&Settings::emulate>, "names of devices, separated by commas"},
+    {"PUMICE_THREADS", into<&Settings::threads>, "a whole number from 1 to 1024"},
+    {"PUMICE_INSTRUCTIONS", into<&Settings::instructions>, "the name of an instruction set"},
     {"PUMICE_STRICT", into<&Settings::strict>, kFlagForms},
     {"PUMICE_FUSION", into<&Settings::fusion>, kFlagForms},
     {"PUMICE_VALIDATE", into<&Settings::validate>, kFlagForms},

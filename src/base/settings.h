@@ -16,6 +16,8 @@ enum class DebugLevel : uint8_t { Off, Devices, Kernels, Fusion, Source };
 struct Settings {
   std::vector<std::string> devices;
   std::vector<std::string> emulate;
+  std::optional<int> threads;
+  std::string instructions;
   bool strict = false;
   bool fusion = true;
   bool validate = false;

@@ -26,13 +26,16 @@ const Discovery& discover();
 /// InvalidArgument for an unknown profile.
 std::vector<AdapterRef> emulate(const AdapterRef& real, std::span<const std::string> profiles);
 
-/// The adapters that `wanted` names, each by index or by part of its name. With none named: every
-/// usable GPU, best first, or else the newest software device, or else nothing.
+/// The adapters that `wanted` names, each by index or by part of its name; the CPU's only by the start of its
+/// name. With none named: every usable GPU, best first, or else the CPU, or else the newest software device.
 /// Throws InvalidArgument for a name that matches no usable adapter, and blames `asker`.
 std::vector<AdapterRef> choose(std::span<const AdapterRef> adapters, std::span<const std::string> wanted,
                                std::string_view asker = "PUMICE_DEVICE");
 
-/// Why there is no device, and what to install.
+/// What `choose` takes with none named, if it has to be Vulkan's. Empty if there is none.
+std::vector<AdapterRef> choose_vulkan(std::span<const AdapterRef> adapters);
+
+/// Why there is no Vulkan device, and what to install.
 std::string explain_absence(const Discovery& discovery);
 
 }  // namespace pumice::devices

@@ -28,7 +28,10 @@ bool matches(const Adapter& adapter, const std::string& wanted) {
   // A short number is an index. A longer one, such as 580, is part of a name.
   const bool is_index = wanted.size() <= 2 && wanted.find_first_not_of("0123456789") == std::string::npos;
   if (is_index) return std::stoul(wanted) == adapter.index;
-  return lowercase(adapter.capabilities().name).find(lowercase(wanted)) != std::string::npos;
+  const backend::Capabilities device = adapter.capabilities();
+  const size_t position = lowercase(device.name).find(lowercase(wanted));
+  // "intel" or "amd" asks for a GPU, and should not quietly get the processor.
+  return device.kind == Kind::Cpu ? position == 0 && wanted.size() >= 3 : position != std::string::npos;
 }
 
 std::vector<AdapterRef> usable_best_first(std::span<const AdapterRef> adapters) {
@@ -65,6 +68,12 @@ std::vector<AdapterRef> choose(std::span<const AdapterRef> adapters, std::span<c
     usable.erase(found);
   }
   return chosen;
+}
+
+std::vector<AdapterRef> choose_vulkan(std::span<const AdapterRef> adapters) {
+  std::vector<AdapterRef> others(adapters.begin(), adapters.end());
+  std::erase_if(others, [](const AdapterRef& adapter) { return adapter->capabilities().kind == Kind::Cpu; });
+  return choose(others, {});
 }
 
 std::string explain_absence(const Discovery& discovery) {

@@ -17,18 +17,45 @@ constexpr int kMostDevices = 127;
 // Streams are never destroyed: tensors may outlive any static that would own them.
 std::array<std::atomic<Stream*>, kMostDevices> streams;
 std::mutex opening;
-std::atomic<bool> forked = false;
+std::atomic<bool> is_child = false;
+/// Whether any device that was listed or opened would not survive a fork.
+std::atomic<bool> is_fragile = false;
 
-void watch_for_forks() {
+void for_each_open(void (*visit)(Stream&)) {
+  for (int index = 0; index < kMostDevices; ++index) {
+    if (Stream* const opened = open_stream(index)) visit(*opened);
+  }
+}
+
+void before_fork() {
+  opening.lock();
+  if (!is_fragile) for_each_open([](Stream& open) { open.pause_for_fork(); });
+}
+
+template <bool kIsChild>
+void after_fork() {
+  if (!is_fragile) for_each_open([](Stream& open) { open.resume_after_fork(kIsChild); });
+  if (kIsChild) is_child = true;
+  opening.unlock();
+}
+
+void watch_for_forks(const backend::Adapter& adapter) {
   static std::once_flag once;
-  std::call_once(once, after_fork_in_child, [] { forked = true; });
+  std::call_once(once, around_fork, before_fork, after_fork<false>, after_fork<true>);
+  if (adapter.capabilities().survives_fork || is_fragile) return;
+  const std::scoped_lock lock(opening);
+  is_fragile = true;
 }
 
 std::vector<AdapterRef> list_devices() {
-  watch_for_forks();
+  std::vector<AdapterRef> chosen = choose(discover().adapters, settings().devices, settings().devices_origin);
+  const bool has_cpu_alone = chosen.size() == 1 && chosen.front()->capabilities().kind == backend::Kind::Cpu;
+  if (has_cpu_alone && !settings().emulate.empty()) chosen = choose_vulkan(discover().adapters);
   std::vector<AdapterRef> emulated;
-  for (const AdapterRef& real : choose(discover().adapters, settings().devices, settings().devices_origin))
+  for (const AdapterRef& real : chosen) {
+    watch_for_forks(*real);
     std::ranges::move(emulate(real, settings().emulate), std::back_inserter(emulated));
+  }
   require(emulated.size() <= kMostDevices, "PUMICE_EMULATE makes more than {} devices", kMostDevices);
   return emulated;
 }
@@ -36,10 +63,8 @@ std::vector<AdapterRef> list_devices() {
 void announce(int index, const backend::Adapter& adapter) {
   static std::once_flag once;
   const backend::Capabilities device = adapter.capabilities();
-  if (device.kind == backend::Kind::Software && settings().devices.empty()) {
-    std::call_once(once,
-                   [&] { notify("no GPU was found, so work runs on the CPU, through {}", device.name); });
-  }
+  if (!backend::is_gpu(device.kind) && settings().devices.empty())
+    std::call_once(once, [&] { notify("no GPU was found, so work runs on {}", device.name); });
   if (debugging(DebugLevel::Devices)) {
     notify("device {} is {}: {}, {}, {} of {} memory, {} compute units", index, device.name,
            name_of(device.kind), adapter.driver, format_bytes(device.memory_bytes),
@@ -74,12 +99,6 @@ Stream& open(int index) {
   return *streams[index];
 }
 
-void for_each_open(void (*visit)(Stream&)) {
-  for (int index = 0; index < kMostDevices; ++index) {
-    if (Stream* const opened = open_stream(index)) visit(*opened);
-  }
-}
-
 }  // namespace
 
 std::span<const AdapterRef> in_use() {
@@ -88,16 +107,16 @@ std::span<const AdapterRef> in_use() {
 }
 
 std::unique_ptr<Stream> make_stream(const backend::Adapter& adapter) {
-  watch_for_forks();
+  watch_for_forks(adapter);
   return std::make_unique<Stream>(adapter, backend::Tuning{stored_winners(adapter)}, settings().memory_limit);
 }
 
 Stream* open_stream(int index) {
-  return index >= 0 && index < kMostDevices && !forked ? streams[index].load() : nullptr;
+  return index >= 0 && index < kMostDevices && !is_in_bad_fork() ? streams[index].load() : nullptr;
 }
 
 bool is_any_open() {
-  return !forked && std::ranges::any_of(streams, [](const auto& opened) { return opened != nullptr; });
+  return !is_in_bad_fork() && std::ranges::any_of(streams, [](const auto& opened) { return opened != nullptr; });
 }
 
 Stream& stream(int index) {
@@ -107,12 +126,13 @@ Stream& stream(int index) {
 }
 
 void require_unforked() {
-  require<DeviceError>(!forked,
-                       "Pumice cannot be used in a forked process once its parent has used it. "
+  require<DeviceError>(!is_in_bad_fork(),
+                       "Pumice cannot be used in a forked process once its parent has used it with Vulkan. "
                        "Start the process with the 'spawn' method instead");
 }
 
-bool is_in_bad_fork() { return forked; }
+bool is_forked() { return is_child; }
+bool is_in_bad_fork() { return is_child && is_fragile; }
 
 void submit_all() {
   for_each_open([](Stream& open) { open.record_event(); });

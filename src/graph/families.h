@@ -2,6 +2,7 @@
 
 #include <array>
 #include <span>
+#include <string_view>
 #include <variant>
 
 #include "graph/port.h"
@@ -14,6 +15,7 @@ namespace pumice::graph {
 using PortList = std::span<const Port>;
 
 struct Map {
+  static constexpr std::string_view kName = "map";
   struct Ports {
     const Port& store;  ///< (element)
   };
@@ -22,6 +24,7 @@ struct Map {
 
 /// Copies bytes with the queue's copy command.
 struct Transfer {
+  static constexpr std::string_view kName = "transfer";
   struct Ports {
     const Port& source;       ///< (byte)
     const Port& destination;  ///< (byte)
@@ -43,6 +46,7 @@ enum class Reducer : uint8_t {
 };
 
 struct Reduce {
+  static constexpr std::string_view kName = "reduce";
   struct Ports {
     const Port& load;     ///< (row, column)
     const Port& finish;   ///< (row), given the reducers' results
@@ -57,6 +61,7 @@ struct Reduce {
 
 /// Running totals.
 struct Scan {
+  static constexpr std::string_view kName = "scan";
   struct Ports {
     const Port& load;   ///< (row, column)
     const Port& store;  ///< (row, column)
@@ -68,6 +73,7 @@ struct Scan {
 
 /// Bisection.
 struct Search {
+  static constexpr std::string_view kName = "search";
   struct Ports {
     const Port& test;   ///< (row, column), yields true for a row's first columns and false for the rest
     const Port& store;  ///< (row), given how many are true
@@ -78,6 +84,7 @@ struct Search {
 /// Updates that may collide. In each column, the sources that have one key run in order on one thread, and
 /// see each other's writes.
 struct Scatter {
+  static constexpr std::string_view kName = "scatter";
   struct Ports {
     const Port& entry;  ///< (place), yields an int32 key and a source, with equal keys side by side
     const Port& store;  ///< (source, column)
@@ -87,6 +94,7 @@ struct Scatter {
 
 /// Convolutions are this family too, with a sliding-window view as `b`.
 struct Matmul {
+  static constexpr std::string_view kName = "matmul";
   struct Ports {
     const Port& a;      ///< (batch, m, k)
     const Port& b;      ///< (batch, n, k)
@@ -95,17 +103,38 @@ struct Matmul {
   static Ports name(PortList ports) { return {ports[0], ports[1], ports[2]}; }
 };
 
-/// A 2-D convolution with so few filters that one thread computes them all.
-struct DirectConvolution {
+/// How a 2-D convolution's windows lie on its padded image. Each field has y, and then x.
+struct Windowing {
+  std::array<int32_t, 2> stride{1, 1};
+  std::array<int32_t, 2> dilation{1, 1};
+  /// The part of the image that is not padding.
+  std::array<int32_t, 2> first_inside{0, 0};
+  std::array<int32_t, 2> end_inside{1, 1};
+  /// If not zero, the sums are taken by Winograd's method, in tiles of this side. See `Capabilities`.
+  int32_t winograd_tile = 0;
+};
+
+/// A 2-D convolution that is not a product of matrices, because its filters are few or it takes fewer
+/// multiplications another way.
+struct DirectConvolution : Windowing {
+  static constexpr std::string_view kName = "direct_convolution";
   struct Ports {
-    const Port& image;   ///< (plane, channel, y, x), already padded
+    const Port& image;   ///< (plane, channel, y, x), a read whose guard pads it
     const Port& filter;  ///< (plane, filter, channel, y, x)
     const Port& store;   ///< (plane, filter, y, x)
   };
   static Ports name(PortList ports) { return {ports[0], ports[1], ports[2]}; }
+};
 
-  std::array<int32_t, 2> stride{};
-  std::array<int32_t, 2> dilation{};
+/// The gradient of a DirectConvolution's filter. Planes count samples and then groups.
+struct FilterGradient : Windowing {
+  static constexpr std::string_view kName = "filter_gradient";
+  struct Ports {
+    const Port& image;   ///< (plane, channel, y, x), a read whose guard pads it
+    const Port& output;  ///< (plane, filter, y, x)
+    const Port& store;   ///< (group, filter, channel, y, x)
+  };
+  static Ports name(PortList ports) { return {ports[0], ports[1], ports[2]}; }
 };
 
 /// Two products in a chain, whose middle matrix is never stored: the result is the sum over columns of
@@ -113,6 +142,7 @@ struct DirectConvolution {
 /// Each pass of attention, forward or backward, has this form. If the stores have fewer batches than the
 /// rest, runs of neighbouring batches are summed.
 struct Attention {
+  static constexpr std::string_view kName = "attention";
   /// Where the weights are known to be zero, so that whole blocks may be skipped.
   enum class Zeros : uint8_t { Nowhere, AboveDiagonal, BelowDiagonal };
 
@@ -141,7 +171,30 @@ struct Attention {
   Zeros zeros = Zeros::Nowhere;
 };
 
-using Family =
-    std::variant<Map, Transfer, Reduce, Scan, Search, Scatter, Matmul, DirectConvolution, Attention>;
+/// All of attention's gradients, from one pass over its scores. The keys' and the values' sum runs of
+/// neighbouring batches, if they have fewer. The store of one that is not wanted does nothing.
+struct AttentionGradients {
+  static constexpr std::string_view kName = "attention";
+  struct Ports {
+    const Port& query;            ///< (batch, query, k)
+    const Port& key;              ///< (batch, key, k)
+    const Port& output_gradient;  ///< (batch, query, feature)
+    const Port& value;            ///< (batch, key, feature)
+    /// (batch, query, key), given the score and the weight's gradient. Yields the weight and the score's.
+    const Port& weight;
+    const Port& value_gradient;  ///< (batch, key, feature)
+    const Port& key_gradient;    ///< (batch, key, k)
+    const Port& query_gradient;  ///< (batch, query, k)
+  };
+  static Ports name(PortList ports) {
+    return {ports[0], ports[1], ports[2], ports[3], ports[4], ports[5], ports[6], ports[7]};
+  }
+
+  /// Whether the weights are zero for every key after the query.
+  bool causal = false;
+};
+
+using Family = std::variant<Map, Transfer, Reduce, Scan, Search, Scatter, Matmul, DirectConvolution,
+                            FilterGradient, Attention, AttentionGradients>;
 
 }  // namespace pumice::graph

@@ -32,7 +32,9 @@ struct Node {
   const Port& store() const { return ports.back(); }
 
   /// A heavy node gains nothing from fusion with earlier ones, so a window may end just before it.
-  bool is_heavy() const { return is<Matmul>() || is<DirectConvolution>() || is<Attention>(); }
+  bool is_heavy() const {
+    return is<Matmul>() || is<DirectConvolution>() || is<FilterGradient>() || is<Attention>() || is<AttentionGradients>();
+  }
   /// Those of its products. Zero unless it is heavy.
   int64_t multiply_adds() const;
   /// Its floating-point operations, counting each step of an expression as one.

@@ -77,6 +77,13 @@ class Passes {
     return keep * pair.argument(dropout_scale(attention_.dropout), kSums);
   }
 
+  /// The gradient of a score, from that of its weight, which is the second given value.
+  Value score_gradient(Expression& pair, Value probability, Value kept, const View& means) const {
+    const Value scaled = probability * pair.argument(attention_.scale, kSums);
+    const Value gradient = kept * pair.given(1, kSums);
+    return (scaled * (gradient - read_for_query(pair, means))).to(kSums);
+  }
+
   /// A node whose rows are the dimension `rows`, which is kQuery or kKey. `factors` come in pairs, the
   /// query's and then the key's, and each pair makes a score. With `softmax`, it also stores the log-sum-exp.
   graph::Node pass(std::string_view name, int rows, std::initializer_list<View> factors,
@@ -97,6 +104,20 @@ class Passes {
     if (softmax) node.ports.push_back(store(by_query(attention_.log_sum_exp), {3, 1}));
     node.ports.push_back(by_keys ? store(out, {2, 1, 1}) : store(by_query(out), {3, 1, 1}));
     return node;
+  }
+
+  /// One node for all the gradients. `weigh` yields a weight and then its score's gradient.
+  graph::Node gradients(const View& output_gradient, const std::function<void(Expression&)>& weigh,
+                        const AttentionGradients& wanted) const {
+    const auto store_by_key = [&](const std::optional<View>& out, const View& like) {
+      return out ? store(*out, {2, 1, 1}) : Expression(like.shape, {2, 1, 1}).finish();
+    };
+    return make_node("attention_backward", graph::AttentionGradients{attention_.causal}, load(by_query(attention_.query)),
+                     load(by_key(attention_.key)), load(by_query(output_gradient)), load(by_key(attention_.value)),
+                     Expression::build(pairs_, {0, 1, 2, kQuery, kKey}, {3, 1, 1}, weigh),
+                     store_by_key(wanted.value, attention_.value), store_by_key(wanted.key, attention_.key),
+                     wanted.query ? store(by_query(*wanted.query), {3, 1, 1})
+                                  : Expression(by_query(attention_.query).shape, {3, 1, 1}).finish());
   }
 
  private:
@@ -154,6 +175,16 @@ void attention_backward(Stream& stream, const Attention& attention, const View& 
   check(stream, attention);
   require_shape(kAttention, "the output's gradient", output_gradient, attention.output.shape);
   const Passes passes(attention);
+  if (stream.capabilities().attention_gradients) {
+    const View means = mean_gradient(stream, attention, output_gradient);
+    const auto weigh = [&](Expression& pair) {
+      const Value kept = passes.factor(pair);
+      const Value probability = passes.probability(pair);
+      pair.yield((attention.dropout > 0 ? probability * kept : probability).to(kSums));
+      pair.yield(passes.score_gradient(pair, probability, kept, means));
+    };
+    return stream.enqueue(passes.gradients(output_gradient, weigh, gradients));
+  }
   if (gradients.value) {
     const auto weigh = [&](Expression& pair) {
       const Value probability = passes.probability(pair);
@@ -166,9 +197,8 @@ void attention_backward(Stream& stream, const Attention& attention, const View& 
 
   const View means = mean_gradient(stream, attention, output_gradient);
   const auto weigh = [&](Expression& pair) {
-    const Value probability = passes.probability(pair) * pair.argument(attention.scale, kSums);
-    const Value gradient = passes.factor(pair) * pair.given(1, kSums);
-    pair.yield((probability * (gradient - passes.read_for_query(pair, means))).to(kSums));
+    const Value probability = passes.probability(pair);
+    pair.yield(passes.score_gradient(pair, probability, passes.factor(pair), means));
   };
   const auto factors = {attention.query, attention.key, output_gradient, attention.value};
   if (gradients.key)

@@ -1,7 +1,6 @@
 #include "ops/correlation.h"
 
-#include <fmt/ranges.h>
-
+#include "ops/correlation_method.h"
 #include "ops/matmul.h"
 #include "ops/reduction.h"
 #include "ops/winograd.h"
@@ -9,18 +8,12 @@
 namespace pumice::ops {
 namespace {
 
-// Dimensions of the image and the output, then of the filter.
-constexpr int kBatch = 0;
-constexpr int kGroup = 1;
-constexpr int kChannel = 2;
-constexpr int kFirstSpatial = 3;
+using namespace correlation_dims;
 
 SlidingView windows_of(const Correlation& correlation) {
   return {correlation.image, correlation.sliding, correlation.output.shape.from(kFirstSpatial),
           correlation.filter.shape.from(kFirstSpatial)};
 }
-
-bool is_channels_last(const View& image) { return image.memory_order().back() == kChannel; }
 
 /// The dimensions that make up one window, in the order in which the image holds them.
 Dims window_dims(const View& image, int first_tap) {
@@ -36,72 +29,56 @@ Axes filter_axes(const Correlation& correlation) {
 
 Axes output_axes(const View& output) { return {output.shape, {kGroup}, {kChannel}, pixel_dims(output)}; }
 
-/// With one channel and few filters in a group, a matrix product's tiles would be nearly empty.
-bool is_depthwise(const Correlation& correlation) {
-  const Dims& filter = correlation.filter.shape;
-  return filter[0] > 1 && filter[1] <= 4 && filter[kChannel] == 1 && is_float(correlation.image.dtype) &&
-         correlation.image.numel() > 0;
-}
-
-/// The direct kernel is 2-D. It keeps a stretch of an image row in registers, and sums for every filter.
-bool has_direct_kernel(const Correlation& correlation) {
+graph::Windowing windowing_of(const Correlation& correlation, Method method) {
   const auto& [name, sliding, image, filter, output] = correlation;
-  const int64_t span = 3 * sliding.stride.back() + (filter.shape.back() - 1) * sliding.dilation.back();
-  return sliding.rank() <= 2 && span < 64 && sliding.stride[0] <= INT32_MAX &&
-         sliding.dilation[0] <= INT32_MAX && filter.shape[1] <= 16 &&
-         filter.shape[1] * filter.shape.back() <= 128 && is_float(image.dtype) && image.numel() > 0;
+  graph::Windowing windowing{.winograd_tile = winograd_tile(method)};
+  const auto narrowed = [](int64_t value) { return static_cast<int32_t>(std::clamp<int64_t>(value, 0, INT32_MAX)); };
+  for (int axis = 0, place = 2 - sliding.rank(); axis < sliding.rank(); ++axis, ++place) {
+    windowing.stride[place] = narrowed(sliding.stride[axis]);
+    windowing.dilation[place] = narrowed(sliding.dilation[axis]);
+    windowing.first_inside[place] = narrowed(sliding.padding[axis]);
+    windowing.end_inside[place] = narrowed(sliding.padding[axis] + image.shape[kFirstSpatial + axis]);
+  }
+  return windowing;
 }
 
-/// The direct kernel has a thread for every four pixels and cannot split its sum, so it needs many pixels.
-bool prefers_direct_kernel(const Correlation& correlation) {
-  const int64_t pixels = correlation.output.numel() / std::max<int64_t>(correlation.filter.shape[1], 1);
-  return is_depthwise(correlation) || pixels >= 64 * correlation.filter.shape.from(kChannel).product();
-}
-
-void correlate_directly(Stream& stream, const Correlation& correlation,
-                        const std::function<void(Expression&, Value)>& store) {
+graph::Port load_padded_image(const Correlation& correlation) {
   const auto& [name, sliding, image, filter, output] = correlation;
   const int rank = sliding.rank();
-  graph::DirectConvolution family{{1, 1}, {1, 1}};
   Dims padded;
   for (int axis = 0; axis < rank; ++axis) {
-    family.stride[2 - rank + axis] = static_cast<int32_t>(sliding.stride[axis]);
-    family.dilation[2 - rank + axis] = static_cast<int32_t>(sliding.dilation[axis]);
     padded.push_back((output.shape[kFirstSpatial + axis] - 1) * sliding.stride[axis] +
                      (filter.shape[kFirstSpatial + axis] - 1) * sliding.dilation[axis] + 1);
   }
   const Dims ones = Dims::filled(rank, 1);
   // Windows of one tap are just the padded image.
   const SlidingView pixels(image, {ones, sliding.padding, ones}, padded, ones);
+  Expression load(pixels.shape(), {2, 1, rank - 1, rank + 1});
+  load.yield(pixels.read(load));
+  return load.finish();
+}
 
-  Expression load_image(pixels.shape(), {2, 1, rank - 1, rank + 1});
-  load_image.yield(pixels.read(load_image));
+void correlate_directly(Stream& stream, const Correlation& correlation, Method method,
+                        const std::function<void(Expression&, Value)>& store) {
+  const auto& [name, sliding, image, filter, output] = correlation;
+  const int rank = sliding.rank();
   Expression load_filter(Dims{image.shape[kBatch]} + filter.shape, {2, 1, 1, rank - 1, 1});
   load_filter.yield(load_filter.read(filter));
   Expression result(output.shape, {2, 1, rank - 1, 1});
   store(result, result.given(0, image.dtype));
-  stream.enqueue(make_node(name, family, load_image.finish(), load_filter.finish(), result.finish()));
+  stream.enqueue(make_node(name, graph::DirectConvolution{windowing_of(correlation, method)},
+                           load_padded_image(correlation), load_filter.finish(), result.finish()));
 }
 
-constexpr std::string_view kProduct = "product";
-constexpr std::string_view kDirect = "direct";
-constexpr std::string_view kWinograd = "winograd";
-
-std::string choose_method(Stream& stream, const Correlation& correlation) {
-  backend::Choice choice{.candidates = {std::string(kProduct)}};
-  const auto offer = [&](std::string_view method, bool preferred) {
-    choice.candidates.emplace(preferred ? choice.candidates.begin() : choice.candidates.end(), method);
-  };
-  if (has_winograd_form(correlation)) offer(kWinograd, prefers_winograd(correlation, stream.capabilities()));
-  if (has_direct_kernel(correlation)) offer(kDirect, prefers_direct_kernel(correlation));
-  if (choice.candidates.size() == 1) return choice.candidates.front();
-
+void correlate_directly_into_filter(Stream& stream, const Correlation& correlation, Method method) {
   const auto& [name, sliding, image, filter, output] = correlation;
-  choice.problem =
-      fmt::format("{} convolution {} filter {} stride {}{}", name_of(image.dtype),
-                  fmt::join(output.shape, "x"), fmt::join(filter.shape.from(kChannel), "x"),
-                  fmt::join(sliding.stride, "x"), is_channels_last(image) ? " channels-last" : "");
-  return choice.candidates[stream.choose(choice)];
+  const int rank = sliding.rank();
+  Expression load_output(output.shape, {2, 1, rank - 1, 1});
+  load_output.yield(load_output.read(output));
+  Expression result(filter.shape, {1, 1, 1, rank - 1, 1});
+  result.write(filter, result.given(0, image.dtype));
+  stream.enqueue(make_node(name, graph::FilterGradient{windowing_of(correlation, method)},
+                           load_padded_image(correlation), load_output.finish(), result.finish()));
 }
 
 void correlate_depthwise_into_filter(Stream& stream, const Correlation& correlation) {
@@ -127,9 +104,10 @@ void correlate(Stream& stream, const Correlation& correlation, const std::option
   const auto store = [&](Expression& at, Value sum) {
     at.write(correlation.output, bias ? sum + at.read(*bias) : sum);
   };
-  const std::string method = choose_method(stream, correlation);
-  if (method == kDirect) return correlate_directly(stream, correlation, store);
-  if (method == kWinograd) return correlate_by_winograd(stream, correlation, bias);
+  const Method method = choose_method(stream, correlation);
+  if (method == Method::Winograd && !stream.capabilities().cached_convolutions)
+    return correlate_by_winograd(stream, correlation, bias);
+  if (method != Method::Product) return correlate_directly(stream, correlation, method, store);
   const View& image = correlation.image;
   const SlidingView windows = windows_of(correlation);
   contract(stream, {correlation.name,
@@ -143,10 +121,9 @@ void correlate(Stream& stream, const Correlation& correlation, const std::option
 }
 
 void correlate_into_filter(Stream& stream, const Correlation& correlation) {
-  if (is_depthwise(correlation)) {
-    correlate_depthwise_into_filter(stream, correlation);
-    return;
-  }
+  const Method method = choose_filter_method(stream, correlation);
+  if (method != Method::Product) return correlate_directly_into_filter(stream, correlation, method);
+  if (is_depthwise(correlation)) return correlate_depthwise_into_filter(stream, correlation);
   const View& image = correlation.image;
   const SlidingView windows = windows_of(correlation);
   contract(stream, {correlation.name,

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "ops/correlation_method.h"
 #include "ops/matmul.h"
 
 namespace pumice::ops {
@@ -9,8 +10,9 @@ namespace {
 
 using Line = std::vector<Value>;
 
-// Dimensions of the image and the output, and of the filter with its first two shifted.
-enum Dim : uint8_t { kBatch, kGroup, kChannel, kY, kX };
+using namespace correlation_dims;
+constexpr int kY = kFirstSpatial;
+constexpr int kX = kY + 1;
 constexpr int64_t kPoints = 16;
 /// The points take four times the memory of the image and the output, so a batch goes in pieces of this size.
 constexpr int64_t kMostElements = 1 << 20;

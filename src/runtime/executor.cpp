@@ -36,9 +36,16 @@ Executor::Executor(const backend::Device& device, const Budget& budget)
   take_fault();
 }
 
-Executor::~Executor() {
+Executor::~Executor() { settle(); }
+
+void Executor::settle() noexcept {
   queue_->settle();
   if (mover_) mover_->queue().settle();
+}
+
+void Executor::resume_after_fork() {
+  queue_->resume_after_fork();
+  if (mover_) mover_->queue().resume_after_fork();
 }
 
 Mover& Executor::start_moving() {

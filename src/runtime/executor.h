@@ -27,6 +27,10 @@ class Executor {
   /// any work was dropped, and Interrupted. Thread-safe.
   void wait_for_results(backend::Ticket ticket);
 
+  /// Waits for whatever still runs, even on a lost device.
+  void settle() noexcept;
+  void resume_after_fork();
+
   /// When the driver refuses, returns idle blocks to it and tries once more. Throws OutOfMemory.
   std::unique_ptr<backend::Allocation> allocate(backend::Purpose purpose, int64_t bytes);
   /// The pool that the budget limits.

@@ -37,7 +37,7 @@ std::vector<Node> optimise(std::vector<Node> nodes, const graph::Outlives& outli
 /// Its uses are the source and the destination.
 std::unique_ptr<backend::Kernel> copy_for(const graph::Transfer::Ports& ports) {
   auto copy = std::make_unique<backend::Kernel>();
-  copy->family = "transfer";
+  copy->family = graph::Transfer::kName;
   for (const graph::Port* port : {&ports.source, &ports.destination}) {
     const graph::Access& access = port->accesses.front();
     copy->uses.push_back({access.view.storage, access.range, access.writes});
@@ -160,12 +160,15 @@ backend::Kernels Planner::lower(const Node& node) const {
 std::vector<Work> Planner::lower(const std::vector<Node>& nodes) const {
   std::vector<Work> works;
   for (const Node& node : nodes) {
-    int64_t flops = node.flops();
+    const int64_t flops = node.flops();
     // A long expression takes longer than its loads and stores.
     const int64_t whole = node.work() + flops - 2 * node.multiply_adds();
-    for (std::unique_ptr<backend::Kernel>& kernel : lower(node)) {
+    backend::Kernels kernels = lower(node);
+    const backend::Kernel* const chief = std::ranges::min_element(kernels, {}, [](const auto& kernel) { return kernel->work.has_value(); })->get();
+    for (std::unique_ptr<backend::Kernel>& kernel : kernels) {
       const int64_t work = kernel->work.value_or(whole);
-      works.push_back({&node, std::move(kernel), std::exchange(flops, 0), work});
+      const int64_t own_flops = kernel.get() == chief ? flops : 0;
+      works.push_back({&node, std::move(kernel), own_flops, work});
     }
   }
   return works;
@@ -176,8 +179,7 @@ std::optional<int64_t> Planner::excessive_need(int64_t room, const Node& node, c
   footprint.add(node);
   if (guest != nullptr) footprint.add(*guest);
   // Finding the scratch means making the kernels.
-  const bool may_have_scratch = node.is_heavy() || node.is<graph::Reduce>();
-  if (may_have_scratch && footprint.bytes() + device_.most_scratch_bytes > room) {
+  if (footprint.bytes() + device_.most_scratch_bytes > room) {
     for (const std::unique_ptr<backend::Kernel>& kernel : lower(node)) footprint.add(*kernel);
   }
   return footprint.bytes() > room ? std::optional(footprint.bytes()) : std::nullopt;

@@ -78,6 +78,16 @@ void Stream::drain() {
   }
 }
 
+void Stream::pause_for_fork() {
+  mutex_.lock();
+  executor_.settle();
+}
+
+void Stream::resume_after_fork(bool is_child) {
+  if (is_child) executor_.resume_after_fork();
+  mutex_.unlock();
+}
+
 void Stream::release_cached_memory() {
   record_event();
   drain();

@@ -36,6 +36,10 @@ class Stream final : public Sink {
   /// Waits for what is already running, and leaves what is queued. For the end of the process.
   void drain();
 
+  /// These go around a fork, on a device that survives one, so that the child finds nothing half done.
+  void pause_for_fork();
+  void resume_after_fork(bool is_child);
+
   const Budget& budget() const { return ledger_.budget(); }
   int64_t reserved_bytes() const { return executor_.reserved_bytes(); }
   void release_cached_memory();

@@ -18,7 +18,7 @@ void note_autograd_thread(c10::DeviceIndex device) {
 
 void wait_for_autograd_threads() {
   const c10::InferenceMode differentiable(false);
-  for (size_t device = 0; device < has_run_backward.size() && !devices::is_in_bad_fork(); ++device) {
+  for (size_t device = 0; device < has_run_backward.size() && !devices::is_forked(); ++device) {
     if (!has_run_backward[device]) continue;
     // The thread takes passes in order, and this one holds nothing of Python's.
     const at::TensorOptions options = at::Device(kDeviceType, static_cast<c10::DeviceIndex>(device));

@@ -62,7 +62,7 @@ Dispatches lower(const graph::Attention& attention, const graph::Attention::Port
   const int64_t row_groups = ceil_div(result.axis_size(kRow), tile.rows);
   const int64_t feature_groups = ceil_div(features, feature_tiles * tile.columns);
 
-  KernelWriter out("attention");
+  KernelWriter out(graph::Attention::kName);
   out.define("THREADS", tile.threads);
   out.define("TILE_ROWS", tile.rows);
   out.define("TILE", tile.columns);

@@ -11,7 +11,7 @@ Dispatches lower(const graph::DirectConvolution& convolution, const graph::Direc
   const auto& [image, filter, result] = ports;
   const int64_t threads = group_shape(target.device).threads;
 
-  KernelWriter out("direct_convolution");
+  KernelWriter out(graph::DirectConvolution::kName);
   write_port(out, "image", image);
   write_port(out, "filter", filter);
   write_port(out, "result", result, {yield_types(image), kX});

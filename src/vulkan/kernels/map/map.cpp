@@ -7,7 +7,7 @@ Dispatches lower(const graph::Map& /*map*/, const graph::Map::Ports& ports, cons
   const GroupShape shape = group_shape(target.device);
   const int64_t count = ports.store.shape.product();
 
-  KernelWriter out("map");
+  KernelWriter out(graph::Map::kName);
   const int width = write_port(out, "each", ports.store, {.vector_axis = 0, .handles_remainder = true});
   // A thread takes as many elements either way.
   const int64_t steps = shape.map_steps * Indexing::kVectorWidth / width;

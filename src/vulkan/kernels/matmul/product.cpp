@@ -1,5 +1,6 @@
 #include "vulkan/kernels/matmul/product.h"
 
+#include "graph/families.h"
 #include "vulkan/kernels/common/glsl_types.h"
 #include "vulkan/kernels/common/port_code.h"
 
@@ -76,7 +77,7 @@ Dispatch write_product(const Port& a, const Port& b, const Port& c, const Matmul
   const int64_t tiles_m = ceil_div(problem.m, tile.m);
   const int64_t tiles_n = ceil_div(problem.n, tile.n);
 
-  KernelWriter out("matmul");
+  KernelWriter out(graph::Matmul::kName);
   out.define("THREADS", tile.threads(device));
   out.define("TILE_M", tile.m);
   out.define("TILE_N", tile.n);

@@ -56,7 +56,7 @@ Dispatch write_stage(const graph::Reduce& reduce, const graph::Reduce::Ports& po
   const std::optional<int> across = four_rows ? std::optional(0) : std::nullopt;
   const std::optional<int> vector_axis = reduce.along_rows ? std::optional(1) : across;
 
-  KernelWriter out("reduce");
+  KernelWriter out(graph::Reduce::kName);
   if (stage.reads) {
     write_port(out, "x", ports.load, {.vector_axis = vector_axis});
   } else {

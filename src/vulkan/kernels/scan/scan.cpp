@@ -8,7 +8,7 @@ Dispatches lower(const graph::Scan& scan, const graph::Scan::Ports& ports, const
   const int64_t threads = group_shape(target.device).threads;
   const int64_t rows = ports.load.axis_size(0);
 
-  KernelWriter out("scan");
+  KernelWriter out(graph::Scan::kName);
   write_port(out, "x", ports.load);
   write_port(out, "y", ports.store, {write_reducers(out, {&scan.reducer, 1}, yield_types(ports.load))});
   out.define("THREADS", threads);

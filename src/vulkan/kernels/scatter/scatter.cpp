@@ -11,7 +11,7 @@ Dispatches lower(const graph::Scatter& /*scatter*/, const graph::Scatter::Ports&
   const int64_t places = ports.store.axis_size(0);
   const int64_t columns = ports.store.axis_size(1);
 
-  KernelWriter shared("scatter");
+  KernelWriter shared(graph::Scatter::kName);
   write_port(shared, "entry", ports.entry);
   write_port(shared, "update", ports.store);
   shared.define("THREADS", threads);

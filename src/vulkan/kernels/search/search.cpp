@@ -7,7 +7,7 @@ Dispatches lower(const graph::Search& /*search*/, const graph::Search::Ports& po
   const int64_t threads = group_shape(target.device).threads;
   const int64_t rows = ports.test.axis_size(0);
 
-  KernelWriter out("search");
+  KernelWriter out(graph::Search::kName);
   write_port(out, "test", ports.test);
   write_port(out, "found", ports.store, {{DType::I32}});
   out.define("THREADS", threads);

@@ -1,0 +1,72 @@
+#include "cpu/compiler.h"
+
+#include "base/check.h"
+#include "cpu/kernels/convolution/padded_image.h"
+#include "cpu/kernels/kernels.h"
+#include "cpu/ports/hoisting.h"
+
+namespace pumice::cpu {
+namespace {
+
+struct Lowered final : backend::Kernel {
+  std::shared_ptr<Executable> executable = std::make_shared<Executable>();
+};
+
+class Compiler final : public backend::Compiler {
+ public:
+  explicit Compiler(const Processor& processor) : processor_(processor) {}
+
+  backend::Kernels lower(const graph::Node& original, const backend::Tuning& /*tuning*/) const override {
+    graph::Node node = original;
+    if (node.is<graph::DirectConvolution>() || node.is<graph::FilterGradient>())
+      node.ports.front() = convolution::unpadded(node.ports.front());
+    backend::Kernels kernels;
+    for (const graph::Node& table : hoist_repeated_values(node)) {
+      kernels.push_back(lower_alone(table));
+      kernels.back()->family = "table";
+      kernels.back()->work = table.work();
+    }
+    kernels.push_back(lower_alone(node));
+    return kernels;
+  }
+
+  std::vector<std::shared_ptr<const backend::Executable>> link(std::span<const backend::Batch> batches,
+                                                               const backend::Tuning& /*tuning*/) override {
+    std::vector<std::shared_ptr<const backend::Executable>> executables;
+    for (const backend::Batch& batch : batches) {
+      const auto& executable = static_cast<const Lowered*>(batch.kernels.front())->executable;
+      executable->work = batch.work;
+      executables.push_back(executable);
+    }
+    return executables;
+  }
+
+ private:
+  std::unique_ptr<Lowered> lower_alone(const graph::Node& node) const {
+    auto lowered = std::make_unique<Lowered>();
+    Executable& executable = *lowered->executable;
+    Signature signature;
+    const auto lower_family = [&]<class Family>(const Family& family) {
+      if constexpr (std::is_same_v<Family, graph::Transfer>) {
+        fail<InternalError>("Pumice has a bug: a transfer has no kernel");
+      } else {
+        lowered->family = Family::kName;
+        executable.kernel = cpu::lower(family, node.ports_of<Family>(), {processor_, signature});
+      }
+    };
+    std::visit(lower_family, node.family);
+    executable.uses = signature.uses.size();
+    executable.scalars = std::move(signature.scalars);
+    executable.weights = signature.weights;
+    lowered->uses = std::move(signature.uses);
+    return lowered;
+  }
+
+  Processor processor_;
+};
+
+}  // namespace
+
+std::unique_ptr<backend::Compiler> make_compiler(const Processor& processor) { return std::make_unique<Compiler>(processor); }
+
+}  // namespace pumice::cpu

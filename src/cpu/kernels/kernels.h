@@ -1,0 +1,41 @@
+#pragma once
+
+#include <memory>
+
+#include "cpu/launch.h"
+#include "graph/families.h"
+
+namespace pumice::cpu {
+
+/// What a family needs to make its kernel.
+struct Lowering {
+  const Processor& processor;
+  Signature& signature;
+};
+
+// Each of these has a file of its own.
+std::unique_ptr<Kernel> lower(const graph::Map& map, const graph::Map::Ports& ports, Lowering to);
+std::unique_ptr<Kernel> lower(const graph::Reduce& reduce, const graph::Reduce::Ports& ports, Lowering to);
+std::unique_ptr<Kernel> lower(const graph::Scan& scan, const graph::Scan::Ports& ports, Lowering to);
+std::unique_ptr<Kernel> lower(const graph::Search& search, const graph::Search::Ports& ports, Lowering to);
+std::unique_ptr<Kernel> lower(const graph::Scatter& scatter, const graph::Scatter::Ports& ports, Lowering to);
+std::unique_ptr<Kernel> lower(const graph::Matmul& matmul, const graph::Matmul::Ports& ports, Lowering to);
+std::unique_ptr<Kernel> lower(const graph::Attention& attention, const graph::Attention::Ports& ports, Lowering to);
+std::unique_ptr<Kernel> lower(const graph::AttentionGradients& gradients, const graph::AttentionGradients::Ports& ports,
+                              Lowering to);
+
+// These choose among the kernels in convolution/.
+std::unique_ptr<Kernel> lower(const graph::DirectConvolution& convolution, const graph::DirectConvolution::Ports& ports,
+                              Lowering to);
+std::unique_ptr<Kernel> lower(const graph::FilterGradient& gradient, const graph::FilterGradient::Ports& ports,
+                              Lowering to);
+
+/// The type that a port's yield is computed in.
+inline DType yield_type(const graph::Port& port, size_t number = 0) {
+  return arithmetic_type(port.code[port.yields[number]].type);
+}
+
+/// A task shorter than this would spend much of its time on being taken and begun.
+inline constexpr int64_t kCyclesInATask = 8192;
+
+}  // namespace pumice::cpu

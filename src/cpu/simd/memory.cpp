@@ -1,0 +1,203 @@
+// The machine's reads and writes of any dtype, with strides, guards and shifts.
+
+#include <atomic>
+
+#include "cpu/simd/steps.h"
+#include "cpu/simd/targets.h"
+
+#define HWY_TARGET_INCLUDE "cpu/simd/memory.cpp"
+#include <hwy/foreach_target.h>
+
+#include "cpu/simd/narrow.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace pumice::cpu::simd::HWY_NAMESPACE {
+namespace {
+
+constexpr int kGuard = 1;
+constexpr int kShift = 2;
+
+/// Where one vector of a read or a write goes. The address may be outside the storage wherever the guard is
+/// false, so it is a number.
+template <class T>
+class Reach {
+ public:
+  HWY_INLINE Reach(const Step& step, const Strip& strip, int cursor, int vector)
+      : step_(step),
+        guards_(strip.at<const int32_t>(step.operands[kGuard], vector)),
+        shifts_(strip.at<const void>(step.operands[kShift], vector)),
+        first_(strip.address(cursor, vector) + (step.shift == Varies::ByVector ? shift(0) * sizeof(T) : 0)) {}
+
+  HWY_INLINE bool is_off() const { return step_.guard == Varies::ByVector && guards_[0] == 0; }
+  HWY_INLINE bool is_on(int lane) const { return step_.guard != Varies::ByLane || guards_[lane] != 0; }
+  HWY_INLINE hn::Mask<Tag<int32_t>> lanes_on(int count) const {
+    if (step_.guard != Varies::ByLane) return hn::FirstN(kIntegers, count);
+    return hn::Ne(load_first(kIntegers, guards_, count), hn::Zero(kIntegers));
+  }
+  HWY_INLINE bool is_dense() const { return step_.lane_stride == 1 && step_.shift != Varies::ByLane; }
+
+  HWY_INLINE T* first() const { return pointer(first_); }
+  HWY_INLINE T& operator[](int lane) const {
+    return *pointer(first_ + (lane * step_.lane_stride + (step_.shift == Varies::ByLane ? shift(lane) : 0)) * sizeof(T));
+  }
+
+  /// For four-byte elements that 32 bits reach.
+  HWY_INLINE Floats gather(int count, intptr_t safe_address) const {
+    const auto start = static_cast<int32_t>(static_cast<intptr_t>(first_ - safe_address) / 4);
+    Integers offsets = multiply_add(hn::Iota(kIntegers, 0), hn::Set(kIntegers, static_cast<int32_t>(step_.lane_stride)),
+                                    hn::Set(kIntegers, start));
+    if (step_.shift == Varies::ByLane)
+      offsets = hn::Add(offsets, load_first(kIntegers, static_cast<const int32_t*>(shifts_), count));
+    const auto on = lanes_on(count);
+    if (hn::AllFalse(kIntegers, on)) return hn::Zero(kFloats);
+    const auto* const base = reinterpret_cast<const int32_t*>(pointer(safe_address));
+    return as_floats(hn::IfThenElseZero(on, hn::GatherIndex(kIntegers, base, hn::IfThenElseZero(on, offsets))));
+  }
+
+ private:
+  static T* pointer(uintptr_t address) { return reinterpret_cast<T*>(address); }  // NOLINT(performance-no-int-to-ptr)
+  HWY_INLINE uintptr_t shift(int lane) const {
+    return step_.has_wide_shift ? static_cast<const int64_t*>(shifts_)[lane] : static_cast<const int32_t*>(shifts_)[lane];
+  }
+
+  const Step& step_;
+  const int32_t* guards_;
+  const void* shifts_;
+  uintptr_t first_;
+};
+
+/// Reads every other element, and nothing past the last.
+template <DType kType>
+HWY_INLINE Floats load_alternate(const Stored<kType>* from) {
+  const Floats low = widen<kType>(hn::LoadU(StoredTag<kType>(), from));
+  const Floats high = widen<kType>(hn::LoadU(StoredTag<kType>(), from + kLanes - 1));
+  return hn::ConcatLowerLower(kFloats, hn::ConcatOdd(kFloats, high, high), hn::ConcatEven(kFloats, low, low));
+}
+
+/// False if only one element at a time will do.
+template <DType kType>
+HWY_INLINE bool read_vector(const Step& step, const Reach<const Stored<kType>>& reach, int count,
+                            intptr_t safe_address, Floats& values) {
+  constexpr StoredTag<kType> kTag;
+  const auto on = reach.lanes_on(count);
+  const auto lanes_on = step.guard == Varies::ByLane ? static_cast<int>(hn::CountTrue(kIntegers, on)) : count;
+  if (reach.is_dense() && lanes_on == count) {
+    values = widen<kType>(load_first(kTag, reach.first(), count));
+  } else if (reach.is_dense() && kHasMasks<Stored<kType>>) {
+    uint8_t bits[8]{};
+    hn::StoreMaskBits(kIntegers, on, bits);
+    values = widen<kType>(hn::MaskedLoad(hn::LoadMaskBits(kTag, bits), kTag, reach.first()));
+  } else if (step.lane_stride == 2 && step.shift != Varies::ByLane && lanes_on == kLanes) {
+    values = load_alternate<kType>(reach.first());
+  } else if (step.lane_stride == 0 && step.shift != Varies::ByLane && lanes_on == count) {
+    values = widen<kType>(hn::Set(kTag, *reach.first()));
+  } else if (size_of(kType) == 4 && !step.reaches_far && !step.has_wide_shift) {
+    values = reach.gather(count, safe_address);
+  } else {
+    return false;
+  }
+  return true;
+}
+
+template <DType kType>
+void read(const Step& step, const Strip& strip) {
+  for (int vector = 0; vector < strip.vectors; ++vector) {
+    auto* const out = strip.at<Held<kType>>(step.result, vector);
+    const Reach<const Stored<kType>> reach(step, strip, step.operands[0], vector);
+    const int count = strip.lanes_in(vector);
+    if (reach.is_off()) {
+      std::memset(out, 0, kLanes * sizeof *out);
+      continue;
+    }
+    if constexpr (kHasVectors<kType>) {
+      Floats values = hn::Zero(kFloats);
+      if (read_vector<kType>(step, reach, count, strip.cursors[step.operands[0]].safe_address, values)) {
+        hn::Store(hn::BitCast(Tag<Held<kType>>(), values), Tag<Held<kType>>(), out);
+        continue;
+      }
+    } else if (size_of(kType) == 8 && reach.is_dense() && step.guard != Varies::ByLane && count == kLanes) {
+      std::memcpy(out, reach.first(), kLanes * sizeof(Stored<kType>));
+      continue;
+    }
+    for (int lane = 0; lane < count; ++lane) out[lane] = reach.is_on(lane) ? decode<kType>(reach[lane]) : 0;
+  }
+}
+
+/// Threads may scatter to one element at once, and then any of their values may stay.
+template <class T>
+HWY_INLINE void store_racing(T& element, T value) {
+  // Xcode 16 has no std::atomic_ref.
+  reinterpret_cast<std::atomic<T>&>(element).store(value, std::memory_order_relaxed);
+}
+
+template <DType kType>
+void write(const Step& step, const Strip& strip) {
+  for (int vector = 0; vector < strip.vectors; ++vector) {
+    const auto* const values = strip.at<const Held<kType>>(step.operands[0], vector);
+    const Reach<Stored<kType>> reach(step, strip, step.result, vector);
+    const int count = strip.lanes_in(vector);
+    if (reach.is_off()) continue;
+    if (reach.is_dense() && step.guard != Varies::ByLane && (!HWY_IS_TSAN || step.shift == Varies::Absent)) {
+      if constexpr (kHasVectors<kType>) {
+        const Floats held = hn::BitCast(kFloats, hn::Load(Tag<Held<kType>>(), values));
+        store_first(narrow<kType>(held), StoredTag<kType>(), reach.first(), count);
+        continue;
+      } else if (size_of(kType) == 8 && count == kLanes) {
+        std::memcpy(reach.first(), values, kLanes * sizeof(Stored<kType>));
+        continue;
+      }
+    }
+    if (step.guard == Varies::ByLane && hn::AllFalse(kIntegers, reach.lanes_on(count))) continue;
+    for (int lane = 0; lane < count; ++lane) {
+      if (reach.is_on(lane)) store_racing(reach[lane], encode<kType>(values[lane]));
+    }
+  }
+}
+
+template <class T>
+void index(const Step& step, const Strip& strip) {
+  for (int vector = 0; vector < strip.vectors; ++vector) {
+    T* const HWY_RESTRICT out = strip.at<T>(step.result, vector);
+    const auto first = static_cast<std::make_unsigned_t<T>>(strip.address(step.operands[0], vector));
+    const auto stride = static_cast<std::make_unsigned_t<T>>(step.lane_stride);
+    for (unsigned lane = 0; lane < kLanes; ++lane) out[lane] = static_cast<T>(first + lane * stride);
+  }
+}
+
+void fault(const Step& step, const Strip& strip) {
+  for (int vector = 0; vector < strip.vectors; ++vector) {
+    const Integers condition = load_first(kIntegers, strip.at<const int32_t>(step.operands[0], vector), strip.lanes_in(vector));
+    if (!hn::AllTrue(kIntegers, hn::Eq(condition, hn::Zero(kIntegers))))
+      *strip.at<std::atomic<uint32_t>>(step.result) = *strip.at<const uint32_t>(step.operands[1], vector);
+  }
+}
+
+}  // namespace
+
+Step::Routine find_read(DType type) {
+  return with_type(type, [](auto known) -> Step::Routine { return read<known()>; });
+}
+Step::Routine find_write(DType type) {
+  return with_type(type, [](auto known) -> Step::Routine { return write<known()>; });
+}
+Step::Routine find_index(DType type) { return type == DType::I64 ? index<int64_t> : index<int32_t>; }
+Step::Routine find_fault() { return fault; }
+
+}  // namespace pumice::cpu::simd::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace pumice::cpu::simd {
+
+HWY_EXPORT(find_read);
+HWY_EXPORT(find_write);
+HWY_EXPORT(find_index);
+HWY_EXPORT(find_fault);
+
+Step::Routine read_routine(DType type) { return HWY_DYNAMIC_DISPATCH(find_read)(type); }
+Step::Routine write_routine(DType type) { return HWY_DYNAMIC_DISPATCH(find_write)(type); }
+Step::Routine index_routine(DType type) { return HWY_DYNAMIC_DISPATCH(find_index)(type); }
+Step::Routine fault_routine() { return HWY_DYNAMIC_DISPATCH(find_fault)(); }
+
+}  // namespace pumice::cpu::simd
+#endif

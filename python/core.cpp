@@ -180,7 +180,9 @@ NB_MODULE(_core, module) {
   module.def("is_built_with_matrix_units", vulkan::is_built_with_matrix_units);
   module.def("instruction_sets", cpu::simd::instruction_sets);
   module.def("cpu_has_bfloat16", [] { return devices::discover(), cpu::simd::has_bfloat16_products(); });
-  module.def("measure_multiply_add_peak", [](int threads) { return devices::discover(), cpu::measure_multiply_add_peak(threads); }, without_gil);
+  module.def(
+      "measure_multiply_add_peak",
+      [](int threads) { return devices::discover(), cpu::measure_multiply_add_peak(threads); }, without_gil);
   module.def("emulation_profiles", vulkan::emulation_profiles);
 
   module.def("stats", [] { return counters().snapshot(); });

@@ -18,9 +18,9 @@ struct WinogradThreshold {
   int64_t pixels;
 };
 
-/// A device with these keeps a convolution's padded blocks and transforms in its caches. Its DirectConvolution
-/// takes Winograd's tiles of 2 and 4, and it has FilterGradient for those and for depthwise filters. Both sum in
-/// float32 alone, and only depthwise filters may have a stride.
+/// A device with these keeps a convolution's padded blocks and transforms in its caches. Its
+/// DirectConvolution takes Winograd's tiles of 2 and 4, and it has FilterGradient for those and for depthwise
+/// filters. Both sum in float32 alone, and only depthwise filters may have a stride.
 struct CachedConvolutions {
   /// The multiply-adds that take as long as making one of Winograd's points, of a tile and of a filter.
   int64_t tile_point_cost;
@@ -56,6 +56,8 @@ struct Capabilities {
   std::optional<CachedConvolutions> cached_convolutions;
   /// Without those, Winograd's method is Maps around a product. With no threshold, only tuning chooses that.
   std::optional<WinogradThreshold> winograd;
+  /// Whether a product reads a padded copy of an image faster than it reads the image through a guard.
+  bool prefers_padded_copies = false;
   /// The bits with which all families but Map and Reduce count along an axis. At most 62.
   int index_bits = 62;
 

@@ -35,7 +35,7 @@ void Counters::add_device_bytes(int64_t change) {
 std::map<std::string, int64_t> Counters::snapshot() const {
   std::map<std::string, int64_t> values{{"device_bytes", device_bytes},
                                         {"peak_device_bytes", peak_device_bytes},
-{"packed_bytes", packed_bytes}};
+                                        {"packed_bytes", packed_bytes}};
   for (const auto& [name, tally] : kTallies) values[name] = this->*tally;
   return values;
 }

@@ -33,12 +33,15 @@ std::optional<int64_t> number_in(const std::filesystem::path& file, int position
 
 void tighten(Quota& quota, const std::filesystem::path& group) {
   const auto share = [&](std::optional<int64_t> time, std::optional<int64_t> period) {
-    if (time && period) quota.cores = static_cast<int>(std::min<int64_t>(quota.cores.value_or(INT32_MAX), ceil_div(*time, *period)));
+    if (time && period)
+      quota.cores =
+          static_cast<int>(std::min<int64_t>(quota.cores.value_or(INT32_MAX), ceil_div(*time, *period)));
   };
   share(number_in(group / "cpu.max"), number_in(group / "cpu.max", 1));
   share(number_in(group / "cpu.cfs_quota_us"), number_in(group / "cpu.cfs_period_us"));
   for (const char* file : {"memory.max", "memory.limit_in_bytes"}) {
-    if (const auto bytes = number_in(group / file)) quota.memory_bytes = std::min(quota.memory_bytes.value_or(INT64_MAX), *bytes);
+    if (const auto bytes = number_in(group / file))
+      quota.memory_bytes = std::min(quota.memory_bytes.value_or(INT64_MAX), *bytes);
   }
 }
 
@@ -47,11 +50,14 @@ void tighten(Quota& quota, const std::filesystem::path& group) {
 Quota read_quota(const std::filesystem::path& membership, const std::filesystem::path& root) {
   Quota quota;
   std::ifstream lines(membership);
-  // Each line is number:controllers:path. The second version names no controllers, and has one folder for all.
-  for (std::string number, controllers, path; std::getline(std::getline(std::getline(lines, number, ':'), controllers, ':'), path);) {
+  // Each line is number:controllers:path. The second version names no controllers, and has one folder for
+  // all.
+  for (std::string number, controllers, path;
+       std::getline(std::getline(std::getline(lines, number, ':'), controllers, ':'), path);) {
     std::filesystem::path group = root / controllers;
     tighten(quota, group);
-    for (const std::filesystem::path& part : std::filesystem::path(path).relative_path()) tighten(quota, group /= part);
+    for (const std::filesystem::path& part : std::filesystem::path(path).relative_path())
+      tighten(quota, group /= part);
   }
   return quota;
 }
@@ -63,7 +69,8 @@ Host describe_host() {
   const auto from_registry = [](const char* name) {
     std::array<char, 256> text{};
     DWORD size = text.size();
-    RegGetValueA(HKEY_LOCAL_MACHINE, R"(HARDWARE\DESCRIPTION\System\CentralProcessor\0)", name, RRF_RT_REG_SZ, nullptr, text.data(), &size);
+    RegGetValueA(HKEY_LOCAL_MACHINE, R"(HARDWARE\DESCRIPTION\System\CentralProcessor\0)", name, RRF_RT_REG_SZ,
+                 nullptr, text.data(), &size);
     return std::string(trim(text.data()));
   };
   host.processor = from_registry("ProcessorNameString");
@@ -77,7 +84,8 @@ Host describe_host() {
   GetProcessAffinityMask(GetCurrentProcess(), &allowed, &present);
   DWORD bytes = 0;
   GetLogicalProcessorInformation(nullptr, &bytes);
-  std::vector<SYSTEM_LOGICAL_PROCESSOR_INFORMATION> parts(bytes / sizeof(SYSTEM_LOGICAL_PROCESSOR_INFORMATION));
+  std::vector<SYSTEM_LOGICAL_PROCESSOR_INFORMATION> parts(bytes /
+                                                          sizeof(SYSTEM_LOGICAL_PROCESSOR_INFORMATION));
   GetLogicalProcessorInformation(parts.data(), &bytes);
   int cores = 0;
   for (const auto& part : parts) {
@@ -125,12 +133,14 @@ Host describe_host() {
     const std::filesystem::path folder = fmt::format("/sys/devices/system/cpu/cpu{}", thread);
     int64_t first_sibling = thread;
     std::ifstream(folder / "topology/thread_siblings_list") >> first_sibling;
-    if (cores.empty()) host.cache_bytes = number_in(folder / "cache/index2/size").value_or(host.cache_bytes >> 10) << 10;
+    if (cores.empty())
+      host.cache_bytes = number_in(folder / "cache/index2/size").value_or(host.cache_bytes >> 10) << 10;
     cores.insert(first_sibling);
   }
   const Quota quota = read_quota("/proc/self/cgroup", "/sys/fs/cgroup");
   host.cores = std::clamp(static_cast<int>(cores.size()), 1, quota.cores.value_or(INT32_MAX));
-  host.memory_bytes = std::min(int64_t{sysconf(_SC_PHYS_PAGES)} * sysconf(_SC_PAGESIZE), quota.memory_bytes.value_or(INT64_MAX));
+  host.memory_bytes = std::min(int64_t{sysconf(_SC_PHYS_PAGES)} * sysconf(_SC_PAGESIZE),
+                               quota.memory_bytes.value_or(INT64_MAX));
   return host;
 }
 

@@ -27,8 +27,8 @@ struct Quota {
   std::optional<int64_t> memory_bytes;
 };
 
-/// The tightest limits on the groups that the file `membership` lists, and on those above them, in a hierarchy of
-/// either version that is mounted at `root`.
+/// The tightest limits on the groups that the file `membership` lists, and on those above them, in a
+/// hierarchy of either version that is mounted at `root`.
 Quota read_quota(const std::filesystem::path& membership, const std::filesystem::path& root);
 
 }  // namespace pumice

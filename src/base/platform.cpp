@@ -24,7 +24,8 @@ std::filesystem::path with_home_expanded(const std::filesystem::path& path) {
                                                                   : path;
 }
 
-void around_fork([[maybe_unused]] void (*before)(), [[maybe_unused]] void (*in_parent)(), [[maybe_unused]] void (*in_child)()) {
+void around_fork([[maybe_unused]] void (*before)(), [[maybe_unused]] void (*in_parent)(),
+                 [[maybe_unused]] void (*in_child)()) {
 #ifndef _WIN32
   pthread_atfork(before, in_parent, in_child);
 #endif

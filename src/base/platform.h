@@ -15,8 +15,8 @@ std::filesystem::path with_home_expanded(const std::filesystem::path& path);
 /// Does nothing where there is no `fork`.
 void around_fork(void (*before)(), void (*in_parent)(), void (*in_child)());
 
-/// Zeroed memory straight from the system, which takes up none until it is touched. It has large pages where the
-/// system gives them, because those take far fewer faults and misses.
+/// Zeroed memory straight from the system, which takes up none until it is touched. It has large pages where
+/// the system gives them, because those take far fewer faults and misses.
 class Pages {
  public:
   /// Throws OutOfMemory.

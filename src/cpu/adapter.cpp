@@ -32,7 +32,8 @@ class Device final : public backend::Device {
   std::unique_ptr<backend::Queue> make_queue(backend::Queue::Role role) const override {
     if (role == backend::Queue::Role::Transfer) return std::make_unique<Queue>(1, 0);
     // Packed weights are outside the budget, so a limit on that rules them out.
-    return std::make_unique<Queue>(processor_.threads, settings().memory_limit ? 0 : capabilities().memory_bytes / 8);
+    return std::make_unique<Queue>(processor_.threads,
+                                   settings().memory_limit ? 0 : capabilities().memory_bytes / 8);
   }
   std::unique_ptr<backend::Compiler> make_compiler() const override { return cpu::make_compiler(processor_); }
 
@@ -61,7 +62,8 @@ Adapter::Adapter() {
       .writes_narrow_elements_whole = true,
       .attention = true,
       .attention_gradients = true,
-      .cached_convolutions = backend::CachedConvolutions{.tile_point_cost = 12, .filter_point_cost = 10},
+      .cached_convolutions = backend::CachedConvolutions{.tile_point_cost = 12, .filter_point_cost = 20},
+      .prefers_padded_copies = true,
       .index_bits = 31,
       .runs_in_order = true,
       .survives_fork = true,
@@ -69,7 +71,9 @@ Adapter::Adapter() {
   };
 }
 
-std::unique_ptr<backend::Device> Adapter::open() const { return std::make_unique<Device>(capabilities_, processor_); }
+std::unique_ptr<backend::Device> Adapter::open() const {
+  return std::make_unique<Device>(capabilities_, processor_);
+}
 
 double measure_multiply_add_peak(int threads) {
   using Clock = std::chrono::steady_clock;
@@ -82,7 +86,8 @@ double measure_multiply_add_peak(int threads) {
     workers.share(threads * 200, INT64_MAX, [&](Share& share) {
       while (share.next()) operations += simd::exercise_multiply_adds(5000);
     });
-    best = std::max(best, static_cast<double>(operations) / std::chrono::duration<double>(Clock::now() - start).count());
+    best = std::max(
+        best, static_cast<double>(operations) / std::chrono::duration<double>(Clock::now() - start).count());
   }
   return best;
 }

@@ -19,7 +19,8 @@ class Adapter final : public backend::Adapter {
   backend::Capabilities capabilities_;
 };
 
-/// The float32 operations that `threads` of its cores do in a second, when nothing but multiply-adds holds them up.
+/// The float32 operations that `threads` of its cores do in a second, when nothing but multiply-adds holds
+/// them up.
 double measure_multiply_add_peak(int threads);
 
 }  // namespace pumice::cpu

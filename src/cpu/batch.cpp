@@ -25,7 +25,9 @@ struct Runner {
   }
   void operator()(const Batch::Fill& fill) const { std::ranges::fill(fill.destination, fill.word); }
   void operator()(const Batch::Follow& follow) const { follow.queue->wait(follow.ticket); }
-  void operator()(const std::shared_ptr<Timestamp>& stamp) const { stamp->time = std::chrono::steady_clock::now(); }
+  void operator()(const std::shared_ptr<Timestamp>& stamp) const {
+    stamp->time = std::chrono::steady_clock::now();
+  }
 
   std::span<const int64_t> words;
   Workers& workers;

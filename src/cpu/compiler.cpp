@@ -67,6 +67,8 @@ class Compiler final : public backend::Compiler {
 
 }  // namespace
 
-std::unique_ptr<backend::Compiler> make_compiler(const Processor& processor) { return std::make_unique<Compiler>(processor); }
+std::unique_ptr<backend::Compiler> make_compiler(const Processor& processor) {
+  return std::make_unique<Compiler>(processor);
+}
 
 }  // namespace pumice::cpu

@@ -36,12 +36,16 @@ void Engine::submit(Batch& batch) {
 
 backend::Ticket Engine::completed() const {
   const backend::Ticket ticket = completed_;
-  if (has_failed_) fail<DeviceError>("a kernel failed on the CPU ({}). Its tensors are gone, and the process must start again to use it", failure_);
+  if (has_failed_)
+    fail<DeviceError>(
+        "a kernel failed on the CPU ({}). Its tensors are gone, and the process must start again to use it",
+        failure_);
   return ticket;
 }
 
 bool Engine::wait_for(backend::Ticket ticket, std::chrono::nanoseconds patience) {
-  if (completed_ < ticket && !run_next(kMostWorkWhileWaiting)) batch_finished_.wait_until([&] { return completed_ >= ticket; }, patience);
+  if (completed_ < ticket && !run_next(kMostWorkWhileWaiting))
+    batch_finished_.wait_until([&] { return completed_ >= ticket; }, patience);
   return completed() >= ticket;
 }
 

@@ -7,8 +7,8 @@
 
 namespace pumice::cpu {
 
-/// Runs a queue's batches in order, on a thread of its own that leads the workers, so that the program can go on
-/// queueing. A batch that would be over before that thread woke runs on the caller's instead. Thread-safe.
+/// Runs a queue's batches in order, on a thread of its own that leads the workers, so that the program can go
+/// on queueing. A batch that would be over before that thread woke runs on the caller's instead. Thread-safe.
 class Engine {
  public:
   /// `completed` is the ticket before that of its first batch.

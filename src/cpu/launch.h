@@ -19,7 +19,9 @@ struct Signature {
     return uses.size() - 1;
   }
   /// Memory for all of the kernel's threads, which the plan provides.
-  size_t add_scratch(int64_t bytes) { return add({std::make_shared<graph::Storage>(bytes), {0, bytes}, true}); }
+  size_t add_scratch(int64_t bytes) {
+    return add({std::make_shared<graph::Storage>(bytes), {0, bytes}, true});
+  }
   size_t add_scalar(size_t position_in_window) {
     scalars.push_back(position_in_window);
     return scalars.size() - 1;

@@ -18,7 +18,8 @@ PackedForms::~PackedForms() {
 
 const std::byte* PackedForms::find(const Digest& layout, int64_t address, int64_t bytes,
                                    const std::function<void(std::byte*)>& pack) {
-  const auto form = std::ranges::find_if(forms_, [&](const Form& f) { return f.layout == layout && f.address == address; });
+  const auto form =
+      std::ranges::find_if(forms_, [&](const Form& f) { return f.layout == layout && f.address == address; });
   if (form == forms_.end()) {
     if (forms_.size() < kMostForms) forms_.push_back({layout, address});
     return nullptr;
@@ -33,7 +34,8 @@ const std::byte* PackedForms::find(const Digest& layout, int64_t address, int64_
 
 Digest layout_of(const graph::Access& read, const Dims& axis_ranks, const Dims& choices) {
   const graph::View& view = read.view;
-  return Digest::of(fmt::format("{} {} {} {} {}", name_of(view.dtype), view.shape, view.strides, axis_ranks, choices));
+  return Digest::of(
+      fmt::format("{} {} {} {} {}", name_of(view.dtype), view.shape, view.strides, axis_ranks, choices));
 }
 
 }  // namespace pumice::cpu

@@ -23,7 +23,8 @@ class PackedForms final : public backend::Memo {
 
   /// The weights at `address` in the form that `layout` names, which `pack` writes if it is new. Null if the
   /// form is not kept.
-  const std::byte* find(const Digest& layout, int64_t address, int64_t bytes, const std::function<void(std::byte*)>& pack);
+  const std::byte* find(const Digest& layout, int64_t address, int64_t bytes,
+                        const std::function<void(std::byte*)>& pack);
 
  private:
   struct Form {

@@ -21,7 +21,8 @@ void Queue::run(const backend::Executable& executable, const backend::Bindings& 
   const auto& own = static_cast<const Executable&>(executable);
   Batch::Run run{&own, open_.words.size(), bindings.fault_flag};
   for (size_t use = 0; use < own.uses; ++use) open_.words.push_back(bindings.address(use));
-  for (const size_t scalar : own.scalars) open_.words.push_back(static_cast<int64_t>(bindings.scalars[scalar]));
+  for (const size_t scalar : own.scalars)
+    open_.words.push_back(static_cast<int64_t>(bindings.scalars[scalar]));
   if (auto* const memo = own.weights && packing_room_ > 0 ? bindings.memo(*own.weights) : nullptr) {
     if (!*memo) *memo = std::make_shared<PackedForms>(packing_room_);
     run.packed_forms = *memo;
@@ -64,7 +65,9 @@ backend::Ticket Queue::submit() {
 }
 
 double Queue::milliseconds_between(const backend::Timestamp& start, const backend::Timestamp& end) const {
-  const auto time_of = [](const backend::Timestamp& stamp) { return static_cast<const Timestamp&>(stamp).time; };
+  const auto time_of = [](const backend::Timestamp& stamp) {
+    return static_cast<const Timestamp&>(stamp).time;
+  };
   return std::chrono::duration<double, std::milli>(time_of(end) - time_of(start)).count();
 }
 

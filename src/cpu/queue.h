@@ -16,7 +16,9 @@ class Queue final : public backend::Queue {
   void barrier() override {}
   void follow(const backend::Queue& other, backend::Ticket ticket) override;
   std::shared_ptr<const backend::Timestamp> timestamp() override;
-  void keep_alive(std::shared_ptr<const void> resource) override { open_.resources.push_back(std::move(resource)); }
+  void keep_alive(std::shared_ptr<const void> resource) override {
+    open_.resources.push_back(std::move(resource));
+  }
 
   backend::Ticket submit() override;
   backend::Ticket completed() const override { return engine_->completed(); }

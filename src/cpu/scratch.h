@@ -10,7 +10,8 @@
 
 namespace pumice::cpu {
 
-/// One thread's memory for the length of a kernel. Each kernel gets the same bytes, so they stay in its caches.
+/// One thread's memory for the length of a kernel. Each kernel gets the same bytes, so they stay in its
+/// caches.
 class Scratch {
  public:
   static constexpr int64_t kAlignment = 64;

@@ -32,7 +32,9 @@ class Signal {
   /// Call it after changing the atomics that a waiter tests.
   void notify() {
     if (sleepers_ == 0) return;
-    { const std::scoped_lock lock(mutex_); }
+    {
+      const std::scoped_lock lock(mutex_);
+    }
     condition_.notify_all();
   }
 

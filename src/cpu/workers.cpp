@@ -21,7 +21,8 @@ std::optional<int64_t> Share::take(bool from_front) {
     const uint64_t end = tasks >> 32;
     if (first >= end) return std::nullopt;
     const uint64_t rest = from_front ? tasks + 1 : tasks - (uint64_t{1} << 32);
-    if (tasks_.compare_exchange_weak(tasks, rest, std::memory_order_relaxed)) return from_front ? first : end - 1;
+    if (tasks_.compare_exchange_weak(tasks, rest, std::memory_order_relaxed))
+      return from_front ? first : end - 1;
   }
 }
 
@@ -43,10 +44,13 @@ Workers::~Workers() {
 
 void Workers::run(int64_t tasks, int64_t cycles, Job job) {
   invariant(tasks <= UINT32_MAX, "a kernel has fewer than 2^32 tasks");
-  const int64_t size = std::clamp<int64_t>(std::min(tasks, cycles / kCyclesForAThread), 1, std::ssize(shares_));
+  const int64_t size =
+      std::clamp<int64_t>(std::min(tasks, cycles / kCyclesForAThread), 1, std::ssize(shares_));
   const std::span team = std::span(shares_).first(size);
   for (int64_t index = 0; index < size; ++index) {
-    const auto start_of = [&](int64_t member) { return static_cast<uint64_t>(ceil_div(tasks * member, size)); };
+    const auto start_of = [&](int64_t member) {
+      return static_cast<uint64_t>(ceil_div(tasks * member, size));
+    };
     team[index].tasks_.store(start_of(index) | start_of(index + 1) << 32, std::memory_order_relaxed);
     team[index].team_ = team;
   }

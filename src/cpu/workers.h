@@ -46,7 +46,8 @@ class Workers {
   /// repay. Rethrows a failure.
   template <class Body>
   void share(int64_t tasks, int64_t cycles, const Body& body) {
-    run(tasks, cycles, {&body, [](const void* state, Share& share) { (*static_cast<const Body*>(state))(share); }});
+    run(tasks, cycles,
+        {&body, [](const void* state, Share& share) { (*static_cast<const Body*>(state))(share); }});
   }
 
  private:

@@ -116,7 +116,8 @@ Stream* open_stream(int index) {
 }
 
 bool is_any_open() {
-  return !is_in_bad_fork() && std::ranges::any_of(streams, [](const auto& opened) { return opened != nullptr; });
+  return !is_in_bad_fork() &&
+         std::ranges::any_of(streams, [](const auto& opened) { return opened != nullptr; });
 }
 
 Stream& stream(int index) {

@@ -10,7 +10,8 @@ namespace pumice::devices {
 // The devices that this process uses, numbered from 0: those that PUMICE_DEVICE chooses, each under
 // every profile in PUMICE_EMULATE. All of these are thread-safe.
 
-/// Opens none of them. Empty only if there is no driver to emulate with. Throws InvalidArgument for a bad setting.
+/// Opens none of them. Empty only if there is no driver to emulate with. Throws InvalidArgument for a bad
+/// setting.
 std::span<const AdapterRef> in_use();
 
 /// Opens the device at first use. Throws DeviceError, saying what to install, if there is none at all,
@@ -24,8 +25,8 @@ std::unique_ptr<runtime::Stream> make_stream(const backend::Adapter& adapter);
 runtime::Stream* open_stream(int index);
 bool is_any_open();
 
-/// Whether this is a child of a process that had listed its devices. The CPU survives that. Vulkan does not, and
-/// then no device can be used.
+/// Whether this is a child of a process that had listed its devices. The CPU survives that. Vulkan does not,
+/// and then no device can be used.
 bool is_forked();
 bool is_in_bad_fork();
 void require_unforked();

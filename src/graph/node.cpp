@@ -18,7 +18,8 @@ int64_t Node::multiply_adds() const {
   if (is<DirectConvolution>())
     return ports_of<DirectConvolution>().filter.shape.product() * store().axis_size(2) * store().axis_size(3);
   if (is<FilterGradient>())
-    return ports_of<FilterGradient>().output.shape.product() * store().shape.from(store().first_dim(2)).product();
+    return ports_of<FilterGradient>().output.shape.product() *
+           store().shape.from(store().first_dim(2)).product();
   if (const auto* gradients = std::get_if<AttentionGradients>(&family)) {
     const AttentionGradients::Ports named = ports_of<AttentionGradients>();
     const int64_t depth = 3 * named.key.axis_size(2) + 2 * named.value.axis_size(2);

@@ -112,8 +112,9 @@ class Passes {
     const auto store_by_key = [&](const std::optional<View>& out, const View& like) {
       return out ? store(*out, {2, 1, 1}) : Expression(like.shape, {2, 1, 1}).finish();
     };
-    return make_node("attention_backward", graph::AttentionGradients{attention_.causal}, load(by_query(attention_.query)),
-                     load(by_key(attention_.key)), load(by_query(output_gradient)), load(by_key(attention_.value)),
+    return make_node("attention_backward", graph::AttentionGradients{attention_.causal},
+                     load(by_query(attention_.query)), load(by_key(attention_.key)),
+                     load(by_query(output_gradient)), load(by_key(attention_.value)),
                      Expression::build(pairs_, {0, 1, 2, kQuery, kKey}, {3, 1, 1}, weigh),
                      store_by_key(wanted.value, attention_.value), store_by_key(wanted.key, attention_.key),
                      wanted.query ? store(by_query(*wanted.query), {3, 1, 1})

@@ -32,7 +32,9 @@ Axes output_axes(const View& output) { return {output.shape, {kGroup}, {kChannel
 graph::Windowing windowing_of(const Correlation& correlation, Method method) {
   const auto& [name, sliding, image, filter, output] = correlation;
   graph::Windowing windowing{.winograd_tile = winograd_tile(method)};
-  const auto narrowed = [](int64_t value) { return static_cast<int32_t>(std::clamp<int64_t>(value, 0, INT32_MAX)); };
+  const auto narrowed = [](int64_t value) {
+    return static_cast<int32_t>(std::clamp<int64_t>(value, 0, INT32_MAX));
+  };
   for (int axis = 0, place = 2 - sliding.rank(); axis < sliding.rank(); ++axis, ++place) {
     windowing.stride[place] = narrowed(sliding.stride[axis]);
     windowing.dilation[place] = narrowed(sliding.dilation[axis]);
@@ -42,17 +44,23 @@ graph::Windowing windowing_of(const Correlation& correlation, Method method) {
   return windowing;
 }
 
+/// How far the windows reach along each dimension.
+Dims padded_sizes(const Correlation& correlation) {
+  const auto& [name, sliding, image, filter, output] = correlation;
+  Dims sizes;
+  for (int axis = 0; axis < sliding.rank(); ++axis) {
+    sizes.push_back((output.shape[kFirstSpatial + axis] - 1) * sliding.stride[axis] +
+                    (filter.shape[kFirstSpatial + axis] - 1) * sliding.dilation[axis] + 1);
+  }
+  return sizes;
+}
+
 graph::Port load_padded_image(const Correlation& correlation) {
   const auto& [name, sliding, image, filter, output] = correlation;
   const int rank = sliding.rank();
-  Dims padded;
-  for (int axis = 0; axis < rank; ++axis) {
-    padded.push_back((output.shape[kFirstSpatial + axis] - 1) * sliding.stride[axis] +
-                     (filter.shape[kFirstSpatial + axis] - 1) * sliding.dilation[axis] + 1);
-  }
   const Dims ones = Dims::filled(rank, 1);
   // Windows of one tap are just the padded image.
-  const SlidingView pixels(image, {ones, sliding.padding, ones}, padded, ones);
+  const SlidingView pixels(image, {ones, sliding.padding, ones}, padded_sizes(correlation), ones);
   Expression load(pixels.shape(), {2, 1, rank - 1, rank + 1});
   load.yield(pixels.read(load));
   return load.finish();
@@ -79,6 +87,39 @@ void correlate_directly_into_filter(Stream& stream, const Correlation& correlati
   result.write(filter, result.given(0, image.dtype));
   stream.enqueue(make_node(name, graph::FilterGradient{windowing_of(correlation, method)},
                            load_padded_image(correlation), load_output.finish(), result.finish()));
+}
+
+/// The same sum with no padding, on a padded copy of the image, where that is faster and not much larger.
+Correlation with_padding_copied(Stream& stream, Correlation correlation) {
+  const auto& [name, sliding, image, filter, output] = correlation;
+  if (!stream.capabilities().prefers_padded_copies || output.numel() == 0) return correlation;
+  const Dims shape = image.shape.slice(0, kFirstSpatial) + padded_sizes(correlation);
+  View source = image;
+  Dims firsts;
+  for (int dim = kFirstSpatial; dim < image.rank(); ++dim) {
+    const int64_t padding = sliding.padding[dim - kFirstSpatial];
+    const int64_t first = std::clamp<int64_t>(padding, 0, shape[dim]);
+    source = source.slice(dim, first - padding,
+                          std::clamp<int64_t>(padding + image.shape[dim], first, shape[dim]) - first);
+    firsts.push_back(first);
+  }
+  if (source.shape == shape || source.numel() == 0 || shape.product() > 3 * image.numel()) return correlation;
+
+  const Dims order = image.memory_order();
+  const View padded = empty(stream, image.dtype, shape.pick(order)).permute(inverse_permutation(order));
+  View inside = padded;
+  for (int dim = kFirstSpatial; dim < image.rank(); ++dim)
+    inside = inside.slice(dim, firsts[dim - kFirstSpatial], source.shape[dim]);
+  // First, so that it can join the kernel that makes the image.
+  copy(stream, inside, source);
+  for (int dim = kFirstSpatial; dim < image.rank(); ++dim) {
+    const int64_t end = firsts[dim - kFirstSpatial] + source.shape[dim];
+    fill(stream, padded.slice(dim, 0, firsts[dim - kFirstSpatial]), 0);
+    fill(stream, padded.slice(dim, end, shape[dim] - end), 0);
+  }
+  correlation.image = padded;
+  correlation.sliding.padding = Dims::filled(sliding.rank(), 0);
+  return correlation;
 }
 
 void correlate_depthwise_into_filter(Stream& stream, const Correlation& correlation) {
@@ -109,7 +150,7 @@ void correlate(Stream& stream, const Correlation& correlation, const std::option
     return correlate_by_winograd(stream, correlation, bias);
   if (method != Method::Product) return correlate_directly(stream, correlation, method, store);
   const View& image = correlation.image;
-  const SlidingView windows = windows_of(correlation);
+  const SlidingView windows = windows_of(with_padding_copied(stream, correlation));
   contract(stream, {correlation.name,
                     image.dtype,
                     filter_axes(correlation),
@@ -125,7 +166,7 @@ void correlate_into_filter(Stream& stream, const Correlation& correlation) {
   if (method != Method::Product) return correlate_directly_into_filter(stream, correlation, method);
   if (is_depthwise(correlation)) return correlate_depthwise_into_filter(stream, correlation);
   const View& image = correlation.image;
-  const SlidingView windows = windows_of(correlation);
+  const SlidingView windows = windows_of(with_padding_copied(stream, correlation));
   contract(stream, {correlation.name,
                     image.dtype,
                     output_axes(correlation.output),

@@ -15,15 +15,19 @@ constexpr std::string_view kMethodNames[] = {"product", "direct", "winograd", "w
 /// The methods that could serve, with the default first.
 class Offers {
  public:
-  void add(Method method, bool is_preferred) { methods_.insert(is_preferred ? methods_.begin() : methods_.end(), method); }
+  void add(Method method, bool is_preferred) {
+    methods_.insert(is_preferred ? methods_.begin() : methods_.end(), method);
+  }
 
   Method choose(Stream& stream, std::string_view sum, const Correlation& correlation) const {
     if (methods_.size() == 1) return methods_.front();
     const auto& [name, sliding, image, filter, output] = correlation;
-    backend::Choice choice{fmt::format("{} {} {} filter {} stride {}{}", name_of(image.dtype), sum, fmt::join(output.shape, "x"),
-                                       fmt::join(filter.shape.from(kChannel), "x"), fmt::join(sliding.stride, "x"),
-                                       is_channels_last(image) ? " channels-last" : "")};
-    for (const Method method : methods_) choice.candidates.emplace_back(kMethodNames[static_cast<size_t>(method)]);
+    backend::Choice choice{
+        fmt::format("{} {} {} filter {} stride {}{}", name_of(image.dtype), sum, fmt::join(output.shape, "x"),
+                    fmt::join(filter.shape.from(kChannel), "x"), fmt::join(sliding.stride, "x"),
+                    is_channels_last(image) ? " channels-last" : "")};
+    for (const Method method : methods_)
+      choice.candidates.emplace_back(kMethodNames[static_cast<size_t>(method)]);
     return methods_[stream.choose(choice)];
   }
 
@@ -49,7 +53,9 @@ bool prefers_direct_kernel(const Correlation& correlation) {
 /// Whether `CachedConvolutions` can hold a few rows of windows, in float32.
 bool fits_in_cache(const Correlation& correlation) {
   const auto& [name, sliding, image, filter, output] = correlation;
-  if (sliding.rank() > 2 || arithmetic_type(image.dtype) != DType::F32 || image.numel() == 0 || output.numel() == 0) return false;
+  if (sliding.rank() > 2 || arithmetic_type(image.dtype) != DType::F32 || image.numel() == 0 ||
+      output.numel() == 0)
+    return false;
   for (int axis = 0; axis < sliding.rank(); ++axis) {
     const int64_t span = (filter.shape[kFirstSpatial + axis] - 1) * sliding.dilation[axis];
     if (span + sliding.stride[axis] > 96) return false;
@@ -58,7 +64,8 @@ bool fits_in_cache(const Correlation& correlation) {
 }
 
 /// Offers both sizes of tile, and prefers one if it is clearly cheaper than the product.
-void offer_cached_winograd(Offers& offers, const Correlation& correlation, const backend::CachedConvolutions& costs) {
+void offer_cached_winograd(Offers& offers, const Correlation& correlation,
+                           const backend::CachedConvolutions& costs) {
   const auto& [name, sliding, image, filter, output] = correlation;
   const Dims ones{1, 1};
   const int64_t filters = filter.shape[1];
@@ -68,15 +75,19 @@ void offer_cached_winograd(Offers& offers, const Correlation& correlation, const
     return;
   }
   const auto tiles = [&](int side) {
-    return output.shape[kBatch] * ceil_div(output.shape[kFirstSpatial], side) * ceil_div(output.shape.back(), side);
+    return output.shape[kBatch] * ceil_div(output.shape[kFirstSpatial], side) *
+           ceil_div(output.shape.back(), side);
   };
   const int64_t pairs = round_up(filters, 16) * channels;
   int64_t cheapest = image.dtype == DType::BF16 && costs.has_faster_bfloat16 ? 0 : 9 * tiles(1) * pairs;
   for (const Method method : {Method::Winograd, Method::LargeWinograd}) {
     const int side = winograd_tile(method);
-    const int64_t for_a_tile = pairs + costs.tile_point_cost * (round_up(filters, 16) + round_up(channels, 16));
-    const int64_t cost = (side + 2) * (side + 2) * (tiles(side) * for_a_tile + costs.filter_point_cost * pairs);
-    offers.add(method, cost < cheapest);
+    const int64_t for_a_tile =
+        pairs + costs.tile_point_cost * (round_up(filters, 16) + round_up(channels, 16));
+    const int64_t cost =
+        (side + 2) * (side + 2) * (tiles(side) * for_a_tile + costs.filter_point_cost * pairs);
+    // The smaller tile adds and halves, so the few digits of 16-bit floats stay exact.
+    offers.add(method, cost < cheapest && (side == 2 || image.dtype == DType::F32));
     cheapest = std::min(cheapest, cost);
   }
 }
@@ -94,12 +105,14 @@ bool is_channels_last(const View& image) { return image.memory_order().back() ==
 Method choose_method(Stream& stream, const Correlation& correlation) {
   Offers offers;
   if (const auto& cached = stream.capabilities().cached_convolutions; !cached) {
-    if (has_winograd_form(correlation)) offers.add(Method::Winograd, prefers_winograd(correlation, stream.capabilities()));
+    if (has_winograd_form(correlation))
+      offers.add(Method::Winograd, prefers_winograd(correlation, stream.capabilities()));
     if (has_direct_kernel(correlation)) offers.add(Method::Direct, prefers_direct_kernel(correlation));
   } else if (fits_in_cache(correlation)) {
     const bool is_dense = correlation.sliding.stride.product() == 1;
     if (is_depthwise(correlation) || (is_dense && correlation.filter.shape[1] <= 16))
-      offers.add(Method::Direct, prefers_direct_kernel(correlation) && correlation.filter.shape.from(kFirstSpatial).product() > 1);
+      offers.add(Method::Direct, prefers_direct_kernel(correlation) &&
+                                     correlation.filter.shape.from(kFirstSpatial).product() > 1);
     offer_cached_winograd(offers, correlation, *cached);
   }
   return offers.choose(stream, "convolution", correlation);

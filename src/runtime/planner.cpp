@@ -164,7 +164,9 @@ std::vector<Work> Planner::lower(const std::vector<Node>& nodes) const {
     // A long expression takes longer than its loads and stores.
     const int64_t whole = node.work() + flops - 2 * node.multiply_adds();
     backend::Kernels kernels = lower(node);
-    const backend::Kernel* const chief = std::ranges::min_element(kernels, {}, [](const auto& kernel) { return kernel->work.has_value(); })->get();
+    const backend::Kernel* const chief = std::ranges::min_element(kernels, {}, [](const auto& kernel) {
+                                           return kernel->work.has_value();
+                                         })->get();
     for (std::unique_ptr<backend::Kernel>& kernel : kernels) {
       const int64_t work = kernel->work.value_or(whole);
       const int64_t own_flops = kernel.get() == chief ? flops : 0;

@@ -20,15 +20,16 @@ std::unique_ptr<Kernel> lower(const graph::Scan& scan, const graph::Scan::Ports&
 std::unique_ptr<Kernel> lower(const graph::Search& search, const graph::Search::Ports& ports, Lowering to);
 std::unique_ptr<Kernel> lower(const graph::Scatter& scatter, const graph::Scatter::Ports& ports, Lowering to);
 std::unique_ptr<Kernel> lower(const graph::Matmul& matmul, const graph::Matmul::Ports& ports, Lowering to);
-std::unique_ptr<Kernel> lower(const graph::Attention& attention, const graph::Attention::Ports& ports, Lowering to);
-std::unique_ptr<Kernel> lower(const graph::AttentionGradients& gradients, const graph::AttentionGradients::Ports& ports,
+std::unique_ptr<Kernel> lower(const graph::Attention& attention, const graph::Attention::Ports& ports,
                               Lowering to);
+std::unique_ptr<Kernel> lower(const graph::AttentionGradients& gradients,
+                              const graph::AttentionGradients::Ports& ports, Lowering to);
 
 // These choose among the kernels in convolution/.
-std::unique_ptr<Kernel> lower(const graph::DirectConvolution& convolution, const graph::DirectConvolution::Ports& ports,
-                              Lowering to);
-std::unique_ptr<Kernel> lower(const graph::FilterGradient& gradient, const graph::FilterGradient::Ports& ports,
-                              Lowering to);
+std::unique_ptr<Kernel> lower(const graph::DirectConvolution& convolution,
+                              const graph::DirectConvolution::Ports& ports, Lowering to);
+std::unique_ptr<Kernel> lower(const graph::FilterGradient& gradient,
+                              const graph::FilterGradient::Ports& ports, Lowering to);
 
 /// The type that a port's yield is computed in.
 inline DType yield_type(const graph::Port& port, size_t number = 0) {

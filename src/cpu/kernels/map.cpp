@@ -11,7 +11,8 @@ class MapKernel final : public Kernel {
       : elements_{0, store.shape.product()}, store_(store, {.usual = {elements_.end}}, to.signature) {
     const Geometry& geometry = store_.geometry;
     // A task takes whole rows if they are short, and enough of them to fill strips that span rows.
-    const int64_t wanted = kCyclesInATask * elements_.end / std::max<int64_t>(store_.cycles(elements_.end), 1);
+    const int64_t wanted =
+        kCyclesInATask * elements_.end / std::max<int64_t>(store_.cycles(elements_.end), 1);
     int64_t granule = simd::kStripVectors * simd::lanes();
     for (int dim = geometry.shape.size() - 1; dim >= 0; --dim) {
       const int64_t band = 2 * simd::kStripVectors * geometry.pitches[dim];

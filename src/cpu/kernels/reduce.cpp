@@ -26,8 +26,14 @@ struct Division {
     if (along) {
       block_columns = even_length(columns.end, kBlock, kRowGranule);
       block_rows = std::min(rows.end, kBlock / block_columns);
+    } else if (columns.end < 32) {
+      // One block has all the columns, so its rows may follow the load's dimensions, and fill its strips.
+      block_columns = std::max<int64_t>(columns.end, 1);
+      const int64_t innermost = load.shape[load.axis_ranks[0] - 1];
+      const int64_t granule = innermost <= 128 ? simd::kStripVectors * innermost : 128;
+      block_rows = std::min(rows.end, std::max<int64_t>(2 * kBlock / block_columns / granule, 1) * granule);
     } else {
-      block_rows = even_length(rows.end, std::max<int64_t>(128, kBlock / std::max<int64_t>(columns.end, 1)), kRowGranule);
+      block_rows = even_length(rows.end, 128, kRowGranule);
       block_columns = even_length(columns.end, 2 * kBlock / block_rows, 8);
     }
     row_blocks = ceil_div(rows.end, block_rows);
@@ -40,7 +46,7 @@ struct Division {
   }
 
   int64_t padded_rows() const { return round_up(block_rows, kRowGranule); }
-  Dims block_strides() const { return along ? Dims{block_columns, 1} : Dims{1, block_rows}; }
+  Dims block_strides() const { return along ? Dims{block_columns, 1} : Dims{1, padded_rows()}; }
 
   Range rows;
   Range columns;
@@ -75,16 +81,19 @@ class ReduceKernel final : public Kernel {
               {.yields = exchanges(reducers_.term_types(), division_.block_strides()),
                .usual = {division_.block_rows, division_.block_columns}},
               to.signature),
-        finish_(ports.finish,
-                {exchanges(reducers_.result_types(), {1}), exchanges(passed_types_, {1}), {division_.block_rows}},
-                to.signature) {
+        finish_(
+            ports.finish,
+            {exchanges(reducers_.result_types(), {1}), exchanges(passed_types_, {1}), {division_.block_rows}},
+            to.signature) {
     if (ports.revisit != nullptr) {
-      const PortForm form{.given = exchanges(passed_types_, {1, 0}), .usual = {division_.block_rows, division_.slice_length}};
+      const PortForm form{.given = exchanges(passed_types_, {1, 0}),
+                          .usual = {division_.block_rows, division_.slice_length}};
       revisit_.emplace(*ports.revisit, form, to.signature);
     }
     if (division_.slices > 1) {
       const int64_t totals = division_.slices * partial_bytes(reducers_.result_types().size());
-      partials_ = to.signature.add_scratch(division_.row_blocks * (totals + partial_bytes(passed_types_.size())));
+      partials_ =
+          to.signature.add_scratch(division_.row_blocks * (totals + partial_bytes(passed_types_.size())));
     }
   }
 
@@ -94,7 +103,8 @@ class ReduceKernel final : public Kernel {
     const int64_t finishing = finish_.cycles(division_.rows.end);
     const int64_t revisiting = revisit_ ? revisit_->cycles(elements) : 0;
     const auto each = [&](int64_t count, int64_t cycles, void (Worker::*work)(int64_t)) {
-      const int64_t piece = std::clamp<int64_t>(kCyclesInATask * count / std::max<int64_t>(cycles, 1), 1, count);
+      const int64_t piece =
+          std::clamp<int64_t>(kCyclesInATask * count / std::max<int64_t>(cycles, 1), 1, count);
       launch.workers.share(ceil_div(count, piece), cycles, [&](Share& share) {
         Worker worker(*this, launch, share.scratch());
         while (const auto task = share.next()) {
@@ -103,7 +113,8 @@ class ReduceKernel final : public Kernel {
         }
       });
     };
-    if (division_.slices == 1) return each(division_.row_blocks, loading + finishing + revisiting, &Worker::reduce_whole);
+    if (division_.slices == 1)
+      return each(division_.row_blocks, loading + finishing + revisiting, &Worker::reduce_whole);
     const int64_t parts = division_.row_blocks * division_.slices;
     each(parts, loading, &Worker::fold_part);
     each(division_.row_blocks, finishing, &Worker::finish_parts);
@@ -112,7 +123,9 @@ class ReduceKernel final : public Kernel {
 
  private:
   /// Each buffer has room for the widest type.
-  int64_t partial_bytes(size_t buffers) const { return static_cast<int64_t>(buffers) * division_.padded_rows() * 8; }
+  int64_t partial_bytes(size_t buffers) const {
+    return static_cast<int64_t>(buffers) * division_.padded_rows() * 8;
+  }
 
   class Worker {
    public:
@@ -129,7 +142,8 @@ class ReduceKernel final : public Kernel {
           arguments_(scratch.take<void*>(static_cast<int64_t>(results_ + kernel.passed_types_.size()))) {
       if (kernel.revisit_) revisit_.emplace(*kernel.revisit_, launch, scratch);
       for (size_t number = 0; const DType type : kernel.reducers_.term_types())
-        terms_[number++] = scratch.take(division_.block_rows * division_.block_columns * size_of(type));
+        terms_[number++] = scratch.take((division_.along ? division_.block_rows : division_.padded_rows()) *
+                                        division_.block_columns * size_of(type));
     }
 
     void reduce_whole(int64_t row_block) {
@@ -139,45 +153,61 @@ class ReduceKernel final : public Kernel {
     }
 
     // Neighbouring parts are neighbours in memory.
-    void fold_part(int64_t part) { fold(row_block_of(part), columns_of(part), partial(row_block_of(part), slice_of(part))); }
-    void revisit_part(int64_t part) { revisit(row_block_of(part), columns_of(part), passed_by(row_block_of(part))); }
+    void fold_part(int64_t part) {
+      fold(row_block_of(part), columns_of(part), partial(row_block_of(part), slice_of(part)));
+    }
+    void revisit_part(int64_t part) {
+      revisit(row_block_of(part), columns_of(part), passed_by(row_block_of(part)));
+    }
 
     void finish_parts(int64_t row_block) {
       const Buffers totals = partial(row_block, 0);
       for (int64_t slice = 1; slice < division_.slices; ++slice) {
         const Range columns = division_.columns.piece(slice, division_.slice_length);
-        kernel_.reducers_.merge(totals, partial(row_block, slice), rows_of(row_block).size(), columns.begin, columns.size());
+        kernel_.reducers_.merge(totals, partial(row_block, slice), rows_of(row_block).size(), columns.begin,
+                                columns.size());
       }
       finish(row_block, totals, passed_by(row_block));
     }
 
    private:
     Range rows_of(int64_t row_block) const { return division_.rows.piece(row_block, division_.block_rows); }
-    int64_t row_block_of(int64_t part) const { return division_.along ? part / division_.slices : part % division_.row_blocks; }
-    int64_t slice_of(int64_t part) const { return division_.along ? part % division_.slices : part / division_.row_blocks; }
-    Range columns_of(int64_t part) const { return division_.columns.piece(slice_of(part), division_.slice_length); }
+    int64_t row_block_of(int64_t part) const {
+      return division_.along ? part / division_.slices : part % division_.row_blocks;
+    }
+    int64_t slice_of(int64_t part) const {
+      return division_.along ? part % division_.slices : part / division_.row_blocks;
+    }
+    Range columns_of(int64_t part) const {
+      return division_.columns.piece(slice_of(part), division_.slice_length);
+    }
 
     Buffers laid_out(std::byte* memory, size_t count) const {
       Buffers buffers{};
-      for (size_t number = 0; number < count; ++number) buffers[number] = memory + kernel_.partial_bytes(number);
+      for (size_t number = 0; number < count; ++number)
+        buffers[number] = memory + kernel_.partial_bytes(number);
       return buffers;
     }
     /// For each block of rows, the scratch holds each slice's totals, and then what the finish passes on.
     std::byte* partial_memory(int64_t row_block, int64_t slice) const {
       const size_t passed = kernel_.passed_types_.size();
-      return partials_ + kernel_.partial_bytes(row_block * (division_.slices * results_ + passed) + slice * results_);
+      return partials_ +
+             kernel_.partial_bytes(row_block * (division_.slices * results_ + passed) + slice * results_);
     }
-    Buffers partial(int64_t row_block, int64_t slice) const { return laid_out(partial_memory(row_block, slice), results_); }
+    Buffers partial(int64_t row_block, int64_t slice) const {
+      return laid_out(partial_memory(row_block, slice), results_);
+    }
     std::byte* passed_by(int64_t row_block) const { return partial_memory(row_block, division_.slices); }
 
     void fold(int64_t row_block, Range columns, const Buffers& totals) {
       const Range rows = rows_of(row_block);
-      const int64_t pitch = division_.along ? division_.block_columns : division_.block_rows;
+      const int64_t pitch = division_.along ? division_.block_columns : division_.padded_rows();
       int64_t seen = 0;
       do {
         const Range block = columns.from(columns.begin + seen, division_.block_columns);
         load_({rows, block}, terms_);
-        kernel_.reducers_.fold(division_.along, terms_, {.rows = rows.size(), .columns = block.size(), .pitch = pitch},
+        kernel_.reducers_.fold(division_.along, terms_,
+                               {.rows = rows.size(), .columns = block.size(), .pitch = pitch},
                                seen == 0 ? totals : latest_);
         if (seen > 0) kernel_.reducers_.merge(totals, latest_, rows.size(), seen, block.size());
         seen += block.size();
@@ -186,7 +216,8 @@ class ReduceKernel final : public Kernel {
 
     std::span<void*> point_at(std::byte* passed) {
       const std::span<void*> pointers = arguments_.subspan(results_);
-      for (size_t number = 0; number < pointers.size(); ++number) pointers[number] = passed + kernel_.partial_bytes(number);
+      for (size_t number = 0; number < pointers.size(); ++number)
+        pointers[number] = passed + kernel_.partial_bytes(number);
       return pointers;
     }
 

@@ -16,8 +16,8 @@ Reducers::Reducers(std::span<const Reducer> reducers, const graph::Port& load) {
     const DType second = reducer == Reducer::ArgMax || reducer == Reducer::ArgMin ? take() : first;
     result_types_.push_back(first);
     if (reducer >= Reducer::ArgMax) result_types_.push_back(second);
-    members_.push_back({simd::folder(reducer, first, second), first_term, term_types_.size() - 1, first_result,
-                        result_types_.size() - 1});
+    members_.push_back({simd::folder(reducer, first, second), first_term, term_types_.size() - 1,
+                        first_result, result_types_.size() - 1});
   }
 }
 
@@ -29,8 +29,10 @@ void Reducers::fold(bool along, const Buffers& terms, simd::Terms shape, const B
   }
 }
 
-void Reducers::merge(const Buffers& results, const Buffers& more, int64_t rows, int64_t seen, int64_t added) const {
-  for (const Member& member : members_) member.folder.merge(member.in(results), member.in(more), rows, seen, added);
+void Reducers::merge(const Buffers& results, const Buffers& more, int64_t rows, int64_t seen,
+                     int64_t added) const {
+  for (const Member& member : members_)
+    member.folder.merge(member.in(results), member.in(more), rows, seen, added);
 }
 
 }  // namespace pumice::cpu

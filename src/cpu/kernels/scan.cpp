@@ -21,19 +21,21 @@ class ScanKernel final : public Kernel {
 
   void run(const Launch& launch) const override {
     const int64_t elements = rows_.end * columns_.end;
-    launch.workers.share(ceil_div(rows_.end, block_rows_), load_.cycles(elements) + store_.cycles(elements), [&](Share& share) {
-      PortRunner load(load_, launch, share.scratch());
-      PortRunner store(store_, launch, share.scratch());
-      const int64_t column_bytes = block_rows_ * size_of(block_.type);
-      std::byte* const block = share.scratch().take(columns_.end * column_bytes);
-      while (const auto task = share.next()) {
-        const Range rows = rows_.piece(*task, block_rows_);
-        load({rows, columns_}, block);
-        for (int64_t column = 1; column < columns_.end; ++column)
-          reducers_.merge({block + column * column_bytes}, {block + (column - 1) * column_bytes}, rows.size(), 1, column);
-        store({rows, columns_}, block);
-      }
-    });
+    launch.workers.share(ceil_div(rows_.end, block_rows_), load_.cycles(elements) + store_.cycles(elements),
+                         [&](Share& share) {
+                           PortRunner load(load_, launch, share.scratch());
+                           PortRunner store(store_, launch, share.scratch());
+                           const int64_t column_bytes = block_rows_ * size_of(block_.type);
+                           std::byte* const block = share.scratch().take(columns_.end * column_bytes);
+                           while (const auto task = share.next()) {
+                             const Range rows = rows_.piece(*task, block_rows_);
+                             load({rows, columns_}, block);
+                             for (int64_t column = 1; column < columns_.end; ++column)
+                               reducers_.merge({block + column * column_bytes},
+                                               {block + (column - 1) * column_bytes}, rows.size(), 1, column);
+                             store({rows, columns_}, block);
+                           }
+                         });
   }
 
  private:

@@ -17,7 +17,8 @@ class ScatterKernel final : public Kernel {
   ScatterKernel(const graph::Scatter::Ports& ports, Lowering to)
       : places_{0, ports.store.axis_size(0)},
         columns_{0, ports.store.axis_size(1)},
-        entry_(ports.entry, {.yields = {{DType::I32, {1}}, {DType::I32, {1}}}, .usual = {kBlockPlaces}}, to.signature),
+        entry_(ports.entry, {.yields = {{DType::I32, {1}}, {DType::I32, {1}}}, .usual = {kBlockPlaces}},
+               to.signature),
         store_(ports.store, {.usual = {1, kBlockColumns}}, to.signature) {}
 
   void run(const Launch& launch) const override {
@@ -35,7 +36,8 @@ class ScatterKernel final : public Kernel {
         int32_t previous = 0;
         bool has_begun = false;
         for (int64_t place = std::max<int64_t>(own.begin - 1, 0); place < places_.end; ++place) {
-          if (place >= loaded.end) entry({loaded = places_.from(place, kBlockPlaces)}, keys.data(), sources.data());
+          if (place >= loaded.end)
+            entry({loaded = places_.from(place, kBlockPlaces)}, keys.data(), sources.data());
           const int32_t key = keys[place - loaded.begin];
           const bool is_first = std::exchange(previous, key) != key || place == 0;
           if (place >= own.end && (is_first || !has_begun)) break;
@@ -55,7 +57,8 @@ class ScatterKernel final : public Kernel {
 
 }  // namespace
 
-std::unique_ptr<Kernel> lower(const graph::Scatter& /*scatter*/, const graph::Scatter::Ports& ports, Lowering to) {
+std::unique_ptr<Kernel> lower(const graph::Scatter& /*scatter*/, const graph::Scatter::Ports& ports,
+                              Lowering to) {
   return std::make_unique<ScatterKernel>(ports, to);
 }
 

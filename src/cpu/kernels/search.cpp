@@ -25,10 +25,13 @@ graph::Port at_given_column(const graph::Port& test) {
   graph::Port port{test.shape.slice(0, last), {last}, test.accesses, {}, {}};
   const ValueId column = port.append({Op::Given, DType::I32});
   const auto moved = [&](ValueId start, int64_t stride, DType type) {
-    const ValueId step = port.append({.op = Op::Constant, .type = type, .immediate = Scalar(stride).bits(type)});
-    const ValueId distance = port.append({Op::Multiply, type, {port.append({Op::Cast, type, {column, kNoValue, kNoValue}}), step, kNoValue}});
+    const ValueId step =
+        port.append({.op = Op::Constant, .type = type, .immediate = Scalar(stride).bits(type)});
+    const ValueId distance = port.append(
+        {Op::Multiply, type, {port.append({Op::Cast, type, {column, kNoValue, kNoValue}}), step, kNoValue}});
     if (start == kNoValue) return distance;
-    return port.append({Op::Add, type, {port.append({Op::Cast, type, {start, kNoValue, kNoValue}}), distance, kNoValue}});
+    return port.append(
+        {Op::Add, type, {port.append({Op::Cast, type, {start, kNoValue, kNoValue}}), distance, kNoValue}});
   };
   std::vector<ValueId> names;
   for (const Instruction& original : test.code) {
@@ -41,7 +44,8 @@ graph::Port at_given_column(const graph::Port& test) {
       access->roams = true;
     }
     names.push_back(port.append(instruction));
-    if (stride != 0 && instruction.op == Op::Index) names.back() = moved(names.back(), stride, instruction.type);
+    if (stride != 0 && instruction.op == Op::Index)
+      names.back() = moved(names.back(), stride, instruction.type);
   }
   port.yields = {port.append({Op::Cast, DType::Bool, {names[test.yields.front()], kNoValue, kNoValue}})};
   return port;
@@ -52,7 +56,8 @@ class SearchKernel final : public Kernel {
   SearchKernel(const graph::Search::Ports& ports, Lowering to)
       : rows_{0, ports.test.axis_size(0)},
         columns_(static_cast<uint32_t>(ports.test.axis_size(1))),
-        test_(at_given_column(ports.test), {{{DType::I32, {1}}}, {{DType::I32, {1}}}, {kBlockRows}}, to.signature),
+        test_(at_given_column(ports.test), {{{DType::I32, {1}}}, {{DType::I32, {1}}}, {kBlockRows}},
+              to.signature),
         store_(ports.store, {.given = {{DType::I32, {1}}}, .usual = {kBlockRows}}, to.signature) {}
 
   void run(const Launch& launch) const override {
@@ -67,9 +72,11 @@ class SearchKernel final : public Kernel {
         const Range rows = rows_.piece(*task, kBlockRows);
         std::ranges::fill(counts, 0);
         for (uint32_t step = std::bit_floor(columns_); step > 0; step /= 2) {
-          for (int64_t row = 0; row < rows.size(); ++row) tried[row] = std::min(counts[row] + step, columns_) - 1;
+          for (int64_t row = 0; row < rows.size(); ++row)
+            tried[row] = std::min(counts[row] + step, columns_) - 1;
           test({rows}, tried.data(), passes.data());
-          for (int64_t row = 0; row < rows.size(); ++row) counts[row] += passes[row] * (tried[row] + 1 - counts[row]);
+          for (int64_t row = 0; row < rows.size(); ++row)
+            counts[row] += passes[row] * (tried[row] + 1 - counts[row]);
         }
         store({rows}, counts.data());
       }
@@ -85,7 +92,8 @@ class SearchKernel final : public Kernel {
 
 }  // namespace
 
-std::unique_ptr<Kernel> lower(const graph::Search& /*search*/, const graph::Search::Ports& ports, Lowering to) {
+std::unique_ptr<Kernel> lower(const graph::Search& /*search*/, const graph::Search::Ports& ports,
+                              Lowering to) {
   return std::make_unique<SearchKernel>(ports, to);
 }
 

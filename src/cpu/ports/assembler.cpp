@@ -132,7 +132,8 @@ class Assembler {
   void write(const Instruction& instruction) {
     const Track& track = port_.tracks[instruction.immediate];
     const auto cursor = static_cast<uint16_t>(instruction.immediate);
-    if (!track.roams && lane_stride(instruction) == 1 && (size_of(track.type) == 4 || track.type == DType::BF16)) {
+    if (!track.roams && lane_stride(instruction) == 1 &&
+        (size_of(track.type) == 4 || track.type == DType::BF16)) {
       hold(instruction.written());
       return emit({.code = track.type == DType::BF16 ? Code::StoreBfloat16 : Code::Store, .result = cursor});
     }
@@ -191,7 +192,9 @@ class Assembler {
   }
 
   /// A cursor at `value`, which may be broadcast or in a tensor.
-  uint16_t stored(ValueId value) { return values_[value].cursor ? values_[value].cursor.value_or(0) : dense(value); }
+  uint16_t stored(ValueId value) {
+    return values_[value].cursor ? values_[value].cursor.value_or(0) : dense(value);
+  }
 
   /// A cursor at a whole strip of `value`.
   uint16_t dense(ValueId id) {
@@ -270,6 +273,8 @@ class Assembler {
 
 }  // namespace
 
-Assembly assemble(const TrackedPort& port, const Geometry& geometry) { return Assembler(port, geometry).finish(); }
+Assembly assemble(const TrackedPort& port, const Geometry& geometry) {
+  return Assembler(port, geometry).finish();
+}
 
 }  // namespace pumice::cpu

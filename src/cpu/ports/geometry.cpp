@@ -66,7 +66,8 @@ Geometry::Geometry(const graph::Port& port, const Dims& usual, std::vector<Track
     for (const Track& track : tracks)
       per_vector += cost_of(track, candidate, turned && can_turn(track, candidate, *turned));
     const int64_t extent = extents[candidate];
-    const double total = per_vector * static_cast<double>(round_up(extent, simd::lanes())) / static_cast<double>(extent);
+    const double total =
+        per_vector * static_cast<double>(round_up(extent, simd::lanes())) / static_cast<double>(extent);
     if (cost != 0 && total >= cost) continue;
     cost = total;
     lane_dim = candidate;

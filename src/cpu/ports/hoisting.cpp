@@ -30,6 +30,14 @@ Dims shape_along(DimSet dims, Dims shape) {
   return shape;
 }
 
+/// Short dimensions, such as a window's taps, go outermost, because vectors will not run along them.
+View make_table(const Dims& shape, DType type) {
+  Dims order = Dims::range(0, shape.size());
+  std::ranges::stable_partition(order, [&](int64_t dim) { return shape[dim] < 8; });
+  auto storage = std::make_shared<graph::Storage>(shape.product() * size_of(type));
+  return View::contiguous(std::move(storage), type, shape.pick(order)).permute(inverse_permutation(order));
+}
+
 std::vector<DimSet> variation(const Port& port, const graph::Node& node) {
   std::vector<DimSet> sets;
   for (const Instruction& instruction : port.code) {
@@ -50,7 +58,8 @@ std::vector<DimSet> variation(const Port& port, const graph::Node& node) {
 std::map<DimSet, std::vector<ValueId>> worth_hoisting(const Port& port, const std::vector<DimSet>& sets) {
   const auto repeats = [&](size_t value) {
     const int64_t entries = shape_along(sets[value], port.shape).product();
-    return sets[value] != kPinned && entries <= kLargestTable && entries * kFewestRepeats <= port.shape.product();
+    return sets[value] != kPinned && entries <= kLargestTable &&
+           entries * kFewestRepeats <= port.shape.product();
   };
   std::vector<bool> is_last(port.code.size());
   for (const ValueId value : port.yields) is_last[value] = true;
@@ -64,13 +73,15 @@ std::map<DimSet, std::vector<ValueId>> worth_hoisting(const Port& port, const st
     const Instruction& instruction = port.code[value];
     const bool is_free = instruction.operands == std::array{kNoValue, kNoValue, kNoValue} &&
                          instruction.op != Op::Index && instruction.type == arithmetic_type(instruction.type);
-    if (is_last[value] && !is_free && repeats(value)) groups[sets[value]].push_back(static_cast<ValueId>(value));
+    if (is_last[value] && !is_free && repeats(value))
+      groups[sets[value]].push_back(static_cast<ValueId>(value));
   }
   return groups;
 }
 
 /// The part of `port` that computes `values`, over `shape`, and writes them to `tables`.
-Port tabulate(Port port, const Dims& shape, const std::vector<ValueId>& values, const std::vector<View>& tables) {
+Port tabulate(Port port, const Dims& shape, const std::vector<ValueId>& values,
+              const std::vector<View>& tables) {
   for (Instruction& instruction : port.code) {
     if (instruction.has_effect()) instruction = {Op::Constant, DType::I32};
   }
@@ -83,6 +94,7 @@ Port tabulate(Port port, const Dims& shape, const std::vector<ValueId>& values, 
   port.shape = shape;
   port.axis_ranks = {shape.size()};
   for (Access& access : port.accesses) access.view.shape = shape;
+  port.permute(tables.front().memory_order());
   return port;
 }
 
@@ -100,8 +112,7 @@ std::vector<graph::Node> hoist_repeated_values(graph::Node& node) {
       std::vector<View> tables;
       for (const ValueId value : values) {
         const DType type = arithmetic_type(port.code[value].type);
-        const View& table = tables.emplace_back(
-            View::contiguous(std::make_shared<graph::Storage>(shape.product() * size_of(type)), type, shape));
+        const View& table = tables.emplace_back(make_table(shape, type));
         port.code[value] = {.op = Op::Read, .type = type, .immediate = port.accesses.size()};
         port.accesses.push_back({table.expand(port.shape), table.span()});
       }

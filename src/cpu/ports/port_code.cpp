@@ -38,7 +38,8 @@ void PortRunner::operator()(const Region& region, std::span<void* const> buffers
     origins_[number] = cursors_[number].safe_address = reinterpret_cast<intptr_t>(buffers[track.number]);
     for (int axis = 0; axis < axes; ++axis) {
       const int64_t last_dim = geometry_.first_dims[axis + 1] - 1;
-      if (last_dim >= geometry_.first_dims[axis]) origins_[number] -= region[axis].begin * track.strides[last_dim];
+      if (last_dim >= geometry_.first_dims[axis])
+        origins_[number] -= region[axis].begin * track.strides[last_dim];
     }
   }
   region_ = &region;
@@ -84,22 +85,26 @@ void PortRunner::foresee_box() const {
   for (size_t number = 0; number < origins_.size(); ++number) {
     const Track& track = code_.tracks[number];
     if (track.source != Track::Source::Use) continue;
-    // Dimensions that leave no gap make up one run. Of the rest, only the longest is followed.
+    // Dimensions that leave no gap make up one run, and two more are followed.
     intptr_t address = origins_[number];
     int64_t bytes = track.unit();
-    int64_t runs = 1;
-    int64_t pitch = 0;
+    simd::Fetcher::Repeat inner;
+    simd::Fetcher::Repeat outer;
     for (const int64_t dim : track.dims_by_stride) {
-      const int64_t stride = track.strides[dim];
-      address += starts_[dim] * stride;
-      if (stride > 0 && stride <= bytes + simd::Fetcher::kLine) {
+      const int64_t stride = std::abs(track.strides[dim]);
+      address +=
+          std::min(starts_[dim] * track.strides[dim], (starts_[dim] + counts_[dim] - 1) * track.strides[dim]);
+      if (stride <= bytes + simd::Fetcher::kLine) {
         bytes += (counts_[dim] - 1) * stride;
-      } else if (stride != 0 && counts_[dim] > runs) {
-        runs = counts_[dim];
-        pitch = stride;
+      } else if (inner.count == 1) {
+        inner = {counts_[dim], stride};
+      } else if (stride % inner.pitch == 0 && stride <= inner.count * inner.pitch) {
+        inner.count += (counts_[dim] - 1) * (stride / inner.pitch);
+      } else if (counts_[dim] > outer.count) {
+        outer = {counts_[dim], stride};
       }
     }
-    fetcher_->add(address, bytes, runs, pitch);
+    fetcher_->add(address, bytes, inner, outer);
   }
 }
 
@@ -121,8 +126,9 @@ void PortRunner::run_box() {
   simd::Patch patch{row_dim != lane_dim ? counts_[row_dim] : 1, counts_[lane_dim]};
   const int64_t vectors = (patch.length + lanes_ - 1) >> std::countr_zero(static_cast<uint64_t>(lanes_));
   // Memory is best walked in order, so strips span rows only if that takes clearly fewer.
-  patch.strips_span_rows = row_dim == geometry_.turned_dim || 8 * vectors * ceil_div(patch.rows, kStripVectors) <
-                                                                  7 * patch.rows * ceil_div(vectors, kStripVectors);
+  patch.strips_span_rows =
+      row_dim == geometry_.turned_dim ||
+      8 * vectors * ceil_div(patch.rows, kStripVectors) < 7 * patch.rows * ceil_div(vectors, kStripVectors);
   for (size_t number = 0; number < origins_.size(); ++number) {
     const Dims& strides = code_.tracks[number].strides;
     corners_[number] = std::inner_product(strides.begin(), strides.end(), starts_.begin(), origins_[number]);
@@ -144,7 +150,8 @@ void PortRunner::run_patches(int dim, int row_dim, const simd::Patch& patch) {
     return simd::run(code_.assembly.steps.data(), cursors_.data(), static_cast<int>(corners_.size()), patch);
   }
   const auto move = [&](int64_t distance) {
-    for (size_t number = 0; number < corners_.size(); ++number) corners_[number] += distance * code_.tracks[number].strides[dim];
+    for (size_t number = 0; number < corners_.size(); ++number)
+      corners_[number] += distance * code_.tracks[number].strides[dim];
   };
   for (int64_t index = 0; index < counts_[dim]; ++index) {
     run_patches(dim + 1, row_dim, patch);

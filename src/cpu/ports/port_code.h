@@ -38,7 +38,8 @@ class PortRunner {
  public:
   PortRunner(const PortCode& code, const Launch& launch, Scratch& scratch);
 
-  /// `buffers` are those of the given values and then of the yields. Each begins at the region's first element.
+  /// `buffers` are those of the given values and then of the yields. Each begins at the region's first
+  /// element.
   void operator()(const Region& region, std::span<void* const> buffers);
   template <class... Buffers>
   void operator()(const Region& region, Buffers*... buffers) {

@@ -14,8 +14,10 @@ Track track_of(const Access& access, Signature& signature) {
   const graph::View& view = access.view;
   if (!view.storage) return {Track::Source::Index, 0, view.dtype, view.offset, view.strides};
   const int64_t size = size_of(view.dtype);
-  Track track{Track::Source::Use, signature.add(access), view.dtype, view.offset * size - access.range.begin,
-              view.strides, access.writes, access.roams, graph::index_type(access.range.size()) != DType::I32};
+  Track track{Track::Source::Use, signature.add(access),
+              view.dtype,         view.offset * size - access.range.begin,
+              view.strides,       access.writes,
+              access.roams,       graph::index_type(access.range.size()) != DType::I32};
   for (int64_t& stride : track.strides) stride *= size;
   return track;
 }
@@ -47,7 +49,9 @@ bool reads_after_writing(const std::vector<Instruction>& code, const Port& port)
   std::vector<const Access*> written;
   const auto is_stale = [&](const Instruction& read) {
     return read.op == Op::Read && read.immediate < port.accesses.size() &&
-           std::ranges::any_of(written, [&](const Access* write) { return write->conflicts_with(port.accesses[read.immediate]); });
+           std::ranges::any_of(
+               written,
+               [&](const Access* write) { return write->conflicts_with(port.accesses[read.immediate]); });
   };
   for (const Instruction& instruction : code) {
     const auto uses_stale = [&](ValueId operand) { return operand != kNoValue && is_stale(code[operand]); };
@@ -84,7 +88,8 @@ TrackedPort::TrackedPort(const Port& port, const PortForm& form, Signature& sign
     return static_cast<ValueId>(code.size() - 1);
   };
   const auto cast = [&](ValueId value, DType type) {
-    return changes_nothing(code[value].type, type) ? value : append({Op::Cast, type, {value, kNoValue, kNoValue}});
+    return changes_nothing(code[value].type, type) ? value
+                                                   : append({Op::Cast, type, {value, kNoValue, kNoValue}});
   };
 
   std::vector<ValueId> names;
@@ -94,14 +99,18 @@ TrackedPort::TrackedPort(const Port& port, const PortForm& form, Signature& sign
     if (instruction.op == Op::Given) {
       const Exchange& given = form.given[instruction.immediate];
       const size_t track = add_track(given, instruction.immediate, false);
-      names.push_back(cast(append({.op = Op::Read, .type = given.type, .immediate = track}), instruction.type));
+      names.push_back(
+          cast(append({.op = Op::Read, .type = given.type, .immediate = track}), instruction.type));
     } else {
-      names.push_back(instruction.op == Op::Cast ? cast(instruction.operands[0], instruction.type) : append(instruction));
+      names.push_back(instruction.op == Op::Cast ? cast(instruction.operands[0], instruction.type)
+                                                 : append(instruction));
     }
     for (size_t number = 0; number < form.yields.size(); ++number) {
       if (port.yields[number] != std::ssize(names) - 1) continue;
       const Exchange& yield = form.yields[number];
-      append({Op::Write, yield.type, {kNoValue, kNoValue, cast(names.back(), yield.type)},
+      append({Op::Write,
+              yield.type,
+              {kNoValue, kNoValue, cast(names.back(), yield.type)},
               add_track(yield, form.given.size() + number, true)});
     }
   }

@@ -20,7 +20,8 @@ HWY_INLINE void add_terms(int64_t terms, const Shared& shared, const Own& own, c
   for (int64_t term = 0; term < terms; ++term) {
     const Floats factor = hn::LoadU(kFloats, shared(term));
     PUMICE_UNROLLED
-    for (int index = 0; index < kCount; ++index) sums[index] = hn::MulAdd(factor, hn::LoadU(kFloats, own(term, index)), sums[index]);
+    for (int index = 0; index < kCount; ++index)
+      sums[index] = hn::MulAdd(factor, hn::LoadU(kFloats, own(term, index)), sums[index]);
   }
   PUMICE_UNROLLED
   for (int index = 0; index < kCount; ++index) store(index, sums[index]);
@@ -43,7 +44,8 @@ void filter_line(const PlaneLine& given) {
       add_terms<count()>(
           std::ssize(line.taps), [&](int64_t tap) { return line.weights + tap * line.pitch + plane; },
           [&](int64_t tap, int index) { return window + line.taps[tap] + index * line.stride; },
-          [&](int index, Floats sum) PUMICE_INLINED { hn::StoreU(sum, kFloats, line.outputs + (x + index) * line.pitch + plane); });
+          [&](int index, Floats sum)
+              PUMICE_INLINED { hn::StoreU(sum, kFloats, line.outputs + (x + index) * line.pitch + plane); });
     });
   }
 }
@@ -54,7 +56,9 @@ void correlate_line(const PlaneLine& given) {
     in_groups<9>(0, std::ssize(line.taps), [&](int64_t tap, auto count) PUMICE_INLINED {
       add_terms<count()>(
           line.length, [&](int64_t x) { return line.outputs + x * line.pitch + plane; },
-          [&](int64_t x, int index) { return line.pixels + plane + x * line.stride + line.taps[tap + index]; },
+          [&](int64_t x, int index) {
+            return line.pixels + plane + x * line.stride + line.taps[tap + index];
+          },
           [&](int index, Floats sum) PUMICE_INLINED {
             float* const weight = line.weights + (tap + index) * line.pitch + plane;
             hn::StoreU(hn::Add(hn::LoadU(kFloats, weight), sum), kFloats, weight);

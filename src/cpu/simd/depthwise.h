@@ -5,8 +5,8 @@
 
 namespace pumice::cpu::simd {
 
-/// A line of outputs in each of some planes. Planes lie side by side, `pitch` of them for each position or tap,
-/// and whole vectors of them are read and written.
+/// A line of outputs in each of some planes. Planes lie side by side, `pitch` of them for each position or
+/// tap, and whole vectors of them are read and written.
 struct PlaneLine {
   float* pixels;
   /// From a window's first pixel to each of its taps, and to the next window.

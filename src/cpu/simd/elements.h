@@ -12,17 +12,16 @@
 namespace pumice::cpu::simd {
 
 template <DType kType>
-using Stored = std::tuple_element_t<static_cast<size_t>(kType),
-                                    std::tuple<uint8_t, uint8_t, int8_t, int16_t, int32_t, int64_t, uint16_t,
-                                               uint16_t, float, double>>;
+using Stored =
+    std::tuple_element_t<static_cast<size_t>(kType), std::tuple<uint8_t, uint8_t, int8_t, int16_t, int32_t,
+                                                                int64_t, uint16_t, uint16_t, float, double>>;
 template <DType kType>
 using Held = Stored<arithmetic_type(kType)>;
 
 inline float from_float16(uint16_t bits) {
   const uint32_t magnitude = bits & 0x7fffU;
-  const uint32_t wide = magnitude < 0x400
-                            ? std::bit_cast<uint32_t>(static_cast<float>(magnitude) * 0x1p-24F)
-                            : (magnitude << 13) + ((magnitude >= 0x7c00 ? 224U : 112U) << 23);
+  const uint32_t wide = magnitude < 0x400 ? std::bit_cast<uint32_t>(static_cast<float>(magnitude) * 0x1p-24F)
+                                          : (magnitude << 13) + ((magnitude >= 0x7c00 ? 224U : 112U) << 23);
   return std::bit_cast<float>(wide | (bits & 0x8000U) << 16);
 }
 

@@ -16,9 +16,11 @@ HWY_BEFORE_NAMESPACE();
 namespace pumice::cpu::simd::HWY_NAMESPACE {
 
 template <class T>
-inline constexpr T kHighest = std::is_integral_v<T> ? std::numeric_limits<T>::max() : std::numeric_limits<T>::infinity();
+inline constexpr T kHighest =
+    std::is_integral_v<T> ? std::numeric_limits<T>::max() : std::numeric_limits<T>::infinity();
 template <class T>
-inline constexpr T kLowest = std::is_integral_v<T> ? std::numeric_limits<T>::min() : -std::numeric_limits<T>::infinity();
+inline constexpr T kLowest =
+    std::is_integral_v<T> ? std::numeric_limits<T>::min() : -std::numeric_limits<T>::infinity();
 
 /// The best so far in each of `kWidth` lanes. Ties go to the lowest key, and NaN beats any number.
 template <bool kLargest, class T, class Key, int kWidth>
@@ -27,7 +29,8 @@ struct Best {
   static constexpr hn::CappedTag<Key, kWidth> kKeys{};
   using Values = hn::Vec<decltype(kValues)>;
 
-  HWY_INLINE Best() : value(hn::Set(kValues, kLargest ? kLowest<T> : kHighest<T>)), key(hn::Set(kKeys, kHighest<Key>)) {}
+  HWY_INLINE Best()
+      : value(hn::Set(kValues, kLargest ? kLowest<T> : kHighest<T>)), key(hn::Set(kKeys, kHighest<Key>)) {}
 
   static HWY_INLINE auto beats(Values a, Values b) {
     const auto is_better = kLargest ? hn::Gt(a, b) : hn::Lt(a, b);
@@ -89,12 +92,14 @@ struct Seeker {
   static void across(const Terms& terms, const Totals& out) {
     for (int64_t row = 0; row < terms.rows; row += kWidth) {
       Wide best;
-      for (int64_t column = 0; column < terms.columns; ++column) best.offer(terms.values, terms.keys, column * terms.pitch + row);
+      for (int64_t column = 0; column < terms.columns; ++column)
+        best.offer(terms.values, terms.keys, column * terms.pitch + row);
       best.store(out, row);
     }
   }
 
-  static void merge(const Totals& totals, const Totals& more, int64_t rows, int64_t /*seen*/, int64_t /*added*/) {
+  static void merge(const Totals& totals, const Totals& more, int64_t rows, int64_t /*seen*/,
+                    int64_t /*added*/) {
     for (int64_t row = 0; row < rows; row += kWidth) {
       Wide best;
       best.offer(totals.first, totals.second, row);

@@ -7,33 +7,50 @@
 
 namespace pumice::cpu::simd {
 
-/// Memory that will soon be needed. Microkernels fetch it into the second-level cache a line at a time between
-/// multiplications, because a burst would fill the processor's queue of misses, and stall it.
+/// Memory that will soon be needed. Microkernels fetch it into the second-level cache a line at a time,
+/// spread evenly among their multiplications: a burst would fill the processor's queue of misses, and stall
+/// it.
 class Fetcher {
  public:
   static constexpr int64_t kLine = 64;
 
-  /// Adds `count` runs of `bytes` each, ahead of those that it has. It is only a hint, so any address will do.
-  void add(intptr_t address, int64_t bytes, int64_t count = 1, int64_t pitch = 0) {
-    if (size_ == stack_.size() || bytes <= 0 || count <= 0) return;
+  struct Repeat {
+    int64_t count = 1;
+    int64_t pitch = 0;
+  };
+
+  /// Adds runs of `bytes` each, ahead of those that it has. It is only a hint, so any address will do.
+  void add(intptr_t address, int64_t bytes, Repeat inner, Repeat outer) {
+    if (size_ == stack_.size() || bytes <= 0 || inner.count <= 0) return;
     const int64_t lead = address % kLine;
-    stack_[size_++] = {address - lead, bytes + lead, count, pitch};
+    const int64_t lines = (bytes + lead + kLine - 1) / kLine;
+    stack_[size_++] = {address - lead, lines, inner, outer};
+    lines_ += lines * inner.count * outer.count;
   }
-  void add(const void* address, int64_t bytes) { add(reinterpret_cast<intptr_t>(address), bytes); }
-  void clear() { size_ = 0; }
-  bool empty() const { return size_ == 0; }
+  void add(intptr_t address, int64_t bytes) { add(address, bytes, {1, 0}, {1, 0}); }
+  void clear() {
+    size_ = 0;
+    lines_ = deferred_ = 0;
+  }
+
+  int64_t lines() const { return lines_; }
+  /// Leaves the last `lines` for later, to be fetched only once this has been called again with fewer.
+  void defer(int64_t lines) { deferred_ = lines; }
+  int64_t lines_due() const { return lines_ - deferred_; }
 
   /// The first of up to `most` neighbouring lines, and their number.
   std::pair<intptr_t, int64_t> take(int64_t most) {
     Runs& runs = stack_[size_ - 1];
-    const intptr_t first = runs.address + runs.done;
-    const int64_t lines = std::min(most, (runs.bytes - runs.done + kLine - 1) / kLine);
-    if (runs.done += lines * kLine; runs.done >= runs.bytes) {
-      runs.done = 0;
-      runs.address += runs.pitch;
-      if (--runs.count == 0) --size_;
-    }
-    return {first, lines};
+    const intptr_t first = runs.address + runs.run * runs.inner.pitch + runs.line * kLine;
+    const int64_t count = std::min(most, runs.lines - runs.line);
+    lines_ -= count;
+    if (runs.line += count; runs.line < runs.lines) return {first, count};
+    runs.line = 0;
+    if (++runs.run < runs.inner.count) return {first, count};
+    runs.run = 0;
+    runs.address += runs.outer.pitch;
+    if (--runs.outer.count == 0) --size_;
+    return {first, count};
   }
 
   static void fetch([[maybe_unused]] intptr_t line) {
@@ -45,14 +62,18 @@ class Fetcher {
  private:
   struct Runs {
     intptr_t address;
-    int64_t bytes;
-    int64_t count;
-    int64_t pitch;
-    int64_t done = 0;
+    int64_t lines;
+    Repeat inner;
+    Repeat outer;
+    /// How far it has got.
+    int64_t line = 0;
+    int64_t run = 0;
   };
 
   std::array<Runs, 32> stack_;
   size_t size_ = 0;
+  int64_t lines_ = 0;
+  int64_t deferred_ = 0;
 };
 
 }  // namespace pumice::cpu::simd

@@ -30,7 +30,8 @@ HWY_INLINE V join(V a, V b) {
 
 template <Reducer kReducer, class T>
 HWY_INLINE Vector<T> identity() {
-  if (kReducer == Reducer::Sum || kReducer == Reducer::Product) return hn::Set(Tag<T>(), kReducer == Reducer::Product);
+  if (kReducer == Reducer::Sum || kReducer == Reducer::Product)
+    return hn::Set(Tag<T>(), kReducer == Reducer::Product);
   return hn::Set(Tag<T>(), kReducer == Reducer::Min ? kHighest<T> : kLowest<T>);
 }
 
@@ -51,7 +52,9 @@ struct Line {
   int64_t columns;
   int64_t pitch;
 
-  HWY_INLINE Vector<T> first() const { return kAlong ? hn::Set(Tag<T>(), *start) : hn::LoadU(Tag<T>(), start); }
+  HWY_INLINE Vector<T> first() const {
+    return kAlong ? hn::Set(Tag<T>(), *start) : hn::LoadU(Tag<T>(), start);
+  }
 
   template <Reducer kReducer, class Term>
   HWY_INLINE Vector<T> total(const Term& term) const {
@@ -65,14 +68,18 @@ struct Line {
     for (; index + kChains <= whole; index += kChains) {
       PUMICE_UNROLLED
       for (int chain = 0; chain < kChains; ++chain)
-        chains[chain] = join<kReducer>(chains[chain], term(hn::LoadU(Tag<T>(), start + (index + chain) * step)));
+        chains[chain] =
+            join<kReducer>(chains[chain], term(hn::LoadU(Tag<T>(), start + (index + chain) * step)));
     }
-    for (; index < whole; ++index) chains[0] = join<kReducer>(chains[0], term(hn::LoadU(Tag<T>(), start + index * step)));
+    for (; index < whole; ++index)
+      chains[0] = join<kReducer>(chains[0], term(hn::LoadU(Tag<T>(), start + index * step)));
     if (const auto rest = static_cast<int>(columns % kLanesOf<T>); kAlong && rest > 0) {
       const Vector<T> last = term(load_first(Tag<T>(), start + whole * step, rest));
-      chains[1] = join<kReducer>(chains[1], hn::IfThenElse(hn::FirstN(Tag<T>(), rest), last, identity<kReducer, T>()));
+      chains[1] = join<kReducer>(chains[1],
+                                 hn::IfThenElse(hn::FirstN(Tag<T>(), rest), last, identity<kReducer, T>()));
     }
-    const Vector<T> joined = join<kReducer>(join<kReducer>(chains[0], chains[1]), join<kReducer>(chains[2], chains[3]));
+    const Vector<T> joined =
+        join<kReducer>(join<kReducer>(chains[0], chains[1]), join<kReducer>(chains[2], chains[3]));
     return kAlong ? hn::Set(Tag<T>(), join_lanes<kReducer>(Tag<T>(), joined)) : joined;
   }
 };
@@ -100,7 +107,8 @@ HWY_INLINE void fold_line(const Line<T, kAlong>& line, Vector<T>& first, Vector<
     const V pivot = line.first();
     const V sum = line.template total<Reducer::Sum>([&](V x) PUMICE_INLINED { return hn::Sub(x, pivot); });
     const V mean = first = hn::Add(pivot, hn::Div(sum, hn::Set(Tag<T>(), static_cast<T>(line.columns))));
-    second = line.template total<Reducer::Sum>([&](V x) PUMICE_INLINED { return hn::Mul(hn::Sub(x, mean), hn::Sub(x, mean)); });
+    second = line.template total<Reducer::Sum>(
+        [&](V x) PUMICE_INLINED { return hn::Mul(hn::Sub(x, mean), hn::Sub(x, mean)); });
   } else {
     const V total = first = line.template total<kReducer>([](V x) PUMICE_INLINED { return x; });
     if constexpr (kReducer == Reducer::LogSumExp)
@@ -129,7 +137,8 @@ void merge(const Totals& totals, const Totals& more, int64_t rows, int64_t seen,
   using V = Vector<T>;
   constexpr Tag<T> kTag;
   for (int64_t row = 0; row < rows; row += kLanesOf<T>) {
-    const auto load = [&](const void* from) PUMICE_INLINED { return hn::LoadU(kTag, static_cast<const T*>(from) + row); };
+    const auto load = [&](const void* from)
+                          PUMICE_INLINED { return hn::LoadU(kTag, static_cast<const T*>(from) + row); };
     const auto store = [&](V x, void* to) PUMICE_INLINED { hn::StoreU(x, kTag, static_cast<T*>(to) + row); };
     const V a = load(totals.first);
     const V b = load(more.first);

@@ -165,7 +165,9 @@ namespace pumice::cpu::simd {
 HWY_EXPORT(find_operation);
 HWY_EXPORT(find_cast);
 
-Step::Routine operation_routine(Op op, DType operands) { return HWY_DYNAMIC_DISPATCH(find_operation)(op, operands); }
+Step::Routine operation_routine(Op op, DType operands) {
+  return HWY_DYNAMIC_DISPATCH(find_operation)(op, operands);
+}
 Step::Routine cast_routine(DType from, DType to) { return HWY_DYNAMIC_DISPATCH(find_cast)(from, to); }
 
 }  // namespace pumice::cpu::simd

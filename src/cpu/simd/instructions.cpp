@@ -47,7 +47,8 @@ std::vector<std::string_view> instruction_sets() {
 std::string_view choose_instructions(const std::string& wanted) {
   const std::vector<std::string_view> names = instruction_sets();
   const std::string name = wanted.empty() ? std::string(names.front()) : lowercase(wanted);
-  require(std::ranges::count(names, name) > 0, "PUMICE_INSTRUCTIONS={} is not valid: this processor has {}", wanted, fmt::join(names, ", "));
+  require(std::ranges::count(names, name) > 0, "PUMICE_INSTRUCTIONS={} is not valid: this processor has {}",
+          wanted, fmt::join(names, ", "));
   chosen = std::ranges::find(kSets, name, &InstructionSet::name);
   // Other libraries may share Highway, so it is left alone unless the user asks.
   if (!wanted.empty()) hwy::DisableTargets(chosen->target - 1);

@@ -51,17 +51,21 @@ HWY_INLINE Floats combine(Floats a, Floats b) {
     case NotEqualIntegers: return truth(hn::Not(hn::Eq(i, j)));
     case LessIntegers: return truth(hn::Lt(i, j));
     case LessEqualIntegers: return truth(hn::Not(hn::Lt(j, i)));
-    case Within:
-      return truth(hn::Lt(hn::BitCast(kWords, a), hn::BitCast(kWords, b)));
+    case Within: return truth(hn::Lt(hn::BitCast(kWords, a), hn::BitCast(kWords, b)));
     default: return b;
   }
 }
+
+/// A strip, with a mask for each of its vectors if it is ragged.
+struct MaskedStrip : Strip {
+  const hn::Mask<Tag<float>>* masks;
+};
 
 /// An operand in memory, over one strip.
 template <bool kWhole>
 class Operand {
  public:
-  HWY_INLINE Operand(const Strip& strip, int cursor)
+  HWY_INLINE Operand(const MaskedStrip& strip, int cursor)
       : strip_(strip), address_(strip.at<std::byte>(cursor)), step_(strip.cursors[cursor].vector_step) {}
 
   template <class T>
@@ -71,6 +75,8 @@ class Operand {
   template <class D>
   HWY_INLINE hn::Vec<D> load(D tag, int vector) const {
     const auto* const from = at<const hn::TFromD<D>>(vector);
+    if constexpr (!kWhole && kHasMasks<float> && std::is_same_v<D, Tag<float>>)
+      return hn::MaskedLoad(strip_.masks[vector], tag, from);
     return kWhole ? hn::LoadU(tag, from) : load_first(tag, from, strip_.lanes_in(vector));
   }
   template <bool kBroadcast>
@@ -83,11 +89,13 @@ class Operand {
   template <class D>
   HWY_INLINE void store(hn::Vec<D> values, D tag, int vector) const {
     auto* const to = at<hn::TFromD<D>>(vector);
+    if constexpr (!kWhole && kHasMasks<float> && kLanes == 16 && std::is_same_v<D, Tag<float>>)
+      return hn::BlendedStore(values, strip_.masks[vector], tag, to);
     kWhole ? hn::StoreU(values, tag, to) : store_first(values, tag, to, strip_.lanes_in(vector));
   }
 
  private:
-  const Strip& strip_;
+  const MaskedStrip& strip_;
   std::byte* address_;
   intptr_t step_;
 };
@@ -105,25 +113,25 @@ HWY_NOINLINE void load_ragged_quad(const float* first, int64_t stride, int lanes
 }
 
 // NOLINTBEGIN(bugprone-macro-parentheses)
-#define PUMICE_EACH_VECTOR(statement)                       \
-  PUMICE_UNROLLED                                           \
-  for (int v = 0; v < kStripVectors; ++v) {                 \
-    if (kWhole || v == 0 || v < strip.vectors) statement;   \
-  }                                                         \
+#define PUMICE_EACH_VECTOR(statement)                     \
+  PUMICE_UNROLLED                                         \
+  for (int v = 0; v < kStripVectors; ++v) {               \
+    if (kWhole || v == 0 || v < strip.vectors) statement; \
+  }                                                       \
   break
-#define PUMICE_BINARY_CASE(code, name, broadcast)                                            \
-  case Code::code: {                                                                         \
-    const Operand<kWhole> operand(strip, step->operands[0]);                                 \
+#define PUMICE_BINARY_CASE(code, name, broadcast)                                             \
+  case Code::code: {                                                                          \
+    const Operand<kWhole> operand(strip, step->operands[0]);                                  \
     PUMICE_EACH_VECTOR(x[v] = combine<Code::name>(x[v], operand.template get<broadcast>(v))); \
   }
 #define PUMICE_BINARY_CASES(name) \
   PUMICE_BINARY_CASE(name, name, false) PUMICE_BINARY_CASE(name##Broadcast, name, true)
-#define PUMICE_SELECT_CASE(code, first_is_broadcast, second_is_broadcast)                              \
-  case Code::code: {                                                                                   \
-    const Operand<kWhole> first(strip, step->operands[0]);                                             \
-    const Operand<kWhole> second(strip, step->operands[1]);                                            \
+#define PUMICE_SELECT_CASE(code, first_is_broadcast, second_is_broadcast)                                \
+  case Code::code: {                                                                                     \
+    const Operand<kWhole> first(strip, step->operands[0]);                                               \
+    const Operand<kWhole> second(strip, step->operands[1]);                                              \
     PUMICE_EACH_VECTOR(x[v] = hn::IfThenElse(is_zero(x[v]), second.template get<second_is_broadcast>(v), \
-                                             first.template get<first_is_broadcast>(v)));              \
+                                             first.template get<first_is_broadcast>(v)));                \
   }
 // NOLINTEND(bugprone-macro-parentheses)
 
@@ -134,7 +142,12 @@ HWY_INLINE auto is_zero(Floats x) {
 /// Runs strips from `shape.number` up to `end`.
 template <bool kWhole>
 HWY_NOINLINE void run_strips(const Step* steps, const Strip& shape, int64_t end) {
-  Strip strip = shape;
+  hn::Mask<Tag<float>> masks[kStripVectors];
+  if constexpr (!kWhole && kHasMasks<float>) {
+    std::fill_n(masks, kStripVectors, hn::FirstN(kFloats, shape.lanes));
+    masks[shape.vectors - 1] = hn::FirstN(kFloats, shape.lanes_in_last);
+  }
+  MaskedStrip strip{shape, masks};
   Floats x[kStripVectors];
   const auto clear = [&]() PUMICE_INLINED {
     PUMICE_UNROLLED
@@ -209,14 +222,16 @@ void run_line(const Step* steps, const Cursor* cursors, int64_t length) {
   if (whole > 0) run_strips<true>(steps, {cursors, 0, kStripVectors, kLanes, kLanes}, whole);
   if (const auto rest = static_cast<int>(length % kElements); rest > 0) {
     const int before_last = (rest - 1) / kLanes;
-    run_strips<false>(steps, {cursors, whole, before_last + 1, kLanes, rest - before_last * kLanes}, whole + 1);
+    run_strips<false>(steps, {cursors, whole, before_last + 1, kLanes, rest - before_last * kLanes},
+                      whole + 1);
   }
 }
 
 void run_band(const Step* steps, const Cursor* cursors, int rows, int64_t length) {
   const int64_t whole = length / kLanes;
   if (whole > 0)
-    (rows == kStripVectors ? run_strips<true> : run_strips<false>)(steps, {cursors, 0, rows, kLanes, kLanes}, whole);
+    (rows == kStripVectors ? run_strips<true> : run_strips<false>)(steps, {cursors, 0, rows, kLanes, kLanes},
+                                                                   whole);
   if (const auto rest = static_cast<int>(length % kLanes); rest > 0)
     run_strips<false>(steps, {cursors, whole, rows, rest, rest}, whole + 1);
 }

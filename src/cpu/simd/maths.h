@@ -50,7 +50,9 @@ HWY_INLINE Exponential split_exp(Floats x) {
 }
 
 /// Keeps NaN, which `hn::Min` need not.
-HWY_INLINE Floats at_most(float limit, Floats x) { return hn::IfThenElse(hn::Gt(x, all(limit)), all(limit), x); }
+HWY_INLINE Floats at_most(float limit, Floats x) {
+  return hn::IfThenElse(hn::Gt(x, all(limit)), all(limit), x);
+}
 
 HWY_INLINE Floats exp(Floats x) {
   // Set aside, because a product that underflows takes some processors a hundred cycles.
@@ -58,7 +60,8 @@ HWY_INLINE Floats exp(Floats x) {
   const auto [exponent, fraction] = split_exp(hn::IfThenZeroElse(vanishes, at_most(89, x)));
   const Integers half = hn::ShiftRight<1>(exponent);
   const Floats root = power_of_two(half);
-  return hn::IfThenZeroElse(vanishes, hn::Mul(hn::MulAdd(fraction, root, root), power_of_two(hn::Sub(exponent, half))));
+  return hn::IfThenZeroElse(vanishes,
+                            hn::Mul(hn::MulAdd(fraction, root, root), power_of_two(hn::Sub(exponent, half))));
 }
 
 /// For x up to zero. What would be subnormal is zero, which suits the terms of a sum that also holds 1.
@@ -77,14 +80,19 @@ HWY_INLINE Floats moderate_expm1(Floats x) {
 }
 
 HWY_INLINE Floats expm1(Floats x) {
-  const Floats result = hn::IfThenElse(hn::Lt(hn::Abs(x), all(20)), moderate_expm1(x), hn::Sub(exp(x), all(1)));
+  const Floats result =
+      hn::IfThenElse(hn::Lt(hn::Abs(x), all(20)), moderate_expm1(x), hn::Sub(exp(x), all(1)));
   return hn::CopySign(result, x);
 }
 
+/// The quotient is a least-squares fit, to a relative 1e-9.
 HWY_INLINE Floats tanh(Floats x) {
-  const Floats magnitude = at_most(10, hn::Abs(x));
-  const Floats raised = moderate_expm1(hn::Add(magnitude, magnitude));
-  return hn::CopySign(hn::Div(raised, hn::Add(raised, all(2))), x);
+  const Floats magnitude = at_most(9, hn::Abs(x));
+  const Floats z = hn::Mul(magnitude, magnitude);
+  const Floats above =
+      polynomial(z, 1, 0.136824623, 0.0038714956, 2.80698932e-05, 3.07292183e-08, -1.23050554e-11);
+  const Floats below = polynomial(z, 1, 0.470157951, 0.0272574965, 0.000394416362, 1.29164948e-06);
+  return hn::CopySignToAbs(at_most(1, hn::Div(hn::Mul(magnitude, above), below)), x);
 }
 
 HWY_INLINE Floats log(Floats x) {
@@ -100,7 +108,8 @@ HWY_INLINE Floats log(Floats x) {
   const Floats small = hn::NegMulAdd(n, all(kLn2Low), hn::Mul(s, hn::Sub(f, series)));
   const Floats result = hn::MulAdd(n, all(kLn2High), hn::Sub(f, small));
   const Floats undefined = hn::IfThenElse(hn::Eq(x, hn::Zero(kFloats)), all(-INFINITY), all(NAN));
-  return hn::IfThenElse(hn::Gt(x, hn::Zero(kFloats)), hn::IfThenElse(hn::Eq(x, all(INFINITY)), x, result), undefined);
+  return hn::IfThenElse(hn::Gt(x, hn::Zero(kFloats)), hn::IfThenElse(hn::Eq(x, all(INFINITY)), x, result),
+                        undefined);
 }
 
 HWY_INLINE Floats log1p(Floats x) {
@@ -114,11 +123,12 @@ HWY_INLINE Floats log1p(Floats x) {
 HWY_INLINE Floats erf(Floats x) {
   const Floats magnitude = at_most(6, hn::Abs(x));
   const Floats z = hn::Mul(magnitude, magnitude);
-  const Floats series = polynomial(z, 1, -1. / 3, 1. / 10, -1. / 42, 1. / 216, -1. / 1320, 1. / 9360, -1. / 75600,
-                                   1. / 685440, -1. / 6894720);
+  const Floats series = polynomial(z, 1, -1. / 3, 1. / 10, -1. / 42, 1. / 216, -1. / 1320, 1. / 9360,
+                                   -1. / 75600, 1. / 685440, -1. / 6894720);
   const Floats near = hn::Mul(hn::Mul(magnitude, all(1.12837917F)), series);
   const Floats t = hn::Div(all(1), hn::MulAdd(magnitude, all(0.3275911F), all(1)));
-  const Floats tail = hn::Mul(t, polynomial(t, 0.254829592, -0.284496736, 1.421413741, -1.453152027, 1.061405429));
+  const Floats tail =
+      hn::Mul(t, polynomial(t, 0.254829592, -0.284496736, 1.421413741, -1.453152027, 1.061405429));
   const auto [exponent, fraction] = split_exp(hn::Neg(z));
   const Floats scale = power_of_two(exponent);
   const Floats far = hn::NegMulAdd(tail, hn::MulAdd(fraction, scale, scale), all(1));
@@ -133,14 +143,17 @@ HWY_INLINE Floats sine(Floats x, int quarters) {
   const Floats n = hn::Round(hn::Mul(x, all(0.636619772F)));
   // π/2 in parts, whose multiples are exact but for the last.
   Floats r = x;
-  for (const float part : {0x1.92p0F, 0x1.fb4p-12F, 0x1.444p-24F, 0x1.68c234p-39F}) r = hn::NegMulAdd(n, all(part), r);
+  for (const float part : {0x1.92p0F, 0x1.fb4p-12F, 0x1.444p-24F, 0x1.68c234p-39F})
+    r = hn::NegMulAdd(n, all(part), r);
   const Floats z = hn::Mul(r, r);
   const Floats odd = hn::MulAdd(hn::Mul(r, z), polynomial(z, -1. / 6, 1. / 120, -1. / 5040, 1. / 362880), r);
   const Floats even = polynomial(z, 1, -1. / 2, 1. / 24, -1. / 720, 1. / 40320, -1. / 3628800);
   const Integers turn = hn::Add(hn::ConvertTo(kIntegers, n), hn::Set(kIntegers, quarters));
   const auto is_cosine = hn::RebindMask(kFloats, hn::TestBit(turn, hn::Set(kIntegers, 1)));
   const Floats sign = as_floats(hn::ShiftLeft<31>(hn::ShiftRight<1>(turn)));
-  return hn::Xor(hn::IfThenElse(is_cosine, even, hn::CopySign(odd, hn::IfThenElse(hn::Eq(x, hn::Zero(kFloats)), x, r))), sign);
+  return hn::Xor(
+      hn::IfThenElse(is_cosine, even, hn::CopySign(odd, hn::IfThenElse(hn::Eq(x, hn::Zero(kFloats)), x, r))),
+      sign);
 }
 
 }  // namespace pumice::cpu::simd::HWY_NAMESPACE

@@ -1,5 +1,6 @@
 // The machine's reads and writes of any dtype, with strides, guards and shifts.
 
+#include <algorithm>
 #include <atomic>
 
 #include "cpu/simd/steps.h"
@@ -38,26 +39,32 @@ class Reach {
 
   HWY_INLINE T* first() const { return pointer(first_); }
   HWY_INLINE T& operator[](int lane) const {
-    return *pointer(first_ + (lane * step_.lane_stride + (step_.shift == Varies::ByLane ? shift(lane) : 0)) * sizeof(T));
+    return *pointer(first_ + (lane * step_.lane_stride + (step_.shift == Varies::ByLane ? shift(lane) : 0)) *
+                                 sizeof(T));
   }
 
   /// For four-byte elements that 32 bits reach.
   HWY_INLINE Floats gather(int count, intptr_t safe_address) const {
     const auto start = static_cast<int32_t>(static_cast<intptr_t>(first_ - safe_address) / 4);
-    Integers offsets = multiply_add(hn::Iota(kIntegers, 0), hn::Set(kIntegers, static_cast<int32_t>(step_.lane_stride)),
-                                    hn::Set(kIntegers, start));
+    Integers offsets =
+        multiply_add(hn::Iota(kIntegers, 0), hn::Set(kIntegers, static_cast<int32_t>(step_.lane_stride)),
+                     hn::Set(kIntegers, start));
     if (step_.shift == Varies::ByLane)
       offsets = hn::Add(offsets, load_first(kIntegers, static_cast<const int32_t*>(shifts_), count));
     const auto on = lanes_on(count);
     if (hn::AllFalse(kIntegers, on)) return hn::Zero(kFloats);
     const auto* const base = reinterpret_cast<const int32_t*>(pointer(safe_address));
-    return as_floats(hn::IfThenElseZero(on, hn::GatherIndex(kIntegers, base, hn::IfThenElseZero(on, offsets))));
+    return as_floats(
+        hn::IfThenElseZero(on, hn::GatherIndex(kIntegers, base, hn::IfThenElseZero(on, offsets))));
   }
 
  private:
-  static T* pointer(uintptr_t address) { return reinterpret_cast<T*>(address); }  // NOLINT(performance-no-int-to-ptr)
+  static T* pointer(uintptr_t address) {
+    return reinterpret_cast<T*>(address);
+  }  // NOLINT(performance-no-int-to-ptr)
   HWY_INLINE uintptr_t shift(int lane) const {
-    return step_.has_wide_shift ? static_cast<const int64_t*>(shifts_)[lane] : static_cast<const int32_t*>(shifts_)[lane];
+    return step_.has_wide_shift ? static_cast<const int64_t*>(shifts_)[lane]
+                                : static_cast<const int32_t*>(shifts_)[lane];
   }
 
   const Step& step_;
@@ -68,10 +75,12 @@ class Reach {
 
 /// Reads every other element, and nothing past the last.
 template <DType kType>
-HWY_INLINE Floats load_alternate(const Stored<kType>* from) {
-  const Floats low = widen<kType>(hn::LoadU(StoredTag<kType>(), from));
-  const Floats high = widen<kType>(hn::LoadU(StoredTag<kType>(), from + kLanes - 1));
-  return hn::ConcatLowerLower(kFloats, hn::ConcatOdd(kFloats, high, high), hn::ConcatEven(kFloats, low, low));
+HWY_INLINE Floats load_alternate(const Stored<kType>* from, int count) {
+  constexpr StoredTag<kType> kTag;
+  const int span = 2 * count - 1;
+  const Floats low = widen<kType>(load_first(kTag, from, std::min(span, kLanes)));
+  const Floats high = span > kLanes ? widen<kType>(load_first(kTag, from + kLanes, span - kLanes)) : low;
+  return hn::ConcatEven(kFloats, high, low);
 }
 
 /// False if only one element at a time will do.
@@ -87,8 +96,8 @@ HWY_INLINE bool read_vector(const Step& step, const Reach<const Stored<kType>>& 
     uint8_t bits[8]{};
     hn::StoreMaskBits(kIntegers, on, bits);
     values = widen<kType>(hn::MaskedLoad(hn::LoadMaskBits(kTag, bits), kTag, reach.first()));
-  } else if (step.lane_stride == 2 && step.shift != Varies::ByLane && lanes_on == kLanes) {
-    values = load_alternate<kType>(reach.first());
+  } else if (step.lane_stride == 2 && step.shift != Varies::ByLane && lanes_on == count) {
+    values = load_alternate<kType>(reach.first(), count);
   } else if (step.lane_stride == 0 && step.shift != Varies::ByLane && lanes_on == count) {
     values = widen<kType>(hn::Set(kTag, *reach.first()));
   } else if (size_of(kType) == 4 && !step.reaches_far && !step.has_wide_shift) {
@@ -99,8 +108,44 @@ HWY_INLINE bool read_vector(const Step& step, const Reach<const Stored<kType>>& 
   return true;
 }
 
+/// The usual guarded read: of neighbouring elements, which each vector's lanes take or leave together.
 template <DType kType>
-void read(const Step& step, const Strip& strip) {
+void read_runs(const Step& step, const Strip& given) {
+  const Strip strip = given;
+  const auto walk = [&](int cursor) {
+    return std::pair(strip.address(cursor), strip.cursors[cursor].vector_step);
+  };
+  const auto pointer = []<class T>(intptr_t address, T) {
+    return reinterpret_cast<const T*>(address);
+  };  // NOLINT(performance-no-int-to-ptr)
+  auto [source, source_step] = walk(step.operands[0]);
+  auto [guard, guard_step] = walk(step.operands[kGuard]);
+  auto [shift, shift_step] = walk(step.operands[kShift]);
+  const bool has_guard = step.guard != Varies::Absent;
+  const bool has_shift = step.shift != Varies::Absent;
+  float* const out = strip.at<float>(step.result);
+  for (int vector = 0; vector < strip.vectors;
+       ++vector, source += source_step, guard += guard_step, shift += shift_step) {
+    Floats values = hn::Zero(kFloats);
+    if (!has_guard || *pointer(guard, int32_t{}) != 0) {
+      const intptr_t address = source + (has_shift ? *pointer(shift, int32_t{}) * size_of(kType) : 0);
+      values = widen<kType>(
+          load_first(StoredTag<kType>(), pointer(address, Stored<kType>{}), strip.lanes_in(vector)));
+    }
+    hn::Store(values, kFloats, out + vector * kLanes);
+  }
+}
+
+template <DType kType>
+void read(const Step& given_step, const Strip& given) {
+  if constexpr (kHasVectors<kType>) {
+    if (given_step.lane_stride == 1 && given_step.guard != Varies::ByLane &&
+        given_step.shift != Varies::ByLane && !given_step.has_wide_shift)
+      return read_runs<kType>(given_step, given);
+  }
+  // Copies, which the stores below cannot change.
+  const Step step = given_step;
+  const Strip strip = given;
   for (int vector = 0; vector < strip.vectors; ++vector) {
     auto* const out = strip.at<Held<kType>>(step.result, vector);
     const Reach<const Stored<kType>> reach(step, strip, step.operands[0], vector);
@@ -166,7 +211,8 @@ void index(const Step& step, const Strip& strip) {
 
 void fault(const Step& step, const Strip& strip) {
   for (int vector = 0; vector < strip.vectors; ++vector) {
-    const Integers condition = load_first(kIntegers, strip.at<const int32_t>(step.operands[0], vector), strip.lanes_in(vector));
+    const Integers condition =
+        load_first(kIntegers, strip.at<const int32_t>(step.operands[0], vector), strip.lanes_in(vector));
     if (!hn::AllTrue(kIntegers, hn::Eq(condition, hn::Zero(kIntegers))))
       *strip.at<std::atomic<uint32_t>>(step.result) = *strip.at<const uint32_t>(step.operands[1], vector);
   }

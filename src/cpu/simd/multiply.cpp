@@ -16,6 +16,7 @@ namespace pumice::cpu::simd::HWY_NAMESPACE {
 namespace {
 
 constexpr int kPanelVectors = kRegisters / 8;
+const int kLeastGap = getenv("GAP") ? atoi(getenv("GAP")) : 2;
 
 /// Sums take three quarters of the registers, and each row takes one for its address.
 constexpr int most_rows(int vectors) { return std::min(kRegisters * 3 / 4 / vectors, 8); }
@@ -25,6 +26,8 @@ struct Tile {
   const int64_t* row_offsets;
   const T* panel;
   T* sums;
+  int64_t steps_between_fetches;
+  int64_t fetches;
 };
 
 template <class T, int kRows, int kVectors, bool kHasSteps>
@@ -46,22 +49,26 @@ void multiply_tile(const Block& block, const Tile<T>& tile, Fetcher& fetcher) {
     const T* const from = kHasSteps ? panel + *panel_step++ : std::exchange(panel, panel + stride);
     Vector<T> columns[kVectors];
     PUMICE_UNROLLED
-    for (int vector = 0; vector < kVectors; ++vector) columns[vector] = hn::LoadU(kTag, from + vector * kLanesOf<T>);
+    for (int vector = 0; vector < kVectors; ++vector)
+      columns[vector] = hn::LoadU(kTag, from + vector * kLanesOf<T>);
     PUMICE_UNROLLED
     for (int row = 0; row < kRows; ++row) {
       const Vector<T> element = hn::Set(kTag, rows[row][step]);
       PUMICE_UNROLLED
-      for (int vector = 0; vector < kVectors; ++vector) sums[row][vector] = multiply_add(element, columns[vector], sums[row][vector]);
+      for (int vector = 0; vector < kVectors; ++vector)
+        sums[row][vector] = multiply_add(element, columns[vector], sums[row][vector]);
     }
   };
   const int64_t* step = block.a.steps;
   const int64_t* const end = step + block.depth;
-  while (end - step >= 2 && !fetcher.empty()) {
-    auto [line, count] = fetcher.take((end - step) / 2);
-    for (const int64_t* const stop = step + 2 * count; step != stop; step += 2, line += Fetcher::kLine) {
+  const int64_t gap = tile.steps_between_fetches;
+  for (int64_t turns = tile.fetches; turns > 0 && fetcher.lines_due() > 0;) {
+    auto [line, count] = fetcher.take(turns);
+    for (turns -= count; count > 0; --count, line += Fetcher::kLine) {
       Fetcher::fetch(line);
-      add_products(step[0]);
-      add_products(step[1]);
+      const int64_t* const stop = step + gap;
+      do add_products(*step);
+      while (++step != stop);
     }
   }
   for (; step != end; ++step) add_products(*step);
@@ -90,7 +97,8 @@ template <class T, bool kHasSteps, int kIndex>
 constexpr Microkernel<T> microkernel() {
   constexpr int kRows = kIndex % 8 + 1;
   constexpr int kVectors = kIndex / 8 + 1;
-  if constexpr (kRows == 1 || kRows == most_rows(kVectors) || (kHasEveryHeight<T> && kRows < most_rows(kVectors))) {
+  if constexpr (kRows == 1 || kRows == most_rows(kVectors) ||
+                (kHasEveryHeight<T> && kRows < most_rows(kVectors))) {
     return multiply_tile<T, kRows, kVectors, kHasSteps>;
   } else {
     return nullptr;
@@ -110,9 +118,16 @@ void multiply(const Block& block, Fetcher& fetcher) {
   const auto& table = block.b.steps != nullptr ? kStepped : kStrided;
   constexpr int kWidth = kPanelVectors * kLanesOf<T>;
 
+  // Any faster than the least gap, and memory could not keep up. Any slower than the most, and the loop's
+  // exit could not be predicted.
+  const int64_t tiles = (block.rows / most_rows(kPanelVectors) + 1) * ((block.columns - 1) / kWidth + 1);
+  const int64_t gap =
+      std::clamp<int64_t>(tiles * block.depth / std::max<int64_t>(fetcher.lines_due(), 1), kLeastGap, 16);
+  const int64_t fetches = block.depth / gap;
   const T* panel = static_cast<const T*>(block.b.base);
   for (int64_t column = 0; column < block.columns; column += kWidth, panel += block.b.panel_stride) {
-    const auto vectors = static_cast<int>((std::min<int64_t>(block.columns - column, kWidth) - 1) / kLanesOf<T> + 1);
+    const auto vectors =
+        static_cast<int>((std::min<int64_t>(block.columns - column, kWidth) - 1) / kLanesOf<T> + 1);
     const int most = most_rows(vectors);
     for (int64_t row = 0; row < block.rows;) {
       const int64_t left = block.rows - row;
@@ -120,7 +135,8 @@ void multiply(const Block& block, Fetcher& fetcher) {
       int64_t height = left >= 2 * most ? most : left > most ? (left + 1) / 2 : left;
       if (!kHasEveryHeight<T>) height = left >= most ? most : 1;
       T* const sums = static_cast<T*>(block.sums) + row * block.pitch + column;
-      table[8 * (vectors - 1) + height - 1](block, {block.a.offsets + row, panel, sums}, fetcher);
+      table[8 * (vectors - 1) + height - 1](block, {block.a.offsets + row, panel, sums, gap, fetches},
+                                            fetcher);
       row += height;
     }
   }

@@ -15,8 +15,9 @@ struct Rows {
   const int64_t* steps;
 };
 
-/// The operand that is read as vectors, in panels of `panel_width` columns. Within a panel, element (column, k)
-/// is at `column + k * stride`, or with `steps`, at `column + steps[k]`. The last vector may be read whole.
+/// The operand that is read as vectors, in panels of `panel_width` columns. Within a panel, element (column,
+/// k) is at `column + k * stride`, or with `steps`, at `column + steps[k]`. The last vector may be read
+/// whole.
 struct Panels {
   const void* base;
   int64_t panel_stride;
@@ -24,8 +25,8 @@ struct Panels {
   const int64_t* steps = nullptr;
 };
 
-/// `sums[row * pitch + column]` becomes, or grows by, the sum over k of the operands' products, which is taken in
-/// order from zero. Whole vectors are written.
+/// `sums[row * pitch + column]` becomes, or grows by, the sum over k of the operands' products, which is
+/// taken in order from zero. Whole vectors are written.
 struct Block {
   Rows a;
   Panels b;
@@ -48,7 +49,8 @@ struct Multiplier {
 
 Multiplier multiplier(DType type);
 
-/// Does `rounds` of multiply-adds that touch no memory, and gives how many floating-point operations that was.
+/// Does `rounds` of multiply-adds that touch no memory, and gives how many floating-point operations that
+/// was.
 int64_t exercise_multiply_adds(int64_t rounds);
 
 }  // namespace pumice::cpu::simd

@@ -50,7 +50,8 @@ HWY_INLINE hn::Vec<StoredTag<kType>> narrow(Floats held) {
   } else if constexpr (kType == DType::F16) {
     return hn::BitCast(kTag, hn::DemoteTo(hn::Rebind<hwy::float16_t, Tag<float>>(), held));
   } else {
-    return hn::BitCast(kTag, hn::TruncateTo(hn::RebindToUnsigned<StoredTag<kType>>(), hn::BitCast(kWords, held)));
+    return hn::BitCast(kTag,
+                       hn::TruncateTo(hn::RebindToUnsigned<StoredTag<kType>>(), hn::BitCast(kWords, held)));
   }
 }
 

@@ -25,7 +25,8 @@ void encipher(const uint64_t* counters, int count, uint64_t key, uint64_t draw, 
     return hn::MulEven(hn::BitCast(kWords, x), hn::Set(kWords, factor));
   };
   const auto join = [](Wide low, Wide high) PUMICE_INLINED {
-    return hn::BitCast(kWide, hn::OddEven(hn::BitCast(kWords, hn::ShiftLeft<32>(high)), hn::BitCast(kWords, low)));
+    return hn::BitCast(kWide,
+                       hn::OddEven(hn::BitCast(kWords, hn::ShiftLeft<32>(high)), hn::BitCast(kWords, low)));
   };
   for (int first = 0; first < count; first += kChains * kWideLanes) {
     Wide words[kChains][4];
@@ -42,7 +43,8 @@ void encipher(const uint64_t* counters, int count, uint64_t key, uint64_t draw, 
         const Wide first_product = times(x, 0xd2511f53);
         const Wide second_product = times(z, 0xcd9e8d57);
         x = hn::Xor(hn::Xor(hn::ShiftRight<32>(second_product), y), hn::Set(kWide, key + round * 0x9e3779b9));
-        z = hn::Xor(hn::Xor(hn::ShiftRight<32>(first_product), w), hn::Set(kWide, (key >> 32) + round * 0xbb67ae85));
+        z = hn::Xor(hn::Xor(hn::ShiftRight<32>(first_product), w),
+                    hn::Set(kWide, (key >> 32) + round * 0xbb67ae85));
         y = second_product;
         w = first_product;
       }
@@ -89,7 +91,9 @@ void draw_bits(const Step& step, const Strip& strip) {
 
 }  // namespace
 
-Step::Routine find_random(DType position) { return position == DType::I64 ? draw_bits<int64_t> : draw_bits<int32_t>; }
+Step::Routine find_random(DType position) {
+  return position == DType::I64 ? draw_bits<int64_t> : draw_bits<int32_t>;
+}
 
 }  // namespace pumice::cpu::simd::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

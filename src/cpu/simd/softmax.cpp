@@ -28,7 +28,8 @@ void soften_block(const RunningSoftmax& given, float* logits, const float* facto
     // Two chains, from either end. A NaN that they lose still shows in the total.
     Floats largest = before;
     Floats other = before;
-    for (int64_t low = row, high = row + end - softmax.pitch; low <= high; low += softmax.pitch, high -= softmax.pitch) {
+    for (int64_t low = row, high = row + end - softmax.pitch; low <= high;
+         low += softmax.pitch, high -= softmax.pitch) {
       largest = hn::Max(largest, hn::Load(kFloats, logits + low));
       other = hn::Max(other, hn::Load(kFloats, logits + high));
     }
@@ -39,7 +40,8 @@ void soften_block(const RunningSoftmax& given, float* logits, const float* facto
     for (int64_t at = row; at < end; at += softmax.pitch) {
       const Floats raised = exp_of_negative(hn::Sub(hn::Load(kFloats, logits + at), shift));
       sum = hn::Add(sum, raised);
-      hn::Store(factors != nullptr ? hn::Mul(raised, hn::Load(kFloats, factors + at)) : raised, kFloats, logits + at);
+      hn::Store(factors != nullptr ? hn::Mul(raised, hn::Load(kFloats, factors + at)) : raised, kFloats,
+                logits + at);
     }
     const Floats shrink = exp_of_negative(hn::Sub(before, shift));
     hn::Store(largest, kFloats, softmax.largest + row);

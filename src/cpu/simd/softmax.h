@@ -4,8 +4,9 @@
 
 namespace pumice::cpu::simd {
 
-/// A softmax that meets its logits a block at a time (Milakov and Gimelshein, 2018). In every array the rows lie
-/// side by side, `pitch` of them for each column or feature, and whole vectors of them are read and written.
+/// A softmax that meets its logits a block at a time (Milakov and Gimelshein, 2018). In every array the rows
+/// lie side by side, `pitch` of them for each column or feature, and whole vectors of them are read and
+/// written.
 struct RunningSoftmax {
   float* largest;
   float* total;

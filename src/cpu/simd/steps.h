@@ -85,7 +85,9 @@ enum class Code : uint8_t {
   End,
 };
 
-constexpr Code operator+(Code code, int variant) { return static_cast<Code>(static_cast<int>(code) + variant); }
+constexpr Code operator+(Code code, int variant) {
+  return static_cast<Code>(static_cast<int>(code) + variant);
+}
 
 /// How often a read's or a write's guard or shift changes.
 enum class Varies : uint8_t { Absent, ByVector, ByLane };
@@ -117,8 +119,8 @@ struct Patch {
 /// Runs `steps`, which end with End, over a patch. It moves the first `moving` cursors.
 void run(const Step* steps, Cursor* cursors, int moving, const Patch& patch);
 
-// The routines. Apart from memory that they read or write, all of their operands are whole, dense strips of an
-// arithmetic type.
+// The routines. Apart from memory that they read or write, all of their operands are whole, dense strips of
+// an arithmetic type.
 
 Step::Routine read_routine(DType type);
 Step::Routine write_routine(DType type);

@@ -48,8 +48,8 @@ inline constexpr int kRegisters = HWY_ARCH_X86 && kLanes < 16 ? 16 : 32;
 
 /// Whether a masked load or store of `T` is one instruction. Sanitizers do not understand those.
 template <class T>
-inline constexpr bool kHasMasks = !(HWY_IS_ASAN || HWY_IS_TSAN) && HWY_ARCH_X86 &&
-                                  (kLanes == 16 || (kLanes == 8 && sizeof(T) >= 4));
+inline constexpr bool kHasMasks =
+    !(HWY_IS_ASAN || HWY_IS_TSAN) && HWY_ARCH_X86 && (kLanes == 16 || (kLanes == 8 && sizeof(T) >= 4));
 
 /// Touches only the first `count` elements. The other lanes are zero.
 template <class D>

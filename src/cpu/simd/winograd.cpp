@@ -15,7 +15,9 @@ namespace {
 
 HWY_INLINE Floats times(double factor, Floats x) { return hn::Mul(all(static_cast<float>(factor)), x); }
 /// `rest + factor * x`.
-HWY_INLINE Floats plus(Floats rest, double factor, Floats x) { return hn::MulAdd(all(static_cast<float>(factor)), x, rest); }
+HWY_INLINE Floats plus(Floats rest, double factor, Floats x) {
+  return hn::MulAdd(all(static_cast<float>(factor)), x, rest);
+}
 
 /// At 0, 1, -1 and infinity.
 struct TwoByTwo {
@@ -141,7 +143,8 @@ Transforms transforms_of() {
   constexpr int kPoints = Form::kOutputs + 2;
   return {transform<kPoints, kPoints, Form::pixels>, transform<3, kPoints, Form::taps>,
           transform<kPoints, Form::kOutputs, Form::outputs>,
-          transform<Form::kOutputs, kPoints, Form::outputs_transposed>, transform<kPoints, 3, Form::taps_transposed>};
+          transform<Form::kOutputs, kPoints, Form::outputs_transposed>,
+          transform<kPoints, 3, Form::taps_transposed>};
 }
 
 }  // namespace

@@ -29,17 +29,21 @@ class ForwardKernel final : public Kernel {
         features_{0, ports.store.axis_size(2)},
         left_(ports.left(0), {.yields = {kBySecond}, .usual = {1, kSide, depth_.end}}, to.signature),
         right_(row_operand(ports.right(0), kSide, depth_.end, to.signature)),
-        weight_(ports.weight, {{kBySecond}, std::vector(has_factors_ ? 2 : 1, kBySecond), {1, kSide, kSide}}, to.signature),
+        weight_(ports.weight, {{kBySecond}, std::vector(has_factors_ ? 2 : 1, kBySecond), {1, kSide, kSide}},
+                to.signature),
         value_(row_operand(ports.value, features_.end, kSide, to.signature)),
-        log_sum_exp_(*ports.log_sum_exp, {.given = {{DType::F32, {0, 1}}}, .usual = {1, kSide}}, to.signature),
+        log_sum_exp_(*ports.log_sum_exp, {.given = {{DType::F32, {0, 1}}}, .usual = {1, kSide}},
+                     to.signature),
         store_(ports.store, {.given = {kBySecond}, .usual = {1, kSide, features_.end}}, to.signature) {}
 
   void run(const Launch& launch) const override {
     const int64_t row_tiles = ceil_div(rows_.end, kSide);
-    const int64_t cycles = batches_ * round_up(rows_.end, 16) * columns_.end * (depth_.end + features_.end) / 32;
+    const int64_t cycles =
+        batches_ * round_up(rows_.end, 16) * columns_.end * (depth_.end + features_.end) / 32;
     launch.workers.share(batches_ * row_tiles, cycles, [&](Share& share) {
       Worker worker(*this, launch, share.scratch());
-      while (const auto task = share.next()) worker.attend(*task / row_tiles, rows_.piece(*task % row_tiles, kSide));
+      while (const auto task = share.next())
+        worker.attend(*task / row_tiles, rows_.piece(*task % row_tiles, kSide));
     });
   }
 
@@ -58,8 +62,12 @@ class ForwardKernel final : public Kernel {
           scores_(take_zeroed(scratch, kSide * kSide)),
           weights_(take_zeroed(scratch, kSide * kSide)),
           factors_(kernel.has_factors_ ? take_zeroed(scratch, kSide * kSide) : nullptr),
-          softmax_{take_zeroed(scratch, kSide), take_zeroed(scratch, kSide), take_zeroed(scratch, kernel.features_.end * kSide),
-                   kernel.features_.end, 0, kSide} {}
+          softmax_{take_zeroed(scratch, kSide),
+                   take_zeroed(scratch, kSide),
+                   take_zeroed(scratch, kernel.features_.end * kSide),
+                   kernel.features_.end,
+                   0,
+                   kSide} {}
 
     void attend(int64_t batch, Range rows) {
       const Range only = Range::only(batch);
@@ -75,10 +83,12 @@ class ForwardKernel final : public Kernel {
         products_.fetcher.clear();
         right_.foresee(batch, seen.from(columns.end, kSide), kernel_.depth_, products_.fetcher);
         value_.foresee(batch, features, columns, products_.fetcher);
-        products_.multiply(right_, batch, columns, kernel_.depth_, {packed_left_}, rows.size(), {scores_}, false);
+        products_.multiply(right_, batch, columns, kernel_.depth_, {packed_left_}, rows.size(), {scores_},
+                           false);
         weight_({only, rows, columns}, scores_, weights_, factors_);
         simd::soften(softmax_, weights_, factors_, columns.size());
-        products_.multiply(value_, batch, features, columns, {weights_}, rows.size(), {softmax_.results}, first > 0);
+        products_.multiply(value_, batch, features, columns, {weights_}, rows.size(), {softmax_.results},
+                           first > 0);
       }
       simd::finish(softmax_);
       log_sum_exp_({only, rows}, softmax_.largest);
@@ -121,7 +131,8 @@ class ForwardKernel final : public Kernel {
 
 namespace pumice::cpu {
 
-std::unique_ptr<Kernel> lower(const graph::Attention& attention, const graph::Attention::Ports& ports, Lowering to) {
+std::unique_ptr<Kernel> lower(const graph::Attention& attention, const graph::Attention::Ports& ports,
+                              Lowering to) {
   invariant(attention.softmax && attention.scores == 1, "attention's gradients come as one node");
   return std::make_unique<attention::ForwardKernel>(attention, ports, to);
 }

@@ -1,5 +1,6 @@
-// Vectors run along keys. A task that has a whole head gets all three gradients from five products for each tile.
-// With too few heads to share out, tasks take either some keys or some queries, and each computes the scores.
+// Vectors run along keys. A task that has a whole head gets all three gradients from five products for each
+// tile. With too few heads to share out, tasks take either some keys or some queries, and each computes the
+// scores.
 
 #include "cpu/kernels/attention/tiles.h"
 #include "cpu/kernels/kernels.h"
@@ -10,7 +11,8 @@ namespace {
 
 class GradientsKernel final : public Kernel {
  public:
-  GradientsKernel(const graph::AttentionGradients& gradients, const graph::AttentionGradients::Ports& ports, Lowering to)
+  GradientsKernel(const graph::AttentionGradients& gradients, const graph::AttentionGradients::Ports& ports,
+                  Lowering to)
       : is_causal_(gradients.causal),
         wants_value_(ports.value_gradient.has_effect()),
         wants_key_(ports.key_gradient.has_effect()),
@@ -27,19 +29,28 @@ class GradientsKernel final : public Kernel {
         query_(row_operand(ports.query, kSide, depth_.end, to.signature)),
         query_by_depth_(row_operand(transposed(ports.query), depth_.end, kSide, to.signature)),
         upstream_(row_operand(ports.output_gradient, kSide, features_.end, to.signature)),
-        upstream_by_feature_(row_operand(transposed(ports.output_gradient), features_.end, kSide, to.signature)),
+        upstream_by_feature_(
+            row_operand(transposed(ports.output_gradient), features_.end, kSide, to.signature)),
         key_(ports.key, {.yields = {kBySecond}, .usual = {1, kSide, depth_.end}}, to.signature),
-        key_by_depth_(ports.key, {.yields = {{DType::F32, {0, depth_pitch_, 1}}}, .usual = {1, kSide, depth_.end}}, to.signature),
+        key_by_depth_(ports.key,
+                      {.yields = {{DType::F32, {0, depth_pitch_, 1}}}, .usual = {1, kSide, depth_.end}},
+                      to.signature),
         value_(ports.value, {.yields = {kBySecond}, .usual = {1, kSide, features_.end}}, to.signature),
         weight_(ports.weight, {{kByThird, kByThird}, {kByThird, kByThird}, {1, kSide, kSide}}, to.signature),
-        value_gradient_(ports.value_gradient, {.given = {kBySecond}, .usual = {1, kSide, features_.end}}, to.signature),
-        key_gradient_(ports.key_gradient, {.given = {kBySecond}, .usual = {1, kSide, depth_.end}}, to.signature),
-        query_gradient_(ports.query_gradient, {.given = {{DType::F32, {0, depth_pitch_, 1}}}, .usual = {1, kSide, depth_.end}}, to.signature) {}
+        value_gradient_(ports.value_gradient, {.given = {kBySecond}, .usual = {1, kSide, features_.end}},
+                        to.signature),
+        key_gradient_(ports.key_gradient, {.given = {kBySecond}, .usual = {1, kSide, depth_.end}},
+                      to.signature),
+        query_gradient_(ports.query_gradient,
+                        {.given = {{DType::F32, {0, depth_pitch_, 1}}}, .usual = {1, kSide, depth_.end}},
+                        to.signature) {}
 
   void run(const Launch& launch) const override {
-    const int64_t key_tasks = takes_whole_heads_ || !(wants_key_ || wants_value_) ? 0 : ceil_div(keys_.end, kSide);
+    const int64_t key_tasks =
+        takes_whole_heads_ || !(wants_key_ || wants_value_) ? 0 : ceil_div(keys_.end, kSide);
     const int64_t query_tasks = takes_whole_heads_ ? 1 : wants_query_ ? ceil_div(queries_.end, 4 * kSide) : 0;
-    const int64_t cycles = heads_ * sharers_ * queries_.end * round_up(keys_.end, 16) * (depth_.end + features_.end) / 12;
+    const int64_t cycles =
+        heads_ * sharers_ * queries_.end * round_up(keys_.end, 16) * (depth_.end + features_.end) / 12;
     launch.workers.share(heads_ * (key_tasks + query_tasks), cycles, [&](Share& share) {
       Worker worker(*this, launch, share.scratch());
       while (const auto task = share.next()) {
@@ -86,7 +97,8 @@ class GradientsKernel final : public Kernel {
           values_(take_zeroed(scratch, kernel.features_.end * kSide)),
           key_sums_(scratch.take<float>(kernel.depth_.end * kSide)),
           value_sums_(scratch.take<float>(kernel.features_.end * kSide)),
-          query_sums_(scratch.take<float>(kernel.sharers_ * kernel.depth_pitch_ * (kernel.takes_whole_heads_ ? kernel.queries_.end : 4 * kSide))) {
+          query_sums_(scratch.take<float>(kernel.sharers_ * kernel.depth_pitch_ *
+                                          (kernel.takes_whole_heads_ ? kernel.queries_.end : 4 * kSide))) {
       for (float*& tile : tiles_) tile = take_zeroed(scratch, kSide * kSide);
       for (int64_t index = 0; index < kSide; ++index) {
         tile_offsets_[index] = index * kSide;
@@ -109,8 +121,10 @@ class GradientsKernel final : public Kernel {
         std::ranges::fill(value_sums_, 0);
         for (int64_t sharer = 0; sharer < kernel_.sharers_; ++sharer) {
           for (int64_t query = first_query; query < task.queries.end; query += kSide) {
-            float* const sums = query_sums_.data() + sharer * sharer_size + (query - task.queries.begin) * kernel_.depth_pitch_;
-            add_tile(task, first_batch + sharer, task.queries.from(query, kSide), keys, task.for_queries ? sums : nullptr);
+            float* const sums = query_sums_.data() + sharer * sharer_size +
+                                (query - task.queries.begin) * kernel_.depth_pitch_;
+            add_tile(task, first_batch + sharer, task.queries.from(query, kSide), keys,
+                     task.for_queries ? sums : nullptr);
           }
         }
         if (!task.for_keys) continue;
@@ -118,7 +132,8 @@ class GradientsKernel final : public Kernel {
         key_gradient_({Range::only(task.head), keys, kernel_.depth_}, key_sums_.data());
       }
       for (int64_t sharer = 0; task.for_queries && sharer < kernel_.sharers_; ++sharer)
-        query_gradient_({Range::only(first_batch + sharer), task.queries, kernel_.depth_}, &query_sums_[sharer * sharer_size]);
+        query_gradient_({Range::only(first_batch + sharer), task.queries, kernel_.depth_},
+                        &query_sums_[sharer * sharer_size]);
     }
 
    private:
@@ -130,16 +145,19 @@ class GradientsKernel final : public Kernel {
       upstream_.foresee(batch, task.queries.from(queries.end, kSide), features, products_.fetcher);
       query_.foresee(batch, task.queries.from(queries.end, kSide), depth, products_.fetcher);
       products_.multiply(query_, batch, queries, depth, {keys_}, keys.size(), {scores}, false);
-      products_.multiply(upstream_, batch, queries, features, {values_}, keys.size(), {weight_gradients}, false);
+      products_.multiply(upstream_, batch, queries, features, {values_}, keys.size(), {weight_gradients},
+                         false);
       weight_({Range::only(batch), queries, keys}, scores, weight_gradients, weights, score_gradients);
       if (task.for_keys && kernel_.wants_value_)
-        products_.multiply(upstream_by_feature_, batch, features, queries, {weights}, keys.size(), {value_sums_.data()}, true);
+        products_.multiply(upstream_by_feature_, batch, features, queries, {weights}, keys.size(),
+                           {value_sums_.data()}, true);
       if (task.for_keys && kernel_.wants_key_)
-        products_.multiply(query_by_depth_, batch, depth, queries, {score_gradients}, keys.size(), {key_sums_.data()}, true);
+        products_.multiply(query_by_depth_, batch, depth, queries, {score_gradients}, keys.size(),
+                           {key_sums_.data()}, true);
       if (query_sums == nullptr) return;
       const int64_t pitch = kernel_.depth_pitch_;
-      products_.multiply({score_gradients, tile_offsets_.data(), tile_steps_.data()}, queries.size(), keys.size(),
-                         {keys_by_depth_, pitch}, depth.size(), {query_sums, pitch}, true);
+      products_.multiply({score_gradients, tile_offsets_.data(), tile_steps_.data()}, queries.size(),
+                         keys.size(), {keys_by_depth_, pitch}, depth.size(), {query_sums, pitch}, true);
     }
 
     const GradientsKernel& kernel_;
@@ -197,7 +215,8 @@ class GradientsKernel final : public Kernel {
 
 namespace pumice::cpu {
 
-std::unique_ptr<Kernel> lower(const graph::AttentionGradients& gradients, const graph::AttentionGradients::Ports& ports, Lowering to) {
+std::unique_ptr<Kernel> lower(const graph::AttentionGradients& gradients,
+                              const graph::AttentionGradients::Ports& ports, Lowering to) {
   return std::make_unique<attention::GradientsKernel>(gradients, ports, to);
 }
 

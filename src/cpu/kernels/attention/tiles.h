@@ -35,14 +35,25 @@ class Products {
   };
 
   /// `sums[row][column]` becomes, or grows by, the sum over `depth` of `a[row][k] * b[k][column]`.
-  void multiply(RowOperand::Reader& a, int64_t batch, Range rows, Range depth, Matrix b, int64_t columns, Matrix sums, bool accumulates) {
+  void multiply(RowOperand::Reader& a, int64_t batch, Range rows, Range depth, Matrix b, int64_t columns,
+                Matrix sums, bool accumulates) {
     for (int64_t k = 0; k < depth.size(); k += kLongestRun) {
       const Range run = depth.from(depth.begin + k, kLongestRun);
-      multiply(a.get(batch, rows, run), rows.size(), run.size(), {b.first + k * b.pitch, b.pitch}, columns, sums, accumulates || k > 0);
+      multiply(a.get(batch, rows, run), rows.size(), run.size(), {b.first + k * b.pitch, b.pitch}, columns,
+               sums, accumulates || k > 0);
     }
   }
-  void multiply(const simd::Rows& a, int64_t rows, int64_t depth, Matrix b, int64_t columns, Matrix sums, bool accumulates) {
-    multiplier_.multiply({a, {b.first, multiplier_.panel_width, b.pitch}, sums.first, sums.pitch, rows, columns, depth, accumulates}, fetcher);
+  void multiply(const simd::Rows& a, int64_t rows, int64_t depth, Matrix b, int64_t columns, Matrix sums,
+                bool accumulates) {
+    multiplier_.multiply({a,
+                          {b.first, multiplier_.panel_width, b.pitch},
+                          sums.first,
+                          sums.pitch,
+                          rows,
+                          columns,
+                          depth,
+                          accumulates},
+                         fetcher);
   }
 
   simd::Fetcher fetcher;

@@ -14,14 +14,17 @@ inline constexpr int kY = 2;
 inline constexpr int kX = 3;
 
 /// Vectors run along x. For few filters, with a stride of 1.
-std::unique_ptr<Kernel> along_rows(const Convolution& convolution, const Convolution::Ports& ports, Lowering to);
+std::unique_ptr<Kernel> along_rows(const Convolution& convolution, const Convolution::Ports& ports,
+                                   Lowering to);
 
 /// Vectors run across planes, each of which has one channel.
-std::unique_ptr<Kernel> depthwise(const Convolution& convolution, const Convolution::Ports& ports, Lowering to);
+std::unique_ptr<Kernel> depthwise(const Convolution& convolution, const Convolution::Ports& ports,
+                                  Lowering to);
 std::unique_ptr<Kernel> depthwise(const Gradient& gradient, const Gradient::Ports& ports, Lowering to);
 
 /// Vectors run across channels and filters. There is one group.
-std::unique_ptr<Kernel> winograd(const Convolution& convolution, const Convolution::Ports& ports, Lowering to);
+std::unique_ptr<Kernel> winograd(const Convolution& convolution, const Convolution::Ports& ports,
+                                 Lowering to);
 std::unique_ptr<Kernel> winograd(const Gradient& gradient, const Gradient::Ports& ports, Lowering to);
 
 /// The pixels along `axis`, which is 0 for y and 1 for x, that the windows of `outputs` cover.

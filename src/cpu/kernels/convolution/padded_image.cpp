@@ -12,7 +12,8 @@ graph::Port unpadded(graph::Port image) {
   return image;
 }
 
-PaddedImage::Reader::Reader(const PaddedImage& image, int64_t elements, const Launch& launch, Scratch& scratch)
+PaddedImage::Reader::Reader(const PaddedImage& image, int64_t elements, const Launch& launch,
+                            Scratch& scratch)
     : image_(image), runner_(image.code_, launch, scratch), buffer_(scratch.take<float>(elements)) {
   // What fills out a vector is multiplied too, which takes far longer if it is subnormal.
   std::ranges::fill(buffer_, 0);
@@ -20,7 +21,8 @@ PaddedImage::Reader::Reader(const PaddedImage& image, int64_t elements, const La
 
 Region PaddedImage::Reader::inside(Region region) const {
   const auto clip = [](Range& range, Range limits) {
-    range = {std::clamp(limits.begin, range.begin, range.end), std::clamp(limits.end, range.begin, range.end)};
+    range = {std::clamp(limits.begin, range.begin, range.end),
+             std::clamp(limits.end, range.begin, range.end)};
   };
   clip(region[kY], image_.ys_);
   clip(region[kX], image_.xs_);

@@ -12,9 +12,14 @@ graph::Port unpadded(graph::Port image);
 class PaddedImage {
  public:
   /// The port has no guard, and is valid for these values of y and x.
-  PaddedImage(const graph::Port& port, Range ys, Range xs, const Dims& strides, const Dims& usual, Signature& signature)
-      : ys_(ys), xs_(xs), strides_(strides), code_(port, {.yields = {{DType::F32, strides}}, .usual = usual}, signature) {}
-  PaddedImage(const graph::Port& port, const graph::Windowing& windowing, const Dims& strides, const Dims& usual, Signature& signature)
+  PaddedImage(const graph::Port& port, Range ys, Range xs, const Dims& strides, const Dims& usual,
+              Signature& signature)
+      : ys_(ys),
+        xs_(xs),
+        strides_(strides),
+        code_(port, {.yields = {{DType::F32, strides}}, .usual = usual}, signature) {}
+  PaddedImage(const graph::Port& port, const graph::Windowing& windowing, const Dims& strides,
+              const Dims& usual, Signature& signature)
       : PaddedImage(port, {windowing.first_inside[0], windowing.end_inside[0]},
                     {windowing.first_inside[1], windowing.end_inside[1]}, strides, usual, signature) {}
 

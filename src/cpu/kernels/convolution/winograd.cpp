@@ -1,5 +1,5 @@
-// A task takes a block of tiles to points, multiplies them by a block of filters, and turns the sums into outputs,
-// all within the second-level cache.
+// A task takes a block of tiles to points, multiplies them by a block of filters, and turns the sums into
+// outputs, all within the second-level cache.
 
 #include "cpu/kernels/convolution/winograd_tiles.h"
 #include "cpu/packed_forms.h"
@@ -20,7 +20,8 @@ class FilterTransform {
         points(tiles, depth, width),
         transform_(tiles.transforms.taps_to_points),
         is_reversed_(port.accesses.front().view.strides.back() < 0),
-        code_(with_flat_taps(forwards(port)), {.yields = {{DType::F32, {0, 1, width}}}, .usual = {1, width, 9 * kChannelsAtOnce}}, signature),
+        code_(with_flat_taps(forwards(port)),
+              {.yields = {{DType::F32, {0, 1, width}}}, .usual = {1, width, 9 * kChannelsAtOnce}}, signature),
         layout_(layout_of(port.accesses.front(), port.axis_ranks, {tiles.side})) {
     signature.weights = code_.tracks.front().number;
   }
@@ -47,7 +48,9 @@ class FilterTransform {
   class Reader {
    public:
     Reader(const FilterTransform& transform, const Launch& launch, Scratch& scratch)
-        : self_(transform), runner_(transform.code_, launch, scratch), taps_(scratch.take<float>(9 * kChannelsAtOnce * transform.width)) {
+        : self_(transform),
+          runner_(transform.code_, launch, scratch),
+          taps_(scratch.take<float>(9 * kChannelsAtOnce * transform.width)) {
       std::ranges::fill(taps_, 0);
     }
 
@@ -55,7 +58,8 @@ class FilterTransform {
     void transform(int64_t block, float* out) {
       const auto [filters, channels] = self_.extent_of(block);
       const int64_t step = self_.is_reversed_ ? -self_.width : self_.width;
-      const simd::Squares taps{&taps_[self_.is_reversed_ ? 8 * self_.width : 0], 3 * step, step, 9 * self_.width};
+      const simd::Squares taps{&taps_[self_.is_reversed_ ? 8 * self_.width : 0], 3 * step, step,
+                               9 * self_.width};
       for (int64_t first = channels.begin; first < channels.end; first += kChannelsAtOnce) {
         const Range some = channels.from(first, kChannelsAtOnce);
         runner_({Range(), filters, {9 * some.begin, 9 * some.end}}, taps_.data());
@@ -109,15 +113,17 @@ class WinogradKernel final : public Kernel {
         pixel_points_(tiles_, block_length_, filter_.channels.end),
         sum_points_(tiles_, block_length_, filter_.width),
         output_strides_(tiles_.row_strides(0, filter_.width)),
-        store_(ports.store, {.given = {{DType::F32, output_strides_}}, .usual = tiles_.usual_row(0, filter_.width)}, to.signature) {
-    // With few blocks of tiles it is cheaper to transform the filters for each, in the cache, than to fetch them.
-    if (tile_blocks() > 2) shared_filters_ = to.signature.add_scratch(filter_.all_bytes());
+        store_(ports.store,
+               {.given = {{DType::F32, output_strides_}}, .usual = tiles_.usual_row(0, filter_.width)},
+               to.signature) {
+    // For few tiles it is cheaper to transform the filters again, in the cache, than to fetch their points.
+    if (tiles_.all.end > 32) shared_filters_ = to.signature.add_scratch(filter_.all_bytes());
     for (int64_t tile = 0; tile < block_length_; ++tile) tile_offsets_.push_back(tile * pixel_points_.pitch);
     for (int64_t channel = 0; channel < filter_.depth; ++channel) channel_steps_.push_back(channel);
   }
 
   void run(const Launch& launch) const override {
-    const float* filters = filter_.find_kept(launch);
+    const float* filters = shared_filters_ ? filter_.find_kept(launch) : nullptr;
     if (filters == nullptr && shared_filters_) {
       filter_.transform_all(launch, launch.at<float>(*shared_filters_));
       filters = launch.at<float>(*shared_filters_);
@@ -125,7 +131,8 @@ class WinogradKernel final : public Kernel {
     const int64_t cycles = tiles_.all.end * tiles_.points * filter_.channels.end * filter_.filters.end / 24;
     launch.workers.share(tile_blocks() * filter_.filter_blocks(), cycles, [&](Share& share) {
       Worker worker(*this, filters, launch, share.scratch());
-      while (const auto task = share.next()) worker.run(*task / filter_.filter_blocks(), *task % filter_.filter_blocks());
+      while (const auto task = share.next())
+        worker.run(*task / filter_.filter_blocks(), *task % filter_.filter_blocks());
     });
   }
 
@@ -136,6 +143,7 @@ class WinogradKernel final : public Kernel {
     const int64_t tile_bytes = tiles_.points * (filter_.channels.end + filter_.width) * 4;
     const int64_t fitting = std::clamp<int64_t>(processor.cache_bytes / 2 / tile_bytes, 18, 64);
     const int64_t to_share = ceil_div(4 * processor.threads, filter_.filter_blocks());
+    if (tiles_.all.end <= 32) return tiles_.all.end;
     return tiles_.block_length(std::min(fitting, std::max<int64_t>(ceil_div(tiles_.all.end, to_share), 24)));
   }
 
@@ -159,7 +167,8 @@ class WinogradKernel final : public Kernel {
       const Range filters = filter_.filters.piece(filter_block, filter_.width);
       if (std::exchange(transformed_, tiles) != tiles) {
         for (int64_t first = 0; first < filter_.channels.end; first += Tiles::kLayers)
-          image_.transform(tiles, filter_.channels.from(first, Tiles::kLayers), kernel_.pixel_points_, pixels_ + first);
+          image_.transform(tiles, filter_.channels.from(first, Tiles::kLayers), kernel_.pixel_points_,
+                           pixels_ + first);
       }
       const auto on_output = [&](Region region) {
         region[kY] = tiling.ys.from(region[kY].begin, tiling.side);
@@ -167,14 +176,19 @@ class WinogradKernel final : public Kernel {
         return region;
       };
       fetcher_.clear();
-      if (filters.end == filter_.filters.end) image_.foresee(tiling.all.from(tiles.end, kernel_.block_length_), filter_.channels, fetcher_);
-      tiling.for_each_row(tiles, filters, [&](const Region& region, int64_t, int64_t) { store_.foresee(on_output(region), fetcher_); });
+      if (filters.end == filter_.filters.end)
+        image_.foresee(tiling.all.from(tiles.end, kernel_.block_length_), filter_.channels, fetcher_);
+      tiling.for_each_row(tiles, filters, [&](const Region& region, int64_t, int64_t) {
+        store_.foresee(on_output(region), fetcher_);
+      });
 
       for (int64_t channel_block = 0; channel_block < filter_.channel_blocks(); ++channel_block)
         multiply(tiles.size(), filters.size(), filter_block * filter_.channel_blocks() + channel_block);
 
       tiling.for_each_row(tiles, filters, [&](const Region& region, int64_t first, int64_t count) {
-        tiling.transforms.points_to_outputs(kernel_.sum_points_.from(sums_, first), tiling.in_row(outputs_, kernel_.output_strides_), count, filters.size());
+        tiling.transforms.points_to_outputs(kernel_.sum_points_.from(sums_, first),
+                                            tiling.in_row(outputs_, kernel_.output_strides_), count,
+                                            filters.size());
         store_(on_output(region), outputs_);
       });
     }
@@ -183,18 +197,32 @@ class WinogradKernel final : public Kernel {
     void multiply(int64_t tiles, int64_t filters, int64_t block) {
       const Points& points = filter_.points;
       const Range channels = filter_.channels.piece(block % filter_.channel_blocks(), filter_.depth);
-      const float* const weights = all_filters_ != nullptr ? all_filters_ + block * points.size() : own_filters_;
+      const float* const weights =
+          all_filters_ != nullptr ? all_filters_ + block * points.size() : own_filters_;
       if (all_filters_ == nullptr && std::exchange(own_block_, block) != block) {
         filter_reader_.transform(block, own_filters_);
         filter_reader_.foresee(block + 1, fetcher_);
       }
       const bool is_far = all_filters_ != nullptr && filter_.filter_blocks() * filter_.channel_blocks() > 1;
+      const int64_t calls_left =
+          (filter_.channel_blocks() - block % filter_.channel_blocks()) * kernel_.tiles_.points;
+      const int64_t lines = fetcher_.lines();
+      const int64_t calls = all_filters_ != nullptr ? calls_left : kernel_.tiles_.points;
       for (int64_t point = 0; point < kernel_.tiles_.points; ++point) {
+        fetcher_.defer(lines * (calls - point - 1) / calls);
         const float* const matrix = weights + point * points.stride;
         if (is_far) fetcher_.add(reinterpret_cast<intptr_t>(matrix) + 8 * points.stride, 4 * points.stride);
-        const simd::Rows rows{pixels_ + point * kernel_.pixel_points_.stride + channels.begin, kernel_.tile_offsets_.data(), kernel_.channel_steps_.data()};
-        multiplier_.multiply({rows, {matrix, multiplier_.panel_width, points.pitch}, sums_ + point * kernel_.sum_points_.stride,
-                              kernel_.sum_points_.pitch, tiles, filters, channels.size(), channels.begin > 0}, fetcher_);
+        const simd::Rows rows{pixels_ + point * kernel_.pixel_points_.stride + channels.begin,
+                              kernel_.tile_offsets_.data(), kernel_.channel_steps_.data()};
+        multiplier_.multiply({rows,
+                              {matrix, multiplier_.panel_width, points.pitch},
+                              sums_ + point * kernel_.sum_points_.stride,
+                              kernel_.sum_points_.pitch,
+                              tiles,
+                              filters,
+                              channels.size(),
+                              channels.begin > 0},
+                             fetcher_);
       }
     }
 
@@ -230,7 +258,8 @@ class WinogradKernel final : public Kernel {
 
 }  // namespace
 
-std::unique_ptr<Kernel> winograd(const Convolution& convolution, const Convolution::Ports& ports, Lowering to) {
+std::unique_ptr<Kernel> winograd(const Convolution& convolution, const Convolution::Ports& ports,
+                                 Lowering to) {
   return std::make_unique<WinogradKernel>(convolution, ports, to);
 }
 

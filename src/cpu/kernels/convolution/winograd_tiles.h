@@ -27,21 +27,28 @@ struct Tiles {
   /// A length for blocks of at most `most` tiles, which are whole rows if they can be.
   int64_t block_length(int64_t most) const { return even_length(all.end, most, std::min(across, most)); }
 
-  /// Calls `visit(region, first, count)` for runs of tiles side by side. The region is of the output, and may hang
-  /// over its edges. `first` counts from the start of `tiles`.
+  /// Calls `visit(region, first, count)` for runs of tiles side by side. The region is of the output, and may
+  /// hang over its edges. `first` counts from the start of `tiles`.
   void for_each_row(Range tiles, Range layers, const auto& visit) const {
     for (int64_t tile = tiles.begin, count = 0; tile < tiles.end; tile += count) {
       const auto [row, x] = std::div(tile, across);
       const auto [plane, y] = std::div(row, down);
       count = std::min({tiles.end - tile, across - x, longest_row});
-      visit(Region{Range::only(plane), layers, {y * side, (y + 1) * side}, {x * side, (x + count) * side}}, tile - tiles.begin, count);
+      visit(Region{Range::only(plane), layers, {y * side, (y + 1) * side}, {x * side, (x + count) * side}},
+            tile - tiles.begin, count);
     }
   }
 
   /// Of a row of squares that are `overlap` wider than tiles, with `pitch` layers side by side.
-  Dims row_strides(int64_t overlap, int64_t pitch) const { return {0, 1, (longest_row * side + overlap) * pitch, pitch}; }
-  Dims usual_row(int64_t overlap, int64_t pitch) const { return {1, pitch, side + overlap, std::min(longest_row * side, xs.end)}; }
-  simd::Squares in_row(float* first, const Dims& strides) const { return {first, strides[kY], strides[kX], side * strides[kX]}; }
+  Dims row_strides(int64_t overlap, int64_t pitch) const {
+    return {0, 1, (longest_row * side + overlap) * pitch, pitch};
+  }
+  Dims usual_row(int64_t overlap, int64_t pitch) const {
+    return {1, pitch, side + overlap, std::min(longest_row * side, xs.end)};
+  }
+  simd::Squares in_row(float* first, const Dims& strides) const {
+    return {first, strides[kY], strides[kX], side * strides[kX]};
+  }
 
   int64_t side;
   int64_t points;
@@ -61,7 +68,9 @@ struct Points {
       : side(tiles.side + 2), pitch(round_up(columns, 16)), stride((rows * pitch) | 16) {}
 
   int64_t size() const { return side * side * stride; }
-  simd::Squares from(float* first, int64_t row = 0) const { return {first + row * pitch, side * stride, stride, pitch}; }
+  simd::Squares from(float* first, int64_t row = 0) const {
+    return {first + row * pitch, side * stride, stride, pitch};
+  }
 
   int64_t side;
   int64_t pitch;
@@ -72,7 +81,8 @@ struct Points {
 class TileTransform {
  public:
   /// Of the image.
-  TileTransform(const Tiles& tiles, const graph::Port& image, const graph::Windowing& windowing, Signature& signature)
+  TileTransform(const Tiles& tiles, const graph::Port& image, const graph::Windowing& windowing,
+                Signature& signature)
       : TileTransform(tiles, image, 2, {windowing.first_inside[0], windowing.end_inside[0]},
                       {windowing.first_inside[1], windowing.end_inside[1]}, signature) {}
   TileTransform(const Tiles& tiles, const graph::Port& output, Signature& signature)
@@ -82,18 +92,23 @@ class TileTransform {
    public:
     Reader(const TileTransform& transform, const Launch& launch, Scratch& scratch)
         : self_(transform),
-          image_(transform.image_, (transform.tiles_.side + transform.overlap_) * transform.image_.strides()[kY], launch, scratch) {}
+          image_(transform.image_,
+                 (transform.tiles_.side + transform.overlap_) * transform.image_.strides()[kY], launch,
+                 scratch) {}
 
     /// Takes up to a block of layers.
     void transform(Range tiles, Range layers, const Points& layout, float* points) {
       const simd::Transforms& transforms = self_.tiles_.transforms;
       self_.tiles_.for_each_row(tiles, layers, [&](const Region& region, int64_t first, int64_t count) {
         (self_.overlap_ > 0 ? transforms.pixels_to_points : transforms.outputs_to_points)(
-            self_.tiles_.in_row(image_.get(widened(region)), self_.image_.strides()), layout.from(points, first), count, layers.size());
+            self_.tiles_.in_row(image_.get(widened(region)), self_.image_.strides()),
+            layout.from(points, first), count, layers.size());
       });
     }
     void foresee(Range tiles, Range layers, simd::Fetcher& fetcher) {
-      self_.tiles_.for_each_row(tiles, layers, [&](const Region& region, int64_t, int64_t) { image_.foresee(widened(region), fetcher); });
+      self_.tiles_.for_each_row(tiles, layers, [&](const Region& region, int64_t, int64_t) {
+        image_.foresee(widened(region), fetcher);
+      });
     }
 
    private:
@@ -108,12 +123,16 @@ class TileTransform {
   };
 
  private:
-  TileTransform(const Tiles& tiles, const graph::Port& port, int64_t overlap, Range ys, Range xs, Signature& signature)
+  TileTransform(const Tiles& tiles, const graph::Port& port, int64_t overlap, Range ys, Range xs,
+                Signature& signature)
       : tiles_(tiles),
         overlap_(overlap),
-        image_(port, ys, xs, tiles.row_strides(overlap, layer_pitch(port)), tiles.usual_row(overlap, layer_pitch(port)), signature) {}
+        image_(port, ys, xs, tiles.row_strides(overlap, layer_pitch(port)),
+               tiles.usual_row(overlap, layer_pitch(port)), signature) {}
 
-  static int64_t layer_pitch(const graph::Port& port) { return std::min(round_up(port.axis_size(kChannel), 16), Tiles::kLayers); }
+  static int64_t layer_pitch(const graph::Port& port) {
+    return std::min(round_up(port.axis_size(kChannel), 16), Tiles::kLayers);
+  }
 
   Tiles tiles_;
   int64_t overlap_;

@@ -2,8 +2,8 @@
 
 namespace pumice::cpu {
 
-Blocking::Blocking(int64_t batch_count, int64_t row_count, int64_t column_count, int64_t depth_count, DType type,
-                   const Processor& processor)
+Blocking::Blocking(int64_t batch_count, int64_t row_count, int64_t column_count, int64_t depth_count,
+                   DType type, const Processor& processor)
     : batches(batch_count), rows{0, row_count}, columns{0, column_count}, depth{0, depth_count} {
   // A little over the limit is better than a short second run.
   run = depth.end <= kLongestRun + kLongestRun / 4 ? depth.end : even_length(depth.end, kLongestRun, 16);
@@ -18,7 +18,8 @@ Blocking::Blocking(int64_t batch_count, int64_t row_count, int64_t column_count,
   // The packed columns, the sums, and what is being fetched each take about a quarter of the cache.
   const int64_t quarter = processor.cache_bytes / 4 / size_of(type);
   int64_t most_columns = std::min<int64_t>(quarter / run, 256);
-  int64_t most_rows = slice_length > run ? quarter / std::min(most_columns, round_up(columns.end, 16)) : rows.end;
+  int64_t most_rows =
+      slice_length > run ? quarter / std::min(most_columns, round_up(columns.end, 16)) : rows.end;
   const auto divide = [&] {
     block_columns = even_length(columns.end, most_columns, panel);
     block_rows = even_length(rows.end, most_rows, multiplier.tile_rows);
@@ -30,9 +31,11 @@ Blocking::Blocking(int64_t batch_count, int64_t row_count, int64_t column_count,
 
   // Threads that share columns each pack them, so rows are divided only while there are many more of them.
   constexpr int64_t kLeastMultiplyAdds = 1 << 19;
-  while (processor.threads > 1 && tasks() < 6 * processor.threads && block_rows * block_columns * slice_length > kLeastMultiplyAdds) {
+  while (processor.threads > 1 && tasks() < 6 * processor.threads &&
+         block_rows * block_columns * slice_length > kLeastMultiplyAdds) {
     const bool can_divide_rows = block_rows >= 48;
-    if (block_columns > panel && (!can_divide_rows || block_rows < (held_depth > run || runs == 1 ? 2 : 4) * block_columns)) {
+    if (block_columns > panel &&
+        (!can_divide_rows || block_rows < (held_depth > run || runs == 1 ? 2 : 4) * block_columns)) {
       most_columns = block_columns - panel;
     } else if (can_divide_rows && (tasks() < 2 * processor.threads || held_depth >= slice_length)) {
       most_rows = block_rows - multiplier.tile_rows;

@@ -5,14 +5,15 @@
 
 namespace pumice::cpu {
 
-/// A sum of products is taken in runs of at most this many, each from zero, which are then added in order. That
-/// loses far less than one long chain does.
+/// A sum of products is taken in runs of at most this many, each from zero, which are then added in order.
+/// That loses far less than one long chain does.
 inline constexpr int64_t kLongestRun = 256;
 
 /// How a product is divided. Only `run` and `slice_length` bear on the order of its sums, and they depend on
 /// nothing but the sizes, whichever operand gives the rows.
 struct Blocking {
-  Blocking(int64_t batch_count, int64_t row_count, int64_t column_count, int64_t depth_count, DType type, const Processor& processor);
+  Blocking(int64_t batch_count, int64_t row_count, int64_t column_count, int64_t depth_count, DType type,
+           const Processor& processor);
 
   /// One thread's work at a time.
   struct Task {
@@ -33,7 +34,8 @@ struct Blocking {
   Range depth;
 
   int64_t run;
-  /// When the result is too small to share out, threads take slices of k, and their sums are added afterwards.
+  /// When the result is too small to share out, threads take slices of k, and their sums are added
+  /// afterwards.
   int64_t slice_length;
   int64_t slices;
 

@@ -1,5 +1,5 @@
-// One operand is packed into panels and read as vectors, and the other's elements are broadcast. Either may take
-// either part, and the cheaper way is chosen: the sums are the same.
+// One operand is packed into panels and read as vectors, and the other's elements are broadcast. Either may
+// take either part, and the cheaper way is chosen: the sums are the same.
 
 #include "cpu/kernels/kernels.h"
 #include "cpu/kernels/product/blocking.h"
@@ -17,12 +17,17 @@ class MatmulKernel final : public Kernel {
   MatmulKernel(const graph::Matmul::Ports& ports, Lowering to)
       : type_(yield_type(ports.a)),
         multiplier_(simd::multiplier(type_)),
-        blocking_(ports.store.axis_size(0), ports.store.axis_size(1), ports.store.axis_size(2), ports.a.axis_size(2), type_, to.processor),
+        blocking_(ports.store.axis_size(0), ports.store.axis_size(1), ports.store.axis_size(2),
+                  ports.a.axis_size(2), type_, to.processor),
         pitch_(round_up(std::min(blocking_.block_columns, blocking_.columns.end), 16) | 16),
         a_(ports.a, {type_, blocking_.strip_rows, blocking_.run, blocking_.columns.end > 64}, to.signature),
         b_(ports.b, {type_, blocking_.block_columns, blocking_.run, blocking_.held_depth}, to.signature),
-        store_(ports.store, {.given = {{type_, {0, pitch_, 1}}}, .usual = {1, blocking_.strip_rows, blocking_.block_columns}}, to.signature) {
-    if (blocking_.slices > 1) partials_ = to.signature.add_scratch(blocking_.tasks() * sums_bytes(blocking_.block_rows));
+        store_(
+            ports.store,
+            {.given = {{type_, {0, pitch_, 1}}}, .usual = {1, blocking_.strip_rows, blocking_.block_columns}},
+            to.signature) {
+    if (blocking_.slices > 1)
+      partials_ = to.signature.add_scratch(blocking_.tasks() * sums_bytes(blocking_.block_rows));
   }
 
   int64_t cycles() const {
@@ -32,7 +37,8 @@ class MatmulKernel final : public Kernel {
     // A lone vector needs a load for each multiplication.
     const int64_t multiplying = rows * depth * (4 * vectors + (vectors % 4 == 1 ? 1 : 0)) / 8;
     return multiplying + a_.cycles(rows * depth) * blocking_.column_blocks +
-           b_.cycles(blocking_.batches * blocking_.columns.end * depth) + store_.cycles(rows * blocking_.columns.end);
+           b_.cycles(blocking_.batches * blocking_.columns.end * depth) +
+           store_.cycles(rows * blocking_.columns.end);
   }
 
   void run(const Launch& launch) const override {
@@ -57,12 +63,15 @@ class MatmulKernel final : public Kernel {
           store_(kernel.store_, launch, scratch),
           has_one_run_(blocking_.depth.end == blocking_.run),
           sums_(blocking_.slices > 1 ? launch.at(kernel.partials_)
-                                     : scratch.take(kernel.sums_bytes(has_one_run_ ? blocking_.strip_rows : blocking_.block_rows))) {}
+                                     : scratch.take(kernel.sums_bytes(has_one_run_ ? blocking_.strip_rows
+                                                                                   : blocking_.block_rows))) {
+    }
 
     void multiply(int64_t index) {
       const Blocking::Task task = blocking_.task(index);
       const Blocking::Task next_task = index + 1 < blocking_.tasks() ? blocking_.task(index + 1) : task;
-      std::byte* const sums = sums_ + (blocking_.slices > 1 ? index * kernel_.sums_bytes(blocking_.block_rows) : 0);
+      std::byte* const sums =
+          sums_ + (blocking_.slices > 1 ? index * kernel_.sums_bytes(blocking_.block_rows) : 0);
       for (int64_t k = task.depth.begin; k < task.depth.end; k += blocking_.run) {
         const Range depth = task.depth.from(k, blocking_.run);
         const bool is_last = depth.end == task.depth.end;
@@ -72,6 +81,7 @@ class MatmulKernel final : public Kernel {
         const simd::Panels panels = b_.get(task.batch, task.columns, depth);
         fetcher_.clear();
         b_.foresee(next.batch, next.columns, next_depth, fetcher_);
+        const int64_t next_panel_lines = fetcher_.lines();
 
         for (int64_t row = task.rows.begin; row < task.rows.end; row += blocking_.strip_rows) {
           const Range rows = task.rows.from(row, blocking_.strip_rows);
@@ -82,9 +92,10 @@ class MatmulKernel final : public Kernel {
             a_.foresee(next.batch, next.rows.piece(0, blocking_.strip_rows), next_depth, fetcher_);
           }
           if (stores) store_.foresee(region, fetcher_);
+          fetcher_.defer(next_panel_lines * (task.rows.end - rows.end) / task.rows.size());
           std::byte* const strip = sums + (has_one_run_ ? 0 : kernel_.sums_bytes(row - task.rows.begin));
-          kernel_.multiplier_.multiply({a_.get(task.batch, rows, depth), panels, strip, kernel_.pitch_, rows.size(),
-                                        task.columns.size(), depth.size(), k > task.depth.begin},
+          kernel_.multiplier_.multiply({a_.get(task.batch, rows, depth), panels, strip, kernel_.pitch_,
+                                        rows.size(), task.columns.size(), depth.size(), k > task.depth.begin},
                                        fetcher_);
           if (stores) store_(region, strip);
         }
@@ -107,19 +118,21 @@ class MatmulKernel final : public Kernel {
     const int64_t blocks = blocking_.column_blocks * blocking_.row_blocks;
     const int64_t strips = ceil_div(blocking_.block_rows, blocking_.strip_rows);
     const int64_t block_bytes = sums_bytes(blocking_.block_rows);
-    launch.workers.share(blocking_.batches * blocks * strips, blocking_.tasks() * block_bytes / 16, [&](Share& share) {
-      PortRunner store(store_, launch, share.scratch());
-      while (const auto index = share.next()) {
-        const int64_t block = *index / strips;
-        const int64_t first = block / blocks * blocks * blocking_.slices + block % blocks;
-        const Blocking::Task task = blocking_.task(first);
-        const Range rows = task.rows.piece(*index % strips, blocking_.strip_rows);
-        std::byte* const sums = launch.at(partials_) + first * block_bytes + sums_bytes(rows.begin - task.rows.begin);
-        for (int64_t slice = 1; slice < blocking_.slices; ++slice)
-          sum.merge({sums}, {sums + slice * blocks * block_bytes}, rows.size() * pitch_, 1, 1);
-        store({Range::only(task.batch), rows, task.columns}, sums);
-      }
-    });
+    launch.workers.share(
+        blocking_.batches * blocks * strips, blocking_.tasks() * block_bytes / 16, [&](Share& share) {
+          PortRunner store(store_, launch, share.scratch());
+          while (const auto index = share.next()) {
+            const int64_t block = *index / strips;
+            const int64_t first = block / blocks * blocks * blocking_.slices + block % blocks;
+            const Blocking::Task task = blocking_.task(first);
+            const Range rows = task.rows.piece(*index % strips, blocking_.strip_rows);
+            std::byte* const sums =
+                launch.at(partials_) + first * block_bytes + sums_bytes(rows.begin - task.rows.begin);
+            for (int64_t slice = 1; slice < blocking_.slices; ++slice)
+              sum.merge({sums}, {sums + slice * blocks * block_bytes}, rows.size() * pitch_, 1, 1);
+            store({Range::only(task.batch), rows, task.columns}, sums);
+          }
+        });
   }
 
   DType type_;
@@ -135,11 +148,13 @@ class MatmulKernel final : public Kernel {
 
 }  // namespace
 
-std::unique_ptr<Kernel> lower(const graph::Matmul& /*matmul*/, const graph::Matmul::Ports& ports, Lowering to) {
+std::unique_ptr<Kernel> lower(const graph::Matmul& /*matmul*/, const graph::Matmul::Ports& ports,
+                              Lowering to) {
   Signature swapped_signature = to.signature;
   auto direct = std::make_unique<MatmulKernel>(ports, to);
-  auto swapped = std::make_unique<MatmulKernel>(graph::Matmul::Ports{ports.b, ports.a, transposed(ports.store)},
-                                                Lowering{to.processor, swapped_signature});
+  auto swapped =
+      std::make_unique<MatmulKernel>(graph::Matmul::Ports{ports.b, ports.a, transposed(ports.store)},
+                                     Lowering{to.processor, swapped_signature});
   if (direct->cycles() <= swapped->cycles()) return direct;
   to.signature = std::move(swapped_signature);
   return swapped;

@@ -34,7 +34,8 @@ int64_t PanelOperand::offset_in_kept(int64_t batch, int64_t column, int64_t k) c
   return panel * panel_bytes(sizes_[kDepth]) + panel_bytes(k);
 }
 
-void PanelOperand::pack(PortRunner& runner, int64_t batch, Range columns, Range depth, std::byte* out, int64_t panel_depth) const {
+void PanelOperand::pack(PortRunner& runner, int64_t batch, Range columns, Range depth, std::byte* out,
+                        int64_t panel_depth) const {
   for (int64_t first = columns.begin; first < columns.end; first += width_, out += panel_bytes(panel_depth)) {
     const Range panel = columns.from(first, width_);
     // What fills out the last vector is multiplied too, which takes far longer if it is subnormal.
@@ -52,17 +53,21 @@ const std::byte* PanelOperand::find_kept(const Launch& launch) const {
       PortRunner runner(code_, launch, share.scratch());
       while (const auto task = share.next()) {
         const Range columns = Range{0, sizes_[kRow]}.piece(*task % panels, width_);
-        pack(runner, *task / panels, columns, {0, sizes_[kDepth]}, kept + offset_in_kept(*task / panels, columns.begin, 0), 0);
+        pack(runner, *task / panels, columns, {0, sizes_[kDepth]},
+             kept + offset_in_kept(*task / panels, columns.begin, 0), 0);
       }
     });
   });
 }
 
-PanelOperand::Reader::Reader(const PanelOperand& operand, const std::byte* kept, const Launch& launch, Scratch& scratch)
+PanelOperand::Reader::Reader(const PanelOperand& operand, const std::byte* kept, const Launch& launch,
+                             Scratch& scratch)
     : operand_(operand),
       runner_(operand.code_, launch, scratch),
       kept_(kept),
-      block_(scratch.take(kept != nullptr ? 0 : ceil_div(operand.form_.columns, operand.width_) * operand.panel_bytes(operand.form_.held_depth))) {}
+      block_(scratch.take(kept != nullptr ? 0
+                                          : ceil_div(operand.form_.columns, operand.width_) *
+                                                operand.panel_bytes(operand.form_.held_depth))) {}
 
 bool PanelOperand::Reader::holds(int64_t batch, Range columns, Range depth) const {
   return held_[0] == Range::only(batch) && held_[kRow] == columns && held_[kDepth].begin <= depth.begin &&
@@ -72,13 +77,15 @@ bool PanelOperand::Reader::holds(int64_t batch, Range columns, Range depth) cons
 simd::Panels PanelOperand::Reader::get(int64_t batch, Range columns, Range depth) {
   const int64_t width = operand_.width_;
   if (kept_ != nullptr)
-    return {kept_ + operand_.offset_in_kept(batch, columns.begin, depth.begin), operand_.sizes_[kDepth] * width, width};
+    return {kept_ + operand_.offset_in_kept(batch, columns.begin, depth.begin),
+            operand_.sizes_[kDepth] * width, width};
 
   const int64_t room = operand_.form_.held_depth;
   Range& held_depth = held_[kDepth];
   const bool is_held = holds(batch, columns, depth);
   if (!is_held) {
-    const bool extends = holds(batch, columns, {depth.begin, depth.begin}) && depth.end - held_depth.begin <= room;
+    const bool extends =
+        holds(batch, columns, {depth.begin, depth.begin}) && depth.end - held_depth.begin <= room;
     held_ = {Range::only(batch), columns, {extends ? held_depth.begin : depth.begin, depth.end}};
   }
   std::byte* const first = block_ + operand_.panel_bytes(depth.begin - held_depth.begin);
@@ -88,8 +95,10 @@ simd::Panels PanelOperand::Reader::get(int64_t batch, Range columns, Range depth
 
 void PanelOperand::Reader::foresee(int64_t batch, Range columns, Range depth, simd::Fetcher& fetcher) {
   if (kept_ != nullptr) {
-    fetcher.add(reinterpret_cast<intptr_t>(kept_) + operand_.offset_in_kept(batch, columns.begin, depth.begin),
-                operand_.panel_bytes(depth.size()), ceil_div(columns.size(), operand_.width_), operand_.panel_bytes(operand_.sizes_[kDepth]));
+    fetcher.add(
+        reinterpret_cast<intptr_t>(kept_) + operand_.offset_in_kept(batch, columns.begin, depth.begin),
+        operand_.panel_bytes(depth.size()),
+        {ceil_div(columns.size(), operand_.width_), operand_.panel_bytes(operand_.sizes_[kDepth])}, {});
   } else if (!holds(batch, columns, depth)) {
     runner_.foresee({Range::only(batch), columns, depth}, fetcher);
   }

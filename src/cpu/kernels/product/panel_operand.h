@@ -6,8 +6,9 @@
 
 namespace pumice::cpu {
 
-/// The operand of a product that is read as vectors, from a port of (batch, column, k). It is always packed: once
-/// and for all if it is weights that do not change, and otherwise a block at a time, by the thread that uses it.
+/// The operand of a product that is read as vectors, from a port of (batch, column, k). It is always packed:
+/// once and for all if it is weights that do not change, and otherwise a block at a time, by the thread that
+/// uses it.
 class PanelOperand {
  public:
   struct Form {
@@ -48,7 +49,8 @@ class PanelOperand {
   /// Of a packed copy with `depth` rows in each panel.
   int64_t panel_bytes(int64_t depth) const { return depth * width_ * size_of(form_.type); }
   int64_t offset_in_kept(int64_t batch, int64_t column, int64_t k) const;
-  void pack(PortRunner& runner, int64_t batch, Range columns, Range depth, std::byte* out, int64_t panel_depth) const;
+  void pack(PortRunner& runner, int64_t batch, Range columns, Range depth, std::byte* out,
+            int64_t panel_depth) const;
 
   Form form_;
   Dims sizes_;

@@ -5,7 +5,8 @@ namespace {
 
 /// Whether the port's first tensor has its nearest neighbours along k.
 bool runs_along_depth(const graph::Port& port) {
-  const auto tensor = std::ranges::find_if(port.accesses, [](const auto& access) { return access.view.storage != nullptr; });
+  const auto tensor =
+      std::ranges::find_if(port.accesses, [](const auto& access) { return access.view.storage != nullptr; });
   return tensor == port.accesses.end() || tensor->view.memory_order().back() >= port.first_dim(kDepth);
 }
 
@@ -16,7 +17,8 @@ const graph::Access* plain_read(const graph::Port& port) {
   const auto widens = [&](const graph::Instruction& step) {
     return step.op == graph::Op::Cast && step.type == arithmetic_type(read.type);
   };
-  const bool is_plain = read.op == graph::Op::Read && std::all_of(port.code.begin() + 1, port.code.end(), widens);
+  const bool is_plain =
+      read.op == graph::Op::Read && std::all_of(port.code.begin() + 1, port.code.end(), widens);
   return is_plain ? &port.accesses.front() : nullptr;
 }
 
@@ -32,10 +34,12 @@ graph::Port transposed(graph::Port port) {
 RowOperand::RowOperand(const graph::Port& port, const Form& form, Signature& signature)
     : form_(form),
       // An odd number of cache lines apart, rows fall in different sets.
-      strides_(runs_along_depth(port) ? Dims{0, round_up(form.depth, 16) | 16, 1} : Dims{0, 1, round_up(form.rows, 16) | 16}),
+      strides_(runs_along_depth(port) ? Dims{0, round_up(form.depth, 16) | 16, 1}
+                                      : Dims{0, 1, round_up(form.rows, 16) | 16}),
       code_(port, {.yields = {{form.type, strides_}}, .usual = {1, form.rows, form.depth}}, signature) {
   const graph::Access* const read = plain_read(port);
-  is_in_place_ = read != nullptr && read->view.dtype == form.type && (runs_along_depth(port) || !form.is_reused);
+  is_in_place_ =
+      read != nullptr && read->view.dtype == form.type && (runs_along_depth(port) || !form.is_reused);
 }
 
 RowOperand::Reader::Reader(const RowOperand& operand, const Launch& launch, Scratch& scratch)
@@ -49,9 +53,10 @@ RowOperand::Reader::Reader(const RowOperand& operand, const Launch& launch, Scra
     return;
   }
   const Dims& strides = operand.strides_;
-  base_ = scratch.take(std::max(operand.form_.rows * strides[kRow], operand.form_.depth * strides[kDepth]) * size_of(operand.form_.type));
-  for (int64_t row = 0; int64_t & offset : offsets_) offset = row++ * strides[kRow];
-  for (int64_t k = 0; int64_t & step : steps_) step = k++ * strides[kDepth];
+  base_ = scratch.take(std::max(operand.form_.rows * strides[kRow], operand.form_.depth * strides[kDepth]) *
+                       size_of(operand.form_.type));
+  for (int64_t row = 0; int64_t& offset : offsets_) offset = row++ * strides[kRow];
+  for (int64_t k = 0; int64_t& step : steps_) step = k++ * strides[kDepth];
 }
 
 void RowOperand::Reader::list_offsets(int axis, Range range, int64_t* out) const {

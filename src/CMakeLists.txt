@@ -54,8 +54,8 @@ pumice_layer(vulkan USES base graph backend
   SOURCES compiler.cpp)
 
 pumice_layer(cpu/simd USES base graph
-  SOURCES depthwise.cpp folds.cpp functions.cpp instructions.cpp machine.cpp memory.cpp multiply.cpp random.cpp
-          softmax.cpp winograd.cpp
+  SOURCES depthwise.cpp folds.cpp functions.cpp instructions.cpp machine.cpp matrix_units.cpp memory.cpp
+          multiply.cpp pairs.cpp random.cpp softmax.cpp winograd.cpp
   LIBRARIES hwy::hwy)
 # Each of these files includes itself, once for each instruction set.
 set_target_properties(pumice_cpu_simd PROPERTIES UNITY_BUILD OFF)
@@ -86,7 +86,7 @@ pumice_layer(devices USES base backend runtime vulkan cpu
 
 pumice_layer(ops USES base graph backend runtime
   SOURCES attention.cpp batch_norm.cpp convolution.cpp correlation.cpp correlation_method.cpp indexing.cpp
-          layer_norm.cpp loss.cpp loss_scaling.cpp map.cpp matmul.cpp pooling.cpp random.cpp reduction.cpp scan.cpp
+          layer_norm.cpp loss.cpp loss_scaling.cpp map.cpp matmul.cpp optimizers.cpp pooling.cpp random.cpp reduction.cpp scan.cpp
           sliding.cpp softmax.cpp sort.cpp special_functions.cpp winograd.cpp)
 
 pumice_layer(tile USES base graph ops

@@ -6,6 +6,7 @@
 #include <sys/sysctl.h>
 #else
 #include <sched.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 #endif
 
@@ -61,6 +62,26 @@ Quota read_quota(const std::filesystem::path& membership, const std::filesystem:
   }
   return quota;
 }
+
+#if defined(__linux__) && defined(__x86_64__)
+
+// Older headers lack these.
+constexpr int kGetOfferedState = 0x1021;
+constexpr int kRequestState = 0x1023;
+constexpr int kTileData = 18;
+
+bool offers_matrix_registers() {
+  uint64_t offered = 0;
+  return syscall(SYS_arch_prctl, kGetOfferedState, &offered) == 0 && (offered >> kTileData & 1) != 0;
+}
+bool enable_matrix_registers() { return syscall(SYS_arch_prctl, kRequestState, kTileData) == 0; }
+
+#else
+
+bool offers_matrix_registers() { return false; }
+bool enable_matrix_registers() { return false; }
+
+#endif
 
 #if defined(_WIN32)
 

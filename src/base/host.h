@@ -21,6 +21,10 @@ struct Host {
 
 Host describe_host();
 
+/// Linux lets a process use the registers of Intel's AMX only once it has asked.
+bool offers_matrix_registers();
+bool enable_matrix_registers();
+
 /// What Linux's control groups allow a process.
 struct Quota {
   std::optional<int> cores;

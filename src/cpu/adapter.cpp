@@ -62,7 +62,10 @@ Adapter::Adapter() {
       .writes_narrow_elements_whole = true,
       .attention = true,
       .attention_gradients = true,
-      .cached_convolutions = backend::CachedConvolutions{.tile_point_cost = 12, .filter_point_cost = 20},
+      .cached_convolutions =
+          backend::CachedConvolutions{.tile_point_cost = 12,
+                                      .filter_point_cost = 20,
+                                      .has_faster_bfloat16 = simd::has_chosen_matrix_units()},
       .prefers_padded_copies = true,
       .index_bits = 31,
       .runs_in_order = true,

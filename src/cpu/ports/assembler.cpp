@@ -122,7 +122,7 @@ class Assembler {
       if (port_.urgent[cursor]) dense(current_);
     } else if (!track.roams && track.type == DType::BF16 && stride == 1) {
       load(current_, {.code = Code::LoadBfloat16, .operands = {cursor}});
-    } else if (geometry_.transposes(track)) {
+    } else if (geometry_.transposes(track) && size_of(track.type) == 4) {
       load(current_, {.code = Code::LoadTransposed, .operands = {cursor}, .lane_stride = stride});
     } else {
       call(at_track(instruction, simd::read_routine(track.type)));

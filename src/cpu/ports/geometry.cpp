@@ -18,7 +18,8 @@ double cost_of(const Track& track, int lane_dim, bool is_turned) {
 bool Geometry::can_turn(const Track& track, int lane_dim, int dim) {
   const int64_t stride = track.element_stride(lane_dim);
   return track.source != Track::Source::Index && !track.writes && !track.roams && !track.reaches_far &&
-         size_of(track.type) == 4 && stride != 0 && stride != 1 && track.element_stride(dim) == 1;
+         (size_of(track.type) == 4 || size_of(track.type) == 2) && stride != 0 && stride != 1 &&
+         track.element_stride(dim) == 1;
 }
 
 Geometry::Geometry(const graph::Port& port, const Dims& usual, std::vector<Track>& tracks) {

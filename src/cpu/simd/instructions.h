@@ -15,5 +15,8 @@ std::string_view choose_instructions(const std::string& wanted);
 
 /// Whether the chosen set multiplies bfloat16 as it is stored.
 bool has_bfloat16_products();
+bool has_chosen_matrix_units();
+/// Whether the system has also allowed them, which this asks of it.
+bool uses_matrix_units();
 
 }  // namespace pumice::cpu::simd

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <utility>
 
 #include "cpu/simd/steps.h"
 #include "cpu/simd/targets.h"
@@ -136,8 +137,48 @@ void read_runs(const Step& step, const Strip& given) {
   }
 }
 
+/// Eight vectors of two-byte elements that lie side by side from one vector to the next, turned as four of
+/// pairs.
+template <DType kType>
+void read_turned(const Step& step, const Strip& strip) {
+  const auto* const first = strip.at<const Stored<kType>>(step.operands[0]);
+  const int64_t stride = step.lane_stride;
+  const int lanes = strip.lanes;
+  float* out = strip.at<float>(step.result);
+  Floats pairs[4];
+  if (lanes == kLanes) {
+    load_transposed([&](int lane)
+                        PUMICE_INLINED { return reinterpret_cast<const float*>(first + lane * stride); },
+                    pairs);
+  } else {
+    load_transposed(
+        [&](int lane) PUMICE_INLINED {
+          return reinterpret_cast<const float*>(first + (lane < lanes ? lane * stride : 0));
+        },
+        pairs);
+  }
+  const auto store = [&](Vector<uint32_t> high_halves) PUMICE_INLINED {
+    const auto halves = hn::TruncateTo(kHalves, hn::ShiftRight<16>(high_halves));
+    hn::Store(kType == DType::BF16 ? hn::BitCast(kFloats, high_halves)
+                                   : widen<kType>(hn::BitCast(StoredTag<kType>(), halves)),
+              kFloats, std::exchange(out, out + kLanes));
+  };
+  PUMICE_UNROLLED
+  for (const Floats& pair : pairs) {
+    store(hn::ShiftLeft<16>(hn::BitCast(kWords, pair)));
+    store(hn::And(hn::BitCast(kWords, pair), hn::Set(kWords, 0xffff0000)));
+  }
+}
+
 template <DType kType>
 void read(const Step& given_step, const Strip& given) {
+  if constexpr (kHasVectors<kType> && size_of(kType) == 2) {
+    if (given.cursors[given_step.operands[0]].vector_step == 2 && given.vectors == kStripVectors &&
+        given.lanes == given.lanes_in_last && given_step.guard == Varies::Absent &&
+        given_step.shift == Varies::Absent) {
+      return read_turned<kType>(given_step, given);
+    }
+  }
   if constexpr (kHasVectors<kType>) {
     if (given_step.lane_stride == 1 && given_step.guard != Varies::ByLane &&
         given_step.shift != Varies::ByLane && !given_step.has_wide_shift)

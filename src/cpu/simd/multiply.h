@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+#include "base/dims.h"
 #include "base/dtype.h"
 #include "cpu/simd/fetcher.h"
 
@@ -38,16 +39,30 @@ struct Block {
   bool accumulates = false;
 };
 
-/// The microkernels for one arithmetic type.
+/// The microkernels for one type of operand.
 struct Multiplier {
   void (*multiply)(const Block& block, Fetcher& fetcher);
+  /// What operands are packed as. If that has 16 bits, each element of a Block is a pair of neighbours along
+  /// k, and its depth counts those.
+  DType packed;
   int64_t vector_width;
   int64_t panel_width;
   /// The rows that the widest microkernel takes.
   int64_t tile_rows;
+  /// Operands are padded with zeros to a multiple of this much of k.
+  int64_t depth_granule;
+  /// Roughly the multiply-adds that it does in a cycle.
+  int64_t speed;
+  /// It may read and write rows up to a multiple of this, and needs its rows evenly spaced if that is not 1.
+  int64_t row_granule = 1;
+
+  bool takes_pairs() const { return size_of(packed) == 2; }
+  DType sums() const { return arithmetic_type(packed); }
+  /// The elements that `depth` of k makes.
+  int64_t steps_in(int64_t depth) const { return takes_pairs() ? round_up(depth, depth_granule) / 2 : depth; }
 };
 
-Multiplier multiplier(DType type);
+Multiplier multiplier(DType operands);
 
 /// Does `rounds` of multiply-adds that touch no memory, and gives how many floating-point operations that
 /// was.

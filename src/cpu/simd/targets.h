@@ -4,10 +4,12 @@
 
 #include <hwy/detect_compiler_arch.h>
 
-// The two kinds of AVX-512 after the first add only dot products, so one file alone asks for them. Older
-// releases of Highway have no name for the second.
+// Zen 4 and Sapphire Rapids, which older releases of Highway have no names for.
+#define PUMICE_AVX512_BFLOAT16 (HWY_AVX3_DL >> 1 | HWY_AVX3_DL >> 3)
+
+// The later kinds of AVX-512 add only dot products, so one file alone asks for them.
 #ifdef PUMICE_DOT_PRODUCTS
-#define PUMICE_AVX512_KINDS (HWY_AVX3 | HWY_AVX3_DL | HWY_AVX3_DL >> 1)
+#define PUMICE_AVX512_KINDS (HWY_AVX3 | HWY_AVX3_DL | PUMICE_AVX512_BFLOAT16)
 #define HWY_WANT_AVX3_DL
 #else
 #define PUMICE_AVX512_KINDS HWY_AVX3

@@ -9,7 +9,6 @@ from pumice.torch.composed import (  # noqa: F401 (importing them registers thei
     indexing,
     layers,
     losses,
-    optimizers,
     ordering,
     pooling,
     resampling,

@@ -24,7 +24,7 @@ inline float* take_zeroed(Scratch& scratch, int64_t count) {
 
 /// An operand of (batch, row, k), read a tile at a time.
 inline RowOperand row_operand(const graph::Port& port, int64_t rows, int64_t depth, Signature& signature) {
-  return {port, {DType::F32, rows, std::min(depth, kLongestRun), false}, signature};
+  return {port, {simd::multiplier(DType::F32), rows, std::min(depth, kLongestRun), false}, signature};
 }
 
 class Products {

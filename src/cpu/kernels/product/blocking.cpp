@@ -3,21 +3,24 @@
 namespace pumice::cpu {
 
 Blocking::Blocking(int64_t batch_count, int64_t row_count, int64_t column_count, int64_t depth_count,
-                   DType type, const Processor& processor)
+                   const simd::Multiplier& multiplier, const Processor& processor)
     : batches(batch_count), rows{0, row_count}, columns{0, column_count}, depth{0, depth_count} {
   // A little over the limit is better than a short second run.
-  run = depth.end <= kLongestRun + kLongestRun / 4 ? depth.end : even_length(depth.end, kLongestRun, 16);
+  const int64_t longest = multiplier.takes_pairs() ? 2 * kLongestRun : kLongestRun;
+  run = depth.end <= longest + longest / 4
+            ? depth.end
+            : even_length(depth.end, longest, multiplier.takes_pairs() ? 32 : 16);
   const int64_t runs = ceil_div(depth.end, run);
   const int64_t patches = batches * ceil_div(rows.end, 96) * ceil_div(columns.end, 96);
   const int64_t wanted_slices = patches > 8 ? 1 : std::max<int64_t>(std::min(runs / 2, 32 / patches), 1);
   slice_length = ceil_div(runs, wanted_slices) * run;
   slices = ceil_div(depth.end, slice_length);
 
-  const simd::Multiplier multiplier = simd::multiplier(type);
   const int64_t panel = multiplier.panel_width;
   // The packed columns, the sums, and what is being fetched each take about a quarter of the cache.
-  const int64_t quarter = processor.cache_bytes / 4 / size_of(type);
-  int64_t most_columns = std::min<int64_t>(quarter / run, 256);
+  const int64_t quarter = processor.cache_bytes / 4 / size_of(multiplier.sums());
+  int64_t most_columns =
+      std::min<int64_t>(quarter / multiplier.steps_in(run), multiplier.takes_pairs() ? 512 : 256);
   int64_t most_rows =
       slice_length > run ? quarter / std::min(most_columns, round_up(columns.end, 16)) : rows.end;
   const auto divide = [&] {
@@ -25,7 +28,7 @@ Blocking::Blocking(int64_t batch_count, int64_t row_count, int64_t column_count,
     block_rows = even_length(rows.end, most_rows, multiplier.tile_rows);
     column_blocks = ceil_div(columns.end, block_columns);
     row_blocks = ceil_div(rows.end, block_rows);
-    held_depth = slice_length * block_columns <= 2 * quarter ? slice_length : run;
+    held_depth = multiplier.steps_in(slice_length) * block_columns <= 2 * quarter ? slice_length : run;
   };
   divide();
 
@@ -33,7 +36,7 @@ Blocking::Blocking(int64_t batch_count, int64_t row_count, int64_t column_count,
   constexpr int64_t kLeastMultiplyAdds = 1 << 19;
   while (processor.threads > 1 && tasks() < 6 * processor.threads &&
          block_rows * block_columns * slice_length > kLeastMultiplyAdds) {
-    const bool can_divide_rows = block_rows >= 48;
+    const bool can_divide_rows = block_rows >= std::max<int64_t>(48, 2 * multiplier.tile_rows);
     if (block_columns > panel &&
         (!can_divide_rows || block_rows < (held_depth > run || runs == 1 ? 2 : 4) * block_columns)) {
       most_columns = block_columns - panel;
@@ -44,7 +47,7 @@ Blocking::Blocking(int64_t batch_count, int64_t row_count, int64_t column_count,
     }
     divide();
   }
-  strip_rows = std::min(block_rows, block_rows <= 64 ? block_rows : 48);
+  strip_rows = block_rows <= 64 ? block_rows : round_up(48, multiplier.tile_rows);
 }
 
 Blocking::Task Blocking::task(int64_t index) const {

@@ -12,8 +12,8 @@ inline constexpr int64_t kLongestRun = 256;
 /// How a product is divided. Only `run` and `slice_length` bear on the order of its sums, and they depend on
 /// nothing but the sizes, whichever operand gives the rows.
 struct Blocking {
-  Blocking(int64_t batch_count, int64_t row_count, int64_t column_count, int64_t depth_count, DType type,
-           const Processor& processor);
+  Blocking(int64_t batch_count, int64_t row_count, int64_t column_count, int64_t depth_count,
+           const simd::Multiplier& multiplier, const Processor& processor);
 
   /// One thread's work at a time.
   struct Task {

@@ -16,12 +16,15 @@ class MatmulKernel final : public Kernel {
   /// The rows are those of `a`.
   MatmulKernel(const graph::Matmul::Ports& ports, Lowering to)
       : type_(yield_type(ports.a)),
-        multiplier_(simd::multiplier(type_)),
+        multiplier_(
+            simd::multiplier(operand_type(ports.a) == operand_type(ports.b) ? operand_type(ports.a) : type_)),
         blocking_(ports.store.axis_size(0), ports.store.axis_size(1), ports.store.axis_size(2),
-                  ports.a.axis_size(2), type_, to.processor),
+                  ports.a.axis_size(2), multiplier_, to.processor),
         pitch_(round_up(std::min(blocking_.block_columns, blocking_.columns.end), 16) | 16),
-        a_(ports.a, {type_, blocking_.strip_rows, blocking_.run, blocking_.columns.end > 64}, to.signature),
-        b_(ports.b, {type_, blocking_.block_columns, blocking_.run, blocking_.held_depth}, to.signature),
+        a_(ports.a, {multiplier_, blocking_.strip_rows, blocking_.run, blocking_.columns.end > 64},
+           to.signature),
+        b_(ports.b, {multiplier_, blocking_.block_columns, blocking_.run, blocking_.held_depth},
+           to.signature),
         store_(
             ports.store,
             {.given = {{type_, {0, pitch_, 1}}}, .usual = {1, blocking_.strip_rows, blocking_.block_columns}},
@@ -35,7 +38,9 @@ class MatmulKernel final : public Kernel {
     const int64_t depth = blocking_.depth.end;
     const int64_t vectors = ceil_div(blocking_.columns.end, multiplier_.vector_width);
     // A lone vector needs a load for each multiplication.
-    const int64_t multiplying = rows * depth * (4 * vectors + (vectors % 4 == 1 ? 1 : 0)) / 8;
+    const int64_t quarters = 4 * vectors + (vectors % 4 == 1 ? 1 : 0);
+    const int64_t multiplying = round_up(rows, multiplier_.row_granule) * depth * quarters *
+                                multiplier_.vector_width / (4 * multiplier_.speed);
     return multiplying + a_.cycles(rows * depth) * blocking_.column_blocks +
            b_.cycles(blocking_.batches * blocking_.columns.end * depth) +
            store_.cycles(rows * blocking_.columns.end);
@@ -94,9 +99,10 @@ class MatmulKernel final : public Kernel {
           if (stores) store_.foresee(region, fetcher_);
           fetcher_.defer(next_panel_lines * (task.rows.end - rows.end) / task.rows.size());
           std::byte* const strip = sums + (has_one_run_ ? 0 : kernel_.sums_bytes(row - task.rows.begin));
-          kernel_.multiplier_.multiply({a_.get(task.batch, rows, depth), panels, strip, kernel_.pitch_,
-                                        rows.size(), task.columns.size(), depth.size(), k > task.depth.begin},
-                                       fetcher_);
+          kernel_.multiplier_.multiply(
+              {a_.get(task.batch, rows, depth), panels, strip, kernel_.pitch_, rows.size(),
+               task.columns.size(), kernel_.multiplier_.steps_in(depth.size()), k > task.depth.begin},
+              fetcher_);
           if (stores) store_(region, strip);
         }
       }

@@ -12,7 +12,7 @@ namespace pumice::cpu {
 class PanelOperand {
  public:
   struct Form {
-    DType type;
+    simd::Multiplier multiplier;
     /// The most that one block has.
     int64_t columns;
     int64_t depth;
@@ -34,6 +34,8 @@ class PanelOperand {
     /// `columns` begins at a multiple of the panels' width. Valid until the next call.
     simd::Panels get(int64_t batch, Range columns, Range depth);
     void foresee(int64_t batch, Range columns, Range depth, simd::Fetcher& fetcher);
+    /// Packs panels that have room for `panel_depth`.
+    void pack(int64_t batch, Range columns, Range depth, std::byte* out, int64_t panel_depth);
 
    private:
     bool holds(int64_t batch, Range columns, Range depth) const;
@@ -42,15 +44,17 @@ class PanelOperand {
     PortRunner runner_;
     const std::byte* kept_;
     std::byte* block_;
+    /// Values on their way to being paired.
+    std::byte* unpaired_;
     Region held_{Range{0, 0}};
   };
 
  private:
   /// Of a packed copy with `depth` rows in each panel.
-  int64_t panel_bytes(int64_t depth) const { return depth * width_ * size_of(form_.type); }
+  int64_t panel_bytes(int64_t depth) const {
+    return form_.multiplier.steps_in(depth) * width_ * size_of(form_.multiplier.sums());
+  }
   int64_t offset_in_kept(int64_t batch, int64_t column, int64_t k) const;
-  void pack(PortRunner& runner, int64_t batch, Range columns, Range depth, std::byte* out,
-            int64_t panel_depth) const;
 
   Form form_;
   Dims sizes_;

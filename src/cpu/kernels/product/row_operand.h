@@ -12,6 +12,9 @@ inline constexpr int kDepth = 2;
 /// The access that `port` yields as it is, if that is all that it does.
 const graph::Access* plain_read(const graph::Port& port);
 
+/// The narrowest type that holds what `port` yields.
+DType operand_type(const graph::Port& port);
+
 /// `port`, with its second and third axes swapped.
 graph::Port transposed(graph::Port port);
 
@@ -20,7 +23,7 @@ graph::Port transposed(graph::Port port);
 class RowOperand {
  public:
   struct Form {
-    DType type;
+    simd::Multiplier multiplier;
     /// The most that one block has.
     int64_t rows;
     int64_t depth;
@@ -58,7 +61,7 @@ class RowOperand {
 
  private:
   Form form_;
-  /// Of the packed block.
+  /// Of the packed block, in the type that it is packed as.
   Dims strides_;
   PortCode code_;
   bool is_in_place_;

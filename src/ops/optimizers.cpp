@@ -1,0 +1,131 @@
+#include "ops/optimizers.h"
+
+#include <cmath>
+
+#include "base/check.h"
+
+namespace pumice::ops {
+namespace {
+
+/// One element's step.
+class Update {
+ public:
+  Update(Expression& at, std::string_view name, const Descent& descent)
+      : at_(at), name_(name), descent_(descent), type_(arithmetic_type(descent.parameter.dtype)) {
+    require(is_float(type_), "{}: expected floats, but got {}", name, name_of(descent.parameter.dtype));
+  }
+
+  Value number(double value) const { return at_.argument(value, type_); }
+  Value scalar(const View& view) const { return at_.read(view).to(type_); }
+  Value read(const View& view) const {
+    require_shape(name_, "each of a parameter's tensors", view, descent_.parameter.shape);
+    return scalar(view);
+  }
+  Value rate() const {
+    const auto* const view = std::get_if<View>(&descent_.learning_rate);
+    return view != nullptr ? scalar(*view) : number(std::get<double>(descent_.learning_rate));
+  }
+
+  Value gradient() const {
+    Value gradient = read(descent_.gradient);
+    if (descent_.gradient_scale) {
+      gradient = (gradient / scalar(*descent_.gradient_scale)).to(descent_.gradient.dtype);
+      at_.write(descent_.gradient, gradient);
+    }
+    return descent_.maximises ? -gradient : gradient;
+  }
+  Value decayed_gradient(Value parameter) const {
+    const Value plain = gradient();
+    return descent_.weight_decay != 0 ? plain + parameter * number(descent_.weight_decay) : plain;
+  }
+
+  /// Moves `from` towards `to`, keeping `decay` of the gap.
+  Value average(Value from, Value to, double decay) const {
+    const Value gap = to - from;
+    return decay > 0.5 ? from + gap * number(1 - decay) : to - gap * number(decay);
+  }
+  /// 1 - decay ** count, without the cancellation.
+  Value bias_correction(double decay, Value count) const { return -expm1(count * number(std::log(decay))); }
+
+  Value commit(const View& view, Value old, Value value) const {
+    at_.write(view, descent_.overflowed ? where(at_.read(*descent_.overflowed) != 0, old, value) : value);
+    return value;
+  }
+
+ private:
+  Expression& at_;
+  std::string_view name_;
+  const Descent& descent_;
+  DType type_;
+};
+
+/// Moves each element of the parameter to `step(update, old)`.
+template <class Step>
+void update_each(Stream& stream, std::string_view name, const Descent& descent, Step step) {
+  for_each(stream, name, descent.parameter, [&](Expression& at) {
+    const Update update(at, name, descent);
+    const Value old = update.read(descent.parameter);
+    update.commit(descent.parameter, old, step(update, old));
+  });
+}
+
+}  // namespace
+
+void descend(Stream& stream, const Descent& descent, const Sgd& sgd) {
+  update_each(stream, "sgd", descent, [&](const Update& update, Value parameter) {
+    Value direction = update.decayed_gradient(parameter);
+    if (sgd.velocity) {
+      const Value old = sgd.is_first_step ? update.number(0) : update.read(*sgd.velocity);
+      Value velocity = direction;
+      if (!sgd.is_first_step) {
+        const Value kept = old * update.number(sgd.momentum);
+        velocity = kept + (sgd.dampening != 0 ? direction * update.number(1 - sgd.dampening) : direction);
+      }
+      update.commit(*sgd.velocity, old, velocity);
+      direction = sgd.nesterov ? direction + velocity * update.number(sgd.momentum) : velocity;
+    }
+    return parameter - direction * update.rate();
+  });
+}
+
+void descend(Stream& stream, const Descent& descent, const Adam& adam) {
+  update_each(stream, "adam", descent, [&](const Update& update, Value parameter) {
+    const Value count = update.scalar(adam.count);
+    const Value rate = update.rate();
+    const Value step_size = rate / update.bias_correction(adam.mean_decay, count);
+    const Value spread_scale = 1 / sqrt(update.bias_correction(adam.square_decay, count));
+
+    const Value gradient =
+        adam.decouples_weight_decay ? update.gradient() : update.decayed_gradient(parameter);
+    const auto accumulate = [&](const View& view, Value latest, double decay) {
+      const Value old = update.read(view);
+      return update.commit(view, old, update.average(old, latest, decay));
+    };
+    const Value mean = accumulate(adam.mean, gradient, adam.mean_decay);
+    Value square = accumulate(adam.square, gradient * gradient, adam.square_decay);
+    if (adam.largest_square) {
+      const Value old = update.read(*adam.largest_square);
+      square = update.commit(*adam.largest_square, old, max(square, old));
+    }
+    const Value root = sqrt(square) * spread_scale;
+    const Value spread = root + update.number(adam.epsilon);
+    const Value change = mean / spread * step_size;
+    if (adam.decouples_weight_decay && descent.weight_decay != 0)
+      parameter = parameter * (1 - rate * update.number(descent.weight_decay));
+    return parameter - change;
+  });
+}
+
+void descend(Stream& stream, const Descent& descent, const Adagrad& adagrad) {
+  update_each(stream, "adagrad", descent, [&](const Update& update, Value parameter) {
+    const Value earlier_steps = update.scalar(adagrad.count) - 1;
+    const Value slowing = 1 + earlier_steps * update.number(adagrad.rate_decay);
+    const Value rate = update.rate() / slowing;
+    const Value gradient = update.decayed_gradient(parameter);
+    const Value old = update.read(adagrad.sum);
+    const Value root = sqrt(update.commit(adagrad.sum, old, old + gradient * gradient));
+    return parameter - gradient / (root + update.number(adagrad.epsilon)) * rate;
+  });
+}
+
+}  // namespace pumice::ops

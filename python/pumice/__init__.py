@@ -1,4 +1,4 @@
-"""Deep learning on any GPU, through Vulkan.
+"""Deep learning on any GPU, through Vulkan, and on the CPU.
 
 Importing this package starts nothing and registers nothing. `import pumice.torch` adds the PyTorch device.
 """

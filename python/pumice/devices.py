@@ -1,4 +1,4 @@
-"""What Vulkan's drivers offer, and which of it this process uses."""
+"""The devices that Vulkan's drivers offer, the CPU, and which of them this process uses."""
 
 from dataclasses import dataclass
 
@@ -8,17 +8,21 @@ from pumice import _core
 @dataclass(frozen=True)
 class DeviceInfo:
     index: int
-    """Its position in the drivers' list, which is what PUMICE_DEVICE takes."""
+    """Its position in `discovered()`, which is what PUMICE_DEVICE takes."""
     name: str
     kind: str
+    """A kind of GPU, "software" for a Vulkan driver that runs on the processor, or "cpu"."""
     vendor: str
     driver: str
+    """For the CPU, the instruction set."""
     vulkan_version: str
+    """Empty for the CPU."""
     total_memory: int
     largest_tensor: int
     """The driver's limit on one allocation, in bytes."""
     unified_memory: bool
     compute_units: int
+    """For the CPU, its threads."""
     storage_8bit: bool
     storage_16bit: bool
     float64: bool
@@ -30,10 +34,22 @@ class DeviceInfo:
     problem: str | None
     """Why it cannot be used."""
 
+    @property
+    def is_gpu(self) -> bool:
+        return self.kind not in ("software", "cpu")
+
+    @property
+    def is_vulkan(self) -> bool:
+        return self.kind != "cpu"
+
 
 def discovered() -> list[DeviceInfo]:
-    """Every device that a driver lists, usable or not."""
+    """Every device that a driver lists, usable or not, and then the CPU."""
     return [DeviceInfo(**fields) for fields in _core.adapters()]
+
+
+def usable_vulkan(devices: list[DeviceInfo]) -> list[DeviceInfo]:
+    return [device for device in devices if device.is_vulkan and not device.problem]
 
 
 def in_use() -> list[DeviceInfo]:

@@ -8,7 +8,7 @@ from pumice.cli import bench, devices, profile, run, setup, tune
 
 
 def command_parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="pumice", description="Deep learning on any GPU, through Vulkan.")
+    parser = argparse.ArgumentParser(prog="pumice", description="Deep learning on any GPU, and on the CPU.")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     setup.configure(
         commands.add_parser("setup", help="choose a default device, check it and save the choice")

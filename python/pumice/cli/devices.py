@@ -11,7 +11,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from pumice import _core
-from pumice.devices import DeviceInfo, discovered, in_use
+from pumice.devices import DeviceInfo, discovered, in_use, usable_vulkan
 
 Names = dict[int, list[str]]
 
@@ -40,14 +40,19 @@ def run(options: argparse.Namespace) -> int:
     if options.json:
         rows = [dataclasses.asdict(device) | {"used_as": names[device.index]} for device in devices]
         print(json.dumps(rows, indent=2))
-    elif devices:
+    else:
         Console().print(tabulate(devices, names))
-        if not _core.is_built_with_matrix_units():
+        if usable_vulkan(devices) and not _core.is_built_with_matrix_units():
             print("This build cannot use matrix units, because its Vulkan headers were too old.")
-    if any(names.values()):
-        return 0
-    print(_core.explain_absence(), file=sys.stderr)
-    return 1
+    if not usable_vulkan(devices):
+        print(_core.explain_absence(), file=sys.stderr)
+    return 0 if any(names.values()) else 1
+
+
+def describe_driver(device: DeviceInfo) -> str:
+    if device.is_vulkan:
+        return f"{device.driver} (Vulkan {device.vulkan_version})".strip()
+    return f"{device.driver}, {device.compute_units} thread{'s' * (device.compute_units > 1)}"
 
 
 def tabulate(devices: list[DeviceInfo], names: Names) -> Table:
@@ -68,7 +73,7 @@ def tabulate(devices: list[DeviceInfo], names: Names) -> Table:
             Text(device.name),
             device.kind,
             f"{device.total_memory / 2**30:.1f} GiB",
-            Text(f"{device.driver} (Vulkan {device.vulkan_version})".strip()),
+            Text(describe_driver(device)),
             Text(f"cannot be used: {device.problem}", "red") if device.problem else status,
         )
     return table

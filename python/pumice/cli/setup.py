@@ -12,7 +12,8 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from pumice import _core
-from pumice.devices import DeviceInfo, chosen_by, discovered, in_use
+from pumice.cli.devices import describe_driver
+from pumice.devices import DeviceInfo, chosen_by, discovered, in_use, usable_vulkan
 from pumice.setup.advice import what_to_install
 
 
@@ -22,7 +23,7 @@ class YesOrNo(Confirm):
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--device", help="the device's number in the list, or part of its name")
+    parser.add_argument("--device", help="the device's number in the list, part of its name, or cpu")
     parser.add_argument(
         "--yes", "-y", action="store_true", help="ask nothing, and save the choice if it passes"
     )
@@ -52,10 +53,13 @@ def set_up(console: Console, options: argparse.Namespace, may_ask: bool) -> None
     for outcome in outcomes:
         console.print(f"  {outcome}", style="green" if outcome.passed else "red", soft_wrap=True)
     if not all(outcome.passed for outcome in outcomes):
+        remedy = "Update its driver. If that does not help," if device.is_vulkan else "Please"
         raise RuntimeError(
-            "the device failed a check, so nothing was saved. Update its driver. If that does not help, "
+            f"the device failed a check, so nothing was saved. {remedy} "
             "report it with the output of `pumice devices --report`"
         )
+    if device.kind == "software":
+        console.print("The CPU device is faster than a software driver: pumice setup --device cpu")
 
     question = Text(f"Save it as the default, in {_core.settings_file()}?")
     if options.yes or (may_ask and YesOrNo.ask(question, default=True, console=console)):
@@ -65,14 +69,13 @@ def set_up(console: Console, options: argparse.Namespace, may_ask: bool) -> None
 
 
 def show_devices(console: Console) -> None:
-    if devices := discovered():
-        console.print(tabulate(devices))
-    usable = [device for device in devices if not device.problem]
-    if not usable:
-        raise RuntimeError(f"{cause_in(_core.explain_absence())}\n{what_to_install()}")
-    if all(device.kind == "software" for device in usable):
+    devices = discovered()
+    console.print(tabulate(devices))
+    if not usable_vulkan(devices):
+        console.print(cause_in(_core.explain_absence()), soft_wrap=True)
+    if not any(device.is_gpu for device in usable_vulkan(devices)):
         console.print(
-            f"No GPU was found. A software device works, but slowly.\n{what_to_install()}\n", soft_wrap=True
+            f"No GPU was found. Pumice works on the CPU too.\n{what_to_install()}\n", soft_wrap=True
         )
 
 
@@ -84,7 +87,8 @@ def cause_in(message: str) -> str:
 def current_choice() -> tuple[list[DeviceInfo], str]:
     """The devices in use. If the settings name one that is gone, the default ones, and why."""
     try:
-        return in_use(), ""
+        # PUMICE_EMULATE leaves none if there is no Vulkan device.
+        return in_use() or chosen_by(None), ""
     except RuntimeError as error:
         return chosen_by(None), cause_in(str(error))
 
@@ -103,8 +107,10 @@ def choose(console: Console, may_ask: bool) -> DeviceInfo:
 
 def lasting_name(device: DeviceInfo) -> str:
     """A number can change with the hardware, and the end of a name, in brackets, with the driver."""
+    # The CPU answers only to the start of its name, whose rest may hold its integrated GPU's.
+    rivals = [other for other in discovered() if other.is_vulkan and other.index != device.index]
     for name in re.split(r" \(|,", device.name)[0], device.name:
-        if sum(name.lower() in other.name.lower() for other in discovered()) == 1:
+        if not any(name.lower() in other.name.lower() for other in rivals):
             return name
     return str(device.index)
 
@@ -112,15 +118,18 @@ def lasting_name(device: DeviceInfo) -> str:
 def save(console: Console, device: DeviceInfo) -> None:
     before, _ = current_choice()
     # The other GPUs stay in use, after it.
-    devices = [device, *(other for other in before if other.kind != "software")]
+    devices = [device, *(other for other in before if other.is_gpu)]
     _core.save_setting("device", ",".join(dict.fromkeys(map(lasting_name, devices))))
     console.print(f"Saved in {_core.settings_file()}", soft_wrap=True)
+    if not any(each.is_gpu for each in devices):
+        console.print("No GPU will be used, even a new one, until you run `pumice setup` again.")
     if os.environ.get("PUMICE_DEVICE", "").strip():
         console.print("PUMICE_DEVICE is set, and overrides the file until you unset it.", style="yellow")
 
 
 def fast_paths(device: DeviceInfo) -> str:
     paths = {
+        "bfloat16 products": not device.is_vulkan and _core.cpu_has_bfloat16(),
         "float16 matrix units": device.fast_matrix_units and device.float16_matrix,
         "bfloat16 matrix units": device.fast_matrix_units and device.bfloat16_matrix,
         "8-bit storage": device.storage_8bit,
@@ -146,7 +155,7 @@ def tabulate(devices: list[DeviceInfo]) -> Table:
             str(device.index),
             Text(f"{device.name}, {device.kind}"),
             f"{device.total_memory / 2**30:.1f} GiB",
-            Text(device.driver),
+            Text(device.driver if device.is_vulkan else describe_driver(device)),
             Text(f"cannot be used: {device.problem}", "red") if device.problem else fast_paths(device),
         )
     return table

@@ -67,6 +67,9 @@ def run(options: argparse.Namespace) -> int:
 
 def report(contests: list[Contest]) -> int:
     console = Console(markup=False, highlight=False)
+    if not contests:
+        console.print("This device has one kernel for each of these calls, so there is nothing to choose.")
+        return 0
     improved = [contest for contest in contests if contest.winner != contest.default]
     table = Table(
         Column("problem", overflow="fold"),

@@ -1,4 +1,4 @@
-"""The list of operations that ran on the CPU, printed when the program ends."""
+"""The list of operations that fell back to PyTorch's CPU, printed when the program ends."""
 
 import atexit
 import sys
@@ -10,7 +10,8 @@ def _report() -> None:
     counts = sorted(_torch.fallback_counts().items(), key=lambda item: -item[1])
     if counts:
         lines = [f"{count:>9} x {operation}\n" for operation, count in counts]
-        sys.stderr.write("pumice: these operations ran on the CPU, which is slow:\n" + "".join(lines))
+        title = "pumice: these operations ran on the CPU in PyTorch's own kernels, which costs copies:\n"
+        sys.stderr.write(title + "".join(lines))
 
 
 def report_at_exit() -> None:

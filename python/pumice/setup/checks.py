@@ -34,7 +34,7 @@ def _floats(*values: float) -> np.ndarray:
 
 
 def matmul() -> str:
-    side = 512 if in_use()[0].kind == "software" else 2048
+    side = {"software": 512, "cpu": 1024}.get(in_use()[0].kind, 2048)
     # Sums of small integers are exact in any order.
     a, b = np.random.default_rng(0).integers(-4, 5, (2, side, side)).astype(np.float32)
     multiply = tile.compile(MATMUL)

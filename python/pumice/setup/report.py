@@ -8,7 +8,7 @@ from importlib import metadata
 from pathlib import Path
 
 from pumice import _core, parts
-from pumice.devices import discovered, in_use
+from pumice.devices import discovered, in_use, usable_vulkan
 from pumice.setup.advice import distribution
 from pumice.setup.trial import try_out
 
@@ -19,7 +19,7 @@ _VARIABLES = ("PUMICE_", "VK_", "MESA_", "RADV_", "LP_", "MVK_", "KERAS_BACKEND"
 def _system() -> Iterator[str]:
     yield f"Pumice {_core.version}, {parts.describe()}"
     yield f"{platform.platform()} {distribution().get('PRETTY_NAME', '')}".strip()
-    yield f"{platform.machine()}, {os.cpu_count()} cores"
+    yield f"{platform.machine()}, {os.cpu_count()} cores, with {', '.join(_core.instruction_sets())}"
     yield f"Python {platform.python_version()}"
     for package in _PACKAGES:
         try:
@@ -41,8 +41,8 @@ def _settings() -> Iterator[str]:
 
 
 def _devices() -> Iterator[str]:
-    if not discovered():
-        yield _core.explain_absence()
+    if not usable_vulkan(discovered()):
+        yield from _core.explain_absence().splitlines()
     for device in discovered():
         fields = dataclasses.asdict(device)
         yield f"{fields.pop('index')}: {fields.pop('name')}"

@@ -6,7 +6,7 @@ import subprocess
 import sys
 from dataclasses import dataclass
 
-from pumice.devices import DeviceInfo
+from pumice.devices import DeviceInfo, discovered, usable_vulkan
 from pumice.setup.checks import CHECKS
 
 PATIENCE_SECONDS = 180
@@ -26,9 +26,11 @@ class Outcome:
 
 def try_out(device: DeviceInfo) -> list[Outcome]:
     """Stops at a check that ends the process."""
+    # If the CPU stood alone, PUMICE_EMULATE would put a Vulkan device in its place.
+    listed = [device] if device.is_vulkan else [device, *usable_vulkan(discovered())[:1]]
     with subprocess.Popen(
         [sys.executable, "-c", _RUN_CHECKS],
-        env=os.environ | {"PUMICE_DEVICE": str(device.index)},
+        env=os.environ | {"PUMICE_DEVICE": ",".join(str(each.index) for each in listed)},
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,

@@ -10,6 +10,7 @@ from typing import Any
 
 from pumice import _core
 from pumice._core import TileError
+from pumice.devices import in_use
 from pumice.tile import arrays
 
 __all__ = ["Function", "TileError", "compile"]
@@ -37,9 +38,20 @@ class Function:
         return outputs[0] if len(outputs) == 1 else tuple(outputs)
 
     def glsl(self, *values: object, **named: object) -> str:
-        """Runs the function, and gives the source of the kernels that these inputs lead to."""
+        """Runs the function, and gives the source of the kernels that these inputs lead to.
+
+        Only a Vulkan device has any, so on the CPU device this is an error.
+        """
         inputs = self._in_order(values, named)
-        return "\n".join(_library_for(inputs).glsl(self, inputs))
+        library = _library_for(inputs)
+        sources = library.glsl(self, inputs)
+        index = library.device_index(self, inputs)
+        if not in_use()[index].is_vulkan:
+            raise RuntimeError(
+                f"glsl needs a Vulkan device, but pumice:{index} is the CPU, which runs no GLSL. "
+                "Choose one with PUMICE_DEVICE, or set PUMICE_EMULATE=native to take the best one"
+            )
+        return "\n".join(sources)
 
     def __repr__(self) -> str:
         return f"<Tile function ({', '.join(self.inputs)}) -> ({', '.join(self.outputs)})>"

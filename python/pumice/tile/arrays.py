@@ -27,6 +27,10 @@ def glsl(function: Function, values: Sequence[object]) -> list[str]:
     return function.compiled.glsl(function.device, _host_inputs(values))
 
 
+def device_index(function: Function, _values: Sequence[object]) -> int:
+    return function.device
+
+
 def _bytes_of(array: np.ndarray) -> np.ndarray:
     return array.reshape(-1).view(np.uint8)
 

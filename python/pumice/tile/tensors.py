@@ -28,6 +28,10 @@ def glsl(function: Function, values: Sequence[object]) -> list[str]:
     return list(torch.ops.pumice.tile_glsl(function.source, _as_tensors(values)))
 
 
+def device_index(_function: Function, values: Sequence[object]) -> int:
+    return _device_of([value for value in values if isinstance(value, Tensor)]).index
+
+
 class Tile(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, function: Function, *inputs: Tensor) -> tuple[Tensor, ...]:

@@ -1,6 +1,7 @@
-"""Every test runs with no CPU fallback, on poisoned memory and under the validation layer."""
+"""Every test runs with no fallback, on poisoned memory and, on Vulkan, under the validation layer."""
 
 import os
+import subprocess
 import sys
 from pathlib import Path
 
@@ -23,11 +24,28 @@ pytest.register_assert_rewrite("harness", "memory_checks", "onnx_models", "onnx_
 
 
 def pytest_addoption(parser):
+    parser.addoption(
+        "--first",
+        choices=["cpu", "vulkan"],
+        default="cpu",
+        help="the back end that is pumice:0, on which the front ends' tests run (default: %(default)s)",
+    )
     parser.addoption("--data", type=Path, help="a folder with MNIST and CIFAR-10, for the conformance checks")
     parser.addoption("--samples", type=int, default=4, help="of each operator, in the conformance checks")
 
 
+def vulkan_index():
+    """Of the Vulkan device that the user chose, or else the best. Asking here would fix the settings."""
+    source = "from pumice.devices import *; print(usable_vulkan(in_use())[0].index)"
+    answer = subprocess.run([sys.executable, "-c", source], capture_output=True, text=True, check=False)
+    if answer.returncode != 0:
+        raise pytest.UsageError(f"the tests need a Vulkan device. See `pumice devices`.\n{answer.stderr}")
+    return answer.stdout.split()[-1]
+
+
 def pytest_configure(config):
+    vulkan = vulkan_index()
+    os.environ["PUMICE_DEVICE"] = f"cpu,{vulkan}" if config.getoption("--first") == "cpu" else f"{vulkan},cpu"
     config.pluginmanager.register(CoverageTable(config))
 
 

@@ -1,4 +1,4 @@
-"""Runs a function on every emulated device, and compares it with PyTorch's CPU in float64."""
+"""Runs a function on the CPU device and every emulated card, and compares it with PyTorch in float64."""
 
 import os
 import random
@@ -14,21 +14,63 @@ import torch
 
 import pumice.torch
 from pumice import _core
+from pumice.devices import in_use
 
 ROOT = Path(__file__).parents[1]
-PROFILES = ["native", *_core.emulation_profiles()]
-DEVICES = {name: torch.device("pumice", index) for index, name in enumerate(PROFILES)}
+_CARDS = ["vulkan", *_core.emulation_profiles()]
+NAMES = [*_CARDS, "cpu"] if in_use()[0].is_vulkan else ["cpu", *_CARDS]
+DEVICES = {name: torch.device("pumice", index) for index, name in enumerate(NAMES)}
 EVERY_DEVICE = list(DEVICES.values())
-NATIVE = DEVICES["native"]
+
+DEVICE = EVERY_DEVICE[0]
+"""What "pumice" means, and where the front ends are tested: the CPU device, unless `--first vulkan`."""
+CPU_DEVICE = DEVICES["cpu"]
+"""Pumice's own back end for the processor. PyTorch's CPU is the reference."""
+VULKAN = DEVICES["vulkan"]
+"""The Vulkan device with no emulation: a GPU if there is one, or else the software driver."""
+BOTH = [CPU_DEVICE, VULKAN]
 # The real device; one with staged copies and large tiles; and one with no narrow storage or float64.
-DISTINCT_DEVICES = [NATIVE, DEVICES["gtx1060"], DEVICES["wsl2"]]
+DISTINCT_CARDS = [VULKAN, DEVICES["gtx1060"], DEVICES["wsl2"]]
+DISTINCT_DEVICES = [CPU_DEVICE, *DISTINCT_CARDS]
+
+
+def name_of(device):
+    return NAMES[device.index]
+
+
+def on_each(devices):
+    """Runs a test once for each `device`."""
+    return pytest.mark.parametrize("device", devices, ids=name_of)
+
+
+on_both = on_each(BOTH)
+
+
+def alone(device):
+    """Settings that make `device` the only one of another process."""
+    if device == CPU_DEVICE:
+        return {"PUMICE_DEVICE": "cpu"}
+    chosen = {"PUMICE_DEVICE": in_use()[device.index].index}
+    return chosen if device == VULKAN else chosen | {"PUMICE_EMULATE": name_of(device)}
+
 
 SCRIPTS = ROOT / "tests" / "scripts"
 ENVIRONMENT = ROOT / ".dev" / "env"
 BUILD = ROOT / ".dev" / "build"
 MOCK_GPU_FOLDER = BUILD / "tests" / "mock_gpu"
-ON_MOCK_GPU = {"VK_ADD_LAYER_PATH": MOCK_GPU_FOLDER, "VK_INSTANCE_LAYERS": "VK_LAYER_PUMICE_mock_gpu"}
+ON_MOCK_GPU = alone(VULKAN) | {
+    "VK_ADD_LAYER_PATH": MOCK_GPU_FOLDER,
+    "VK_INSTANCE_LAYERS": "VK_LAYER_PUMICE_mock_gpu",
+}
 """Settings that put a process on the device that `tests/mock_gpu/mock_gpu.h` describes."""
+NO_DRIVER = {
+    "VK_DRIVER_FILES": ROOT / "tests" / "no-such-driver.json",
+    "VK_ADD_DRIVER_FILES": "",
+    "PUMICE_DEVICE": "",
+}
+"""Settings that leave a process with a Vulkan loader that finds nothing."""
+AS_HERE = {name: value for name, value in os.environ.items() if name.startswith("PUMICE_")}
+"""Settings that give a process this one's devices and checks."""
 
 MATRIX_TILES = [name for name in _core.tile_names() if name.startswith("matrix")]
 PLAIN_TILES = [name for name in _core.tile_names() if name not in MATRIX_TILES]
@@ -66,7 +108,7 @@ def scattered(tensor, seed, device):
     return whole.to(device).as_strided(*geometry)
 
 
-def _results(function, inputs, differentiate):
+def results_of(function, inputs, differentiate):
     """The function's outputs, then the gradients of its float inputs."""
     leaves = [x.requires_grad_() for x in inputs if differentiate and x.is_floating_point()]
     outputs = function(*inputs)
@@ -86,7 +128,7 @@ def assert_matches_cpu(function, *inputs, layout=None, devices=EVERY_DEVICE, gra
     off by a rounding for each: its errors add as the square root of their number, and so do its terms.
     """
     wide = [x.double() if x.is_floating_point() else x for x in inputs]
-    expected = _results(function, [x.clone() for x in wide], gradients)
+    expected = results_of(function, [x.clone() for x in wide], gradients)
     tolerance = {}
     if terms > 1 and inputs[0].dtype == torch.float32:
         tolerance = {"rtol": 1.3e-6, "atol": 1e-5 + terms * 2**-23}
@@ -96,12 +138,12 @@ def assert_matches_cpu(function, *inputs, layout=None, devices=EVERY_DEVICE, gra
             for i, x in enumerate(inputs)
         ]
         for number, (got, want) in enumerate(
-            zip(_results(function, placed, gradients), expected, strict=True)
+            zip(results_of(function, placed, gradients), expected, strict=True)
         ):
             assert got.device == device
             got = got.cpu()
             assert got.dtype == want.dtype or (want.dtype == torch.float64 and got.is_floating_point())
-            title = f"result {number} on {PROFILES[device.index]}"
+            title = f"result {number} on {name_of(device)}"
             torch.testing.assert_close(
                 got,
                 want.to(got.dtype),
@@ -112,8 +154,11 @@ def assert_matches_cpu(function, *inputs, layout=None, devices=EVERY_DEVICE, gra
 
 
 @contextmanager
-def counting(device=NATIVE):
-    """Gives a dict that, afterwards, holds how far each counter moved for the work inside."""
+def counting(device=None):
+    """Gives a dict that, afterwards, holds how far each counter moved for the work inside.
+
+    It waits for `device`, or else for the current one.
+    """
     torch.pumice.synchronize(device)
     before, moved = pumice.stats(), {}
     yield moved
@@ -144,7 +189,7 @@ def preferring(device, method, work):
         _core.set_winners(device.index, {})
 
 
-def kernels_of(work, device=NATIVE):
+def kernels_of(work, device=DEVICE):
     """The family of each kernel that `work` runs."""
     with pumice.profile(device.index) as taken:
         _kept = work()
@@ -152,12 +197,12 @@ def kernels_of(work, device=NATIVE):
 
 
 def run_process(*arguments, check=True, **settings):
-    """Runs Python with only the given settings, and the user's choice of device."""
-    kept = {"PUMICE_DEVICE", "PUMICE_CACHE_DIR", "PUMICE_TUNING_FILE", "PUMICE_SETTINGS_FILE"}
+    """Runs Python with only the given settings, and on `DEVICE` alone unless they say otherwise."""
+    kept = {"PUMICE_CACHE_DIR", "PUMICE_TUNING_FILE", "PUMICE_SETTINGS_FILE"}
     environment = {
         name: value for name, value in os.environ.items() if name in kept or not name.startswith("PUMICE_")
     }
-    environment |= {name: str(value) for name, value in settings.items()}
+    environment |= {name: str(value) for name, value in (alone(DEVICE) | settings).items()}
     result = subprocess.run(
         [sys.executable, *arguments], env=environment, capture_output=True, text=True, check=False
     )
@@ -169,8 +214,10 @@ def run_script(source, **options):
     return run_process("-c", "import torch, pumice.torch\n" + textwrap.dedent(source), **options)
 
 
-def final_accuracy(example, *arguments):
+def final_accuracy(example, *arguments, **settings):
     """Runs a script from `examples/`, and returns the last percentage that it printed."""
-    output = run_process(ROOT / "examples" / example, *map(str, arguments), PUMICE_STRICT=1).stdout
+    output = run_process(
+        ROOT / "examples" / example, *map(str, arguments), PUMICE_STRICT=1, **settings
+    ).stdout
     assert "Training on pumice:0 (" in output
     return float(re.findall(r"loss \d+\.\d+, test accuracy ([\d.]+)%", output)[-1])

@@ -10,7 +10,7 @@ from torch.testing._internal.common_methods_invocations import op_db
 from torch.testing._internal.common_utils import noncontiguous_like
 from torch.utils._pytree import tree_leaves, tree_map
 
-from harness import NATIVE
+from harness import DEVICE
 
 # The jiterator is CUDA's own compiler, and runs nowhere else.
 ENTRIES = {entry.full_name: entry for entry in op_db if not entry.name.startswith("jiterator")}
@@ -111,8 +111,8 @@ def assert_agree(entry, sample, actual, expected):
             )
 
 
-def compare(entry, sample, dtype):
-    actual, expected = results_of(entry, sample, NATIVE), results_of(entry, sample, "cpu")
+def compare(entry, sample, dtype, device):
+    actual, expected = results_of(entry, sample, device), results_of(entry, sample, "cpu")
     if dtype in NARROW and re.search("grid_sample|native_layer_norm", entry.name):
         # The CPU keeps their positions and means in 16 bits, so its float32 is the reference.
         wide = sample.transform(
@@ -122,7 +122,7 @@ def compare(entry, sample, dtype):
     assert_agree(entry, sample, actual, expected)
 
 
-def check(name, dtype, most_samples):
+def check(name, dtype, most_samples, device=DEVICE):
     """Takes a seeded choice of the entry's samples. Every second one has gaps between its elements."""
     entry = ENTRIES[name]
     differentiable = (
@@ -142,4 +142,4 @@ def check(name, dtype, most_samples):
                         else x
                     )
                 )
-            compare(entry, sample, dtype)
+            compare(entry, sample, dtype, device)

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import torch
 
-from harness import NATIVE, counting, run_process
+from harness import CPU_DEVICE, DEVICE, alone, counting, on_both, run_process
 from pumice import _core
 from pumice.bench import contest, sides, tasks, timing
 from pumice.bench.checking import errors_of, objection_to
@@ -36,16 +36,17 @@ def outcomes_in(path):
     return {(each["workload"], one["side"]): one for each in comparisons for one in each["outcomes"]}
 
 
-def test_a_run_reports_every_side_as_a_table_json_and_a_chart(tmp_path):
+@on_both
+def test_a_run_reports_every_side_as_a_table_json_and_a_chart(tmp_path, device):
     report, chart = tmp_path / "report.json", tmp_path / "chart.svg"
     command = "-m pumice bench mlp-adam --size tiny --no-peaks --against cpu,unfused"
-    process = run_process(*command.split(), "--json", report, "--chart", chart, COLUMNS=100)
+    process = run_process(*command.split(), "--json", report, "--chart", chart, COLUMNS=100, **alone(device))
     outcomes = outcomes_in(report)
     assert [outcome["status"] for outcome in outcomes.values()] == ["ok"] * 3
     ours, cpu, unfused = (outcome["measurement"] for outcome in outcomes.values())
 
     assert set(outcomes["mlp-adam", "pumice"]["errors"]) == {"loss", "gradient", "update"}
-    assert in_use()[0].kind == "cpu" or ours["warm_first_call_seconds"] > 0
+    assert device == CPU_DEVICE or ours["warm_first_call_seconds"] > 0
     assert cpu["counters"] is None
     assert set(ours["trial_seconds"]) == set(cpu["trial_seconds"]) == {"default", "foreach", "fused"}
     assert unfused["choices"] == ours["choices"]
@@ -54,7 +55,7 @@ def test_a_run_reports_every_side_as_a_table_json_and_a_chart(tmp_path):
     for measurement in (ours, cpu, unfused):
         step = quantity(measurement["step_seconds"]["median"], "s")
         assert step in process.stdout
-        assert in_use()[0].kind == "cpu" or step in chart.read_text(encoding="utf-8")
+        assert device == CPU_DEVICE or step in chart.read_text(encoding="utf-8")
     assert "batch 4" in process.stdout
     assert "…" not in process.stdout
     assert "[1/1] mlp-adam" in process.stderr
@@ -211,7 +212,7 @@ def test_every_workload_steps_on_the_cpu(name):
 
 
 def test_a_step_can_be_built_for_the_device_from_other_code():
-    step = WORKLOADS["conv-call"].build(NATIVE, "tiny")
+    step = WORKLOADS["conv-call"].build(DEVICE, "tiny")
     with counting() as moved:
         result = step()
     assert moved["dispatches"] > 0

@@ -8,16 +8,17 @@ import torch
 
 from c_api import DTYPES, Graph, StatusError, signatures
 from c_api_cases import GROUPS, IMAGE, X, Y, gradients
-from harness import DEVICES, NATIVE, ROOT, counting, run_script
+from harness import CPU_DEVICE, DEVICE, DEVICES, ROOT, alone, counting, on_both, run_script
 
 CASES = {name: (operands, options) for group in GROUPS.values() for name, operands, options, _ in group}
 RANDOM = {"uniform", "normal", "dropout"}
 INVALID_ARGUMENT, UNSUPPORTED, OUT_OF_MEMORY = 1, 2, 3
 
 
+@on_both
 @pytest.mark.parametrize("group", GROUPS)
-def test_operations_match_pytorch(group):
-    graph, outputs, expected = Graph(NATIVE), [], {}
+def test_operations_match_pytorch(group, device):
+    graph, outputs, expected = Graph(device), [], {}
     for name, operands, options, results in GROUPS[group]:
         wanted = results if isinstance(results, tuple) else [results]
         outputs += graph(name, *operands, results=len(wanted), **options)
@@ -25,8 +26,9 @@ def test_operations_match_pytorch(group):
     torch.testing.assert_close(dict(zip(expected, graph.compile(*outputs).run(), strict=True)), expected)
 
 
-def test_random_operations():
-    graph = Graph(NATIVE)
+@on_both
+def test_random_operations(device):
+    graph = Graph(device)
     draws = [graph(name, shape=[10_000], seed=1) for name in ("uniform", "normal")]
     dropped = graph("dropout", torch.ones(10_000), probability=0.2, results=2)
     uniform, normal, scaled, kept = graph.compile(*draws, *dropped).run()
@@ -41,7 +43,7 @@ def test_every_operation_is_tested_and_in_the_manual():
         assert f"`{signature}`" in manual or (f"`{name}`" in manual and ";" not in signature)
 
 
-@pytest.mark.parametrize("profile", ["native", "wsl2"])
+@pytest.mark.parametrize("profile", ["cpu", "vulkan", "wsl2"])
 def test_an_operation_takes_a_dtype_just_when_it_says_so(profile):
     graph = Graph(DEVICES[profile])
     for name, (operands, options) in CASES.items():
@@ -70,7 +72,7 @@ def test_wrong_shapes_and_options_are_errors_and_never_bugs():
             if key and rng.random() < 0.3
         }
         try:
-            Graph(NATIVE)(name, *changed, **options | odd)
+            Graph(DEVICE)(name, *changed, **options | odd)
         except StatusError as error:
             status, message = error.args
             assert status in (INVALID_ARGUMENT, UNSUPPORTED, OUT_OF_MEMORY), (name, message)
@@ -78,10 +80,10 @@ def test_wrong_shapes_and_options_are_errors_and_never_bugs():
 
 def test_a_misspelt_option_gives_the_signature():
     with pytest.raises(StatusError, match=r"no option axis \(in softmax\(input; dim\)\)"):
-        Graph(NATIVE)("softmax", X, axis=0)
+        Graph(DEVICE)("softmax", X, axis=0)
 
 
-@pytest.mark.parametrize("profile", ["native", "gtx1060"])
+@pytest.mark.parametrize("profile", ["cpu", "vulkan", "gtx1060"])
 def test_constants_are_prepared_once_and_the_rest_is_fused(profile):
     graph = Graph(DEVICES[profile])
     weight = graph("softmax", graph("permute", graph.constant(Y), order=[1, 0]))
@@ -96,8 +98,9 @@ def test_constants_are_prepared_once_and_the_rest_is_fused(profile):
     torch.testing.assert_close(result, (IMAGE @ Y.T.softmax(1) - X[:, 0]).relu())
 
 
-def test_temporaries_share_the_scratch():
-    graph = Graph(NATIVE)
+@on_both
+def test_temporaries_share_the_scratch(device):
+    graph = Graph(device)
     x = graph.input(torch.ones(64, 64))
     identity = graph.constant(torch.eye(64))
     for _ in range(20):
@@ -107,32 +110,36 @@ def test_temporaries_share_the_scratch():
     assert program.run()[0].eq(1).all()
 
 
-def test_hundreds_of_updates_take_their_arguments_from_the_scratch():
-    graph = Graph(NATIVE)
+@on_both
+def test_hundreds_of_updates_take_their_arguments_from_the_scratch(device):
+    graph = Graph(device)
     weights = torch.randn(300, 5).unbind()
     rate = graph.input(torch.tensor(0.5))
     results = graph.compile(*(graph("mul", weight, rate) for weight in weights)).run()
     assert torch.equal(torch.stack(results), torch.stack(weights) / 2)
 
 
-def test_threads_share_a_program():
-    graph = Graph(NATIVE)
+@on_both
+def test_threads_share_a_program(device):
+    graph = Graph(device)
     program = graph.compile(graph("sum", graph("cumsum", torch.ones(100))))
     with ThreadPoolExecutor(8) as pool:
         sums = pool.map(lambda value: program.run(torch.full([100], float(value)))[0].item(), range(64))
     assert list(sums) == [5050 * value for value in range(64)]
 
 
-def test_a_tile_function_and_its_gradients_match_pytorch():
+@on_both
+def test_a_tile_function_and_its_gradients_match_pytorch(device):
     source = "function (A[M, K], B[N, K]) -> (C) { C[i, j : M, N] = >(A[i, k] * B[j, k]); }"
     output, seed, expected = gradients(lambda a, b: (a[:, None] * b).amax(-1), X, Y)
-    graph = Graph(NATIVE)
+    graph = Graph(device)
     torch.testing.assert_close(graph.compile(*graph.tile(source, [X, Y], [seed])).run(), [output, *expected])
     with pytest.raises(StatusError, match=rf"^.{INVALID_ARGUMENT}, .*line 1.*K"):
         graph.tile(source, [X, Y.T], [seed])
 
 
-def test_a_forked_child_gets_an_error():
+@on_both
+def test_a_forked_child_goes_on_or_on_vulkan_gets_an_error(device):
     run_script(
         f"""
         import os, sys
@@ -144,11 +151,15 @@ def test_a_forked_child_gets_an_error():
         graph = Graph(torch.device("pumice:0"))
         program = graph.compile(graph("neg", torch.ones(3)))
         if os.fork() == 0:
-            with pytest.raises(StatusError, match="forked"):
-                program.run()
+            if {device == CPU_DEVICE}:
+                assert program.run()[0].tolist() == [-1] * 3
+            else:
+                with pytest.raises(StatusError, match="forked"):
+                    program.run()
             del program, graph
             os._exit(7)
         assert os.waitstatus_to_exitcode(os.wait()[1]) == 7
         assert program.run()[0].tolist() == [-1] * 3
-        """
+        """,
+        **alone(device),
     )

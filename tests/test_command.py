@@ -1,18 +1,15 @@
 """`pumice devices`, and what happens with no driver or a bad setting."""
 
 import json
+import re
 
 import pytest
 
-from harness import run_process, run_script
+from harness import NO_DRIVER, run_process, run_script
+from pumice import _core
 from pumice.cli import devices as command
 from pumice.cli import main
 from pumice.devices import DeviceInfo, discovered
-
-
-@pytest.fixture
-def no_driver(tmp_path):
-    return {"VK_DRIVER_FILES": tmp_path / "none.json", "VK_ADD_DRIVER_FILES": "", "PUMICE_DEVICE": ""}
 
 
 def test_table_and_json_list_every_device():
@@ -21,6 +18,8 @@ def test_table_and_json_list_every_device():
     assert sum("pumice:0" in row["used_as"] for row in rows) == 1
     table = run_process("-m", "pumice", "devices", COLUMNS=300).stdout
     assert all(row["name"] in table and row["driver"] in table for row in rows)
+    assert (rows[-1]["kind"], rows[-1]["vulkan_version"]) == ("cpu", "")
+    assert re.search(rf"{rows[-1]['driver']}, {rows[-1]['compute_units']} threads? ", table)
 
 
 def test_an_unusable_device_is_listed_with_the_reason(monkeypatch, capsys):
@@ -36,13 +35,17 @@ def test_an_unusable_device_is_listed_with_the_reason(monkeypatch, capsys):
     assert "cannot be used: it lacks 64-bit integers" in table
 
 
-def test_with_no_driver_the_command_says_what_to_install(no_driver):
-    result = run_process("-m", "pumice", "devices", "--json", check=False, **no_driver)
-    assert (result.returncode, json.loads(result.stdout)) == (1, [])
+@pytest.mark.parametrize(("emulated", "status", "used_as"), [("", 0, ["pumice:0"]), ("gtx1060", 1, [])])
+def test_with_no_driver_the_command_lists_the_cpu_and_says_what_to_install(emulated, status, used_as):
+    result = run_process(
+        "-m", "pumice", "devices", "--json", check=False, PUMICE_EMULATE=emulated, **NO_DRIVER
+    )
+    (row,) = json.loads(result.stdout)
+    assert (result.returncode, row["kind"], row["used_as"]) == (status, "cpu", used_as)
     assert "mesa-vulkan-drivers" in result.stderr
 
 
-def test_with_no_driver_only_first_use_fails(no_driver):
+def test_with_no_driver_for_an_emulated_card_only_first_use_fails():
     result = run_script(
         """
         torch.manual_seed(0)
@@ -51,7 +54,8 @@ def test_with_no_driver_only_first_use_fails(no_driver):
         torch.ones(1, device="pumice")
         """,
         check=False,
-        **no_driver,
+        PUMICE_EMULATE="gtx1060",
+        **NO_DRIVER,
     )
     assert result.stdout.split() == ["False", "0"]
     assert "RuntimeError: Pumice found no usable Vulkan device" in result.stderr
@@ -63,6 +67,11 @@ def test_with_no_driver_only_first_use_fails(no_driver):
     [
         ({"PUMICE_DEVICE": "voodoo"}, "matches no usable device"),
         ({"PUMICE_EMULATE": "gtx9"}, "gtx1060"),
+        *(
+            ({"PUMICE_THREADS": threads}, "from 1 to 1024")
+            for threads in ["0", "1025", "-1", "2.5", "all", "9" * 30]
+        ),
+        ({"PUMICE_INSTRUCTIONS": "mmx"}, "this processor has " + ", ".join(_core.instruction_sets())),
         ({"PUMICE_FUSION": "2"}, "1 or 0"),
     ],
 )

@@ -4,7 +4,7 @@ import signal
 import textwrap
 from concurrent.futures import ThreadPoolExecutor
 
-from harness import run_script
+from harness import VULKAN, alone, run_script
 
 KERNELS = """
     x = torch.arange(4, device="pumice")
@@ -25,7 +25,7 @@ DIE_WHILE_WRITING = """
 
 
 def share_of_hits(folder):
-    hits, compiles = run_script(KERNELS, PUMICE_CACHE_DIR=folder).stdout.split()
+    hits, compiles = run_script(KERNELS, PUMICE_CACHE_DIR=folder, **alone(VULKAN)).stdout.split()
     return int(hits) / int(compiles)
 
 
@@ -41,7 +41,9 @@ def test_two_processes_warm_one_cache_and_damage_costs_only_time(tmp_path):
 
 def test_death_in_the_middle_of_a_write_leaves_the_cache_usable(tmp_path):
     source = textwrap.dedent(DIE_WHILE_WRITING + KERNELS)
-    killed = run_script(source, check=False, PUMICE_CACHE_DIR=tmp_path, MESA_SHADER_CACHE_DISABLE="true")
+    killed = run_script(
+        source, check=False, PUMICE_CACHE_DIR=tmp_path, MESA_SHADER_CACHE_DISABLE="true", **alone(VULKAN)
+    )
     assert killed.returncode == -signal.SIGXFSZ
     assert {entry.stat().st_size for entry in tmp_path.iterdir()} == {100}
     assert [share_of_hits(tmp_path), share_of_hits(tmp_path)] == [0, 1]

@@ -50,7 +50,7 @@ def test_the_examples_of_operations_are_in_the_source():
 @pytest.mark.parametrize("snippet", snippets("sh"))
 def test_commands_take_their_arguments(snippet, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    for name in re.findall(r"\b\w+\.py\b", snippet):
+    for name in re.findall(r"\b\w+\.(?:py|onnx)\b", snippet):
         (tmp_path / name).touch()
     for arguments in re.findall(r"^(?:\./dev exec )?pumice (.*)", snippet, re.MULTILINE):
         assert command_parser().parse_args(shlex.split(arguments, comments=True)).run

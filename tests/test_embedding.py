@@ -8,7 +8,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from harness import BUILD, MOCK_GPU_FOLDER, ON_MOCK_GPU, ROOT, run_process
+from harness import BOTH, BUILD, MOCK_GPU_FOLDER, NO_DRIVER, ON_MOCK_GPU, ROOT, alone, run_process
 
 EXAMPLE = ROOT / "examples" / "embedded_upscaler"
 VALIDATING = {"VK_LOADER_LAYERS_ENABLE": "*validation"}
@@ -38,7 +38,9 @@ def built(target, prefix):
 
 
 def test_a_c_program_builds_by_cmake_and_by_pkg_config(prefix):
-    assert run(built("from_c", prefix)).stdout == b"-2 5\n"
+    program = built("from_c", prefix)
+    for settings in *map(alone, BOTH), NO_DRIVER:
+        assert run(program, **settings).stdout == b"-2 5\n"
     folder = next(prefix.rglob("pkgconfig"))
     flags = run("pkg-config", "--cflags", "--libs", "pumice", PKG_CONFIG_PATH=folder).stdout.decode().split()
     run("cc", ROOT / "tests" / "embedding" / "from_c.c", *flags, "-o", prefix / "by_pkg_config")

@@ -2,11 +2,12 @@ import gzip
 
 import numpy as np
 
-from harness import final_accuracy
+from harness import alone, final_accuracy, on_both
 
 
-def test_the_demo_learns_its_digits():
-    assert final_accuracy("digits.py") >= 95
+@on_both
+def test_the_demo_learns_its_digits(device):
+    assert final_accuracy("digits.py", **alone(device)) >= 95
 
 
 def test_the_mlp_learns_from_idx_files(tmp_path):

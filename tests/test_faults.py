@@ -2,9 +2,9 @@
 
 import pytest
 
-from harness import MOCK_GPU_FOLDER, ON_MOCK_GPU, run_script
+from harness import MOCK_GPU_FOLDER, ON_MOCK_GPU, VULKAN, alone, on_both, run_script
 
-# Some sixty submits on any device, from one operation.
+# Some sixty submits on any Vulkan device, from one operation.
 LONG_SUM = """
     rows = 2048 * torch.pumice.get_device_properties().compute_units
     sums = torch.ones(2**20, device="pumice").expand(rows, -1).sum(1)
@@ -34,7 +34,7 @@ def test_a_lost_device_raises_wherever_it_is_used(failure):
 
 
 def test_ctrl_c_ends_a_wait_and_the_work_goes_on_later():
-    run_script(f"""
+    source = f"""
     import os, pytest, signal, threading, time
 
     def interrupt_after(submits):
@@ -51,16 +51,19 @@ def test_ctrl_c_ends_a_wait_and_the_work_goes_on_later():
     interrupted_at = pumice.stats()["submits"]
     assert sums.cpu().eq(2**20).all()
     assert pumice.stats()["submits"] > interrupted_at
-    """)
+    """
+    run_script(source, **alone(VULKAN))
 
 
-def test_a_process_ends_cleanly_with_work_in_flight():
+@on_both
+def test_a_process_ends_cleanly_with_work_in_flight(device):
     source = LONG_SUM + "    torch.pumice.Event().record()\n    queued = sums + 1"
-    assert run_script(source, PUMICE_VALIDATE=1).stderr.count("\n") <= 1
+    assert run_script(source, PUMICE_VALIDATE=1, **alone(device)).stderr == ""
 
 
-def test_a_process_ends_cleanly_while_autograd_is_still_freeing_a_backward_pass():
-    result = run_script("""
+@on_both
+def test_a_process_ends_cleanly_while_autograd_is_still_freeing_a_backward_pass(device):
+    source = """
         import os, sys, threading, time
 
         class Callback:
@@ -82,5 +85,6 @@ def test_a_process_ends_cleanly_while_autograd_is_still_freeing_a_backward_pass(
             x.sum().backward()
             passes += 1
         print(passes, file=sys.stderr)
-    """)
+    """
+    result = run_script(source, **alone(device))
     assert result.stdout.count("freed") == int(result.stderr.split()[-1])

@@ -9,7 +9,7 @@ import pytest
 import torch
 
 import pumice
-from harness import NATIVE, final_accuracy, run_process
+from harness import BOTH, CPU_DEVICE, DEVICE, final_accuracy, run_process
 from pumice import tile
 
 RANDOM = np.random.default_rng(0)
@@ -65,8 +65,19 @@ def test_fit_evaluate_and_predict_match_the_cpu(keras, inputs, hidden, optimizer
         reference.set_weights(model.get_weights())
         expected = results(reference)
     torch.testing.assert_close(results(model), expected)
-    assert {weight.value.device for weight in model.weights} == {NATIVE}
+    assert {weight.value.device for weight in model.weights} == {DEVICE}
     assert all(weight.value.is_cpu for weight in reference.weights)
+
+
+def test_a_model_fits_on_vulkan_as_on_the_cpu_device(keras):
+    def losses(device):
+        with keras.device(f"gpu:{device.index}"):
+            model = classifier(keras, IMAGES, flat, "sgd")
+            model.set_weights([np.full(weight.shape, 0.01) for weight in model.weights])
+            assert {weight.value.device for weight in model.weights} == {device}
+            return np.float32(model.fit(IMAGES, LABELS, epochs=3, shuffle=False, verbose=0).history["loss"])
+
+    torch.testing.assert_close(*map(losses, BOTH))
 
 
 def test_sgd_with_momentum_follows_its_definition(keras):
@@ -84,7 +95,7 @@ def test_a_saved_model_goes_on_training_the_same(keras, tmp_path):
     loaded = keras.models.load_model(tmp_path / "model.keras")
     for each in model, loaded:
         each.fit(IMAGES, LABELS, shuffle=False, verbose=0)
-    assert loaded.weights[0].value.device == NATIVE
+    assert loaded.weights[0].value.device == DEVICE
     torch.testing.assert_close(loaded.get_weights(), model.get_weights(), rtol=0, atol=0)
 
 
@@ -112,7 +123,9 @@ def test_a_step_of_the_examples_is_few_kernels_and_compiles_once(keras, workload
     history = model.fit(images, labels, batch_size, epochs=2, callbacks=[count], verbose=0).history
     first, second = counts
     assert second["compiles"] == first["compiles"]
-    assert second["dispatches"] - first["dispatches"] <= 30 * steps
+    # Vulkan updates all the weights in one dispatch, and the CPU device one by one.
+    unbatched = len(model.weights) - 1 if DEVICE == CPU_DEVICE else 0
+    assert second["dispatches"] - first["dispatches"] <= (30 + unbatched) * steps
     assert history["loss"][1] < history["loss"][0]
 
 

@@ -1,6 +1,8 @@
 """Tensors that outgrow the device."""
 
-from harness import ON_MOCK_GPU, run_script
+import pytest
+
+from harness import ON_MOCK_GPU, alone, on_both, run_script
 from memory_checks import assert_a_limit_changes_no_bit
 
 # Half as much again as the mock's own heap.
@@ -14,12 +16,14 @@ OUTGROW_THE_HEAP = """
 """
 
 
-def test_a_network_trains_in_a_quarter_of_its_peak():
-    assert_a_limit_changes_no_bit("convolutional", lambda peak: peak // 4)
+@pytest.mark.parametrize("device", ["cpu", "gtx1060"])
+def test_a_network_trains_in_a_quarter_of_its_peak(device):
+    assert_a_limit_changes_no_bit("convolutional", lambda peak: peak // 4, device)
 
 
-def test_a_network_trains_whose_weights_are_twice_the_limit():
-    assert_a_limit_changes_no_bit("dense", lambda _: 8 * 2**20)
+@pytest.mark.parametrize("device", ["cpu", "gtx1060"])
+def test_a_network_trains_whose_weights_are_twice_the_limit(device):
+    assert_a_limit_changes_no_bit("dense", lambda _: 8 * 2**20, device)
 
 
 def test_a_card_keeps_within_the_drivers_budget():
@@ -35,7 +39,8 @@ def test_an_integrated_gpu_uses_both_its_heaps_and_moves_nothing():
     assert peak >= 192 * 2**20
 
 
-def test_only_an_operation_that_cannot_fit_is_refused_and_a_smaller_batch_then_runs():
+@on_both
+def test_only_an_operation_that_cannot_fit_is_refused_and_a_smaller_batch_then_runs(device):
     run_script(
         """
         import pytest
@@ -57,14 +62,17 @@ def test_only_an_operation_that_cannot_fit_is_refused_and_a_smaller_batch_then_r
         """,
         PUMICE_MEMORY_LIMIT="3.5 MiB",
         PUMICE_STRICT=1,
+        **alone(device),
     )
 
 
-def test_tensors_that_keep_growing_leave_no_trail_of_blocks():
+@on_both
+def test_tensors_that_keep_growing_leave_no_trail_of_blocks(device):
     run_script(
         """
         for mebibytes in range(40, 140, 4):
             assert torch.ones(mebibytes << 18, device="pumice")[-1].item() == 1
             assert torch.pumice.memory_reserved() < 2**30
-        """
+        """,
+        **alone(device),
     )

@@ -4,12 +4,13 @@ import pytest
 import torch
 
 import pumice
-from harness import NATIVE, run_process
+from harness import on_both, run_process
 
 
-def test_a_profile_gives_each_kernel_its_operations_bytes_and_flops():
-    a = torch.ones(32, 32).to(NATIVE)
-    with pumice.profile() as taken:
+@on_both
+def test_a_profile_gives_each_kernel_its_operations_bytes_and_flops(device):
+    a = torch.ones(32, 32).to(device)
+    with pumice.profile(device.index) as taken:
         total = (a @ a).relu().sum()
     product, reduction, *_ = taken.runs
     assert (product.kernel, product.operations, product.extent) == ("matmul", "mm+relu", "[32, 32]")

@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from harness import SCRIPTS, run_process
+from harness import AS_HERE, NO_DRIVER, SCRIPTS, VULKAN, alone, run_process
 from pumice.cli import main
 
 
@@ -25,6 +25,10 @@ def assert_learned_on_the_device(result):
 @pytest.mark.parametrize("style", ["cuda", "directml"])
 def test_a_pytorch_script_trains(style):
     assert_learned_on_the_device(run(SCRIPTS / f"{style}_training.py"))
+
+
+def test_a_pytorch_script_trains_on_vulkan():
+    assert_learned_on_the_device(run(SCRIPTS / "cuda_training.py", **alone(VULKAN)))
 
 
 def test_a_plaidml_script_trains(tmp_path):
@@ -45,7 +49,7 @@ def test_a_tensorflow_script_trains_and_hears_what_is_served(tmp_path):
 def test_every_way_of_naming_cuda():
     checks = SCRIPTS / "cuda_interface.py"
     options = ["--noconftest", "-p", "no:cacheprovider"]
-    result = run("-m", "pytest", *options, checks, check=False, PUMICE_EMULATE="native,native")
+    result = run("-m", "pytest", *options, checks, check=False, PUMICE_DEVICE=AS_HERE["PUMICE_DEVICE"])
     assert result.returncode == 0, result.stdout
 
 
@@ -58,12 +62,13 @@ def test_fallbacks_are_listed_at_the_end_though_warnings_are_off():
     assert re.search(r"ran on the CPU.*\n +3 x aten::_linalg_eigh.*\n$", result.stderr), result.stderr
 
 
-def test_two_ranks_on_different_cards_train_one_model():
+def test_two_ranks_on_the_cpu_and_a_card_train_one_model():
     result = run(
         *["-m", "torch.distributed.run", "--nproc-per-node=gpu", "--rdzv-backend=c10d"],
         *["--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1", SCRIPTS / "distributed_training.py"],
         GLOO_SOCKET_IFNAME="lo",
-        PUMICE_EMULATE="native,gtx1060",
+        PUMICE_EMULATE="gtx1060",
+        PUMICE_DEVICE=AS_HERE["PUMICE_DEVICE"],
     )
     assert sorted(result.stdout.splitlines()) == ["rank 0 trained on pumice:0", "rank 1 trained on pumice:1"]
 
@@ -104,8 +109,13 @@ def test_nothing_to_run_is_an_error(arguments, message, capsys):
     assert message in capsys.readouterr().err
 
 
-def test_no_device_stops_the_script_from_starting(tmp_path):
-    no_driver = {"VK_DRIVER_FILES": tmp_path / "none.json", "VK_ADD_DRIVER_FILES": "", "PUMICE_DEVICE": ""}
-    result = run("-m", "this", check=False, **no_driver)
+def test_with_no_driver_cuda_is_the_cpu_device():
+    result = run("python", "-c", "import torch; print(torch.ones(3).cuda().sum())", **NO_DRIVER)
+    assert result.stdout == "tensor(3., device='pumice:0')\n"
+    assert result.stderr.startswith("pumice: cuda:0 is CPU")
+
+
+def test_no_device_stops_the_script_from_starting():
+    result = run("-m", "this", check=False, PUMICE_EMULATE="gtx1060", **NO_DRIVER)
     assert (result.returncode, result.stdout) == (1, "")
     assert "driver" in result.stderr

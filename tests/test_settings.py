@@ -1,15 +1,22 @@
 """Settings that only a process of its own can show."""
 
-from harness import SCRIPTS, run_process, run_script
+from harness import CPU_DEVICE, SCRIPTS, VULKAN, alone, run_process, run_script
 
 ONE_KERNEL = 'assert (torch.arange(4, device="pumice") * 3).tolist() == [0, 3, 6, 9]'
 
 
 def test_debugging_and_dumping(tmp_path):
-    log = run_script(ONE_KERNEL, PUMICE_DEBUG=4, PUMICE_DUMP=tmp_path).stderr
+    log = run_script(ONE_KERNEL, PUMICE_DEBUG=4, PUMICE_DUMP=tmp_path, **alone(VULKAN)).stderr
     for expected in ["device 0 is", " ms  arange+mul [4]", "fused into 1", "#version 460"]:
         assert expected in log
     assert sorted(path.suffix for path in tmp_path.iterdir()) == [".comp", ".spv"]
+
+
+def test_the_cpu_device_is_debugged_likewise_and_has_no_source_to_dump(tmp_path):
+    log = run_script(ONE_KERNEL, PUMICE_DEBUG=4, PUMICE_DUMP=tmp_path, **alone(CPU_DEVICE)).stderr
+    for expected in ["device 0 is CPU", " ms  arange+mul [4]", "fused into 1"]:
+        assert expected in log
+    assert not any(tmp_path.iterdir())
 
 
 def test_kernels_are_right_with_64_bit_indices(tmp_path):
@@ -19,6 +26,7 @@ def test_kernels_are_right_with_64_bit_indices(tmp_path):
         check=False,
         PUMICE_WIDE_INDEX_FROM=1,
         PUMICE_DUMP=tmp_path,
+        **alone(VULKAN),
     )
     assert result.returncode == 0, result.stdout
     sources = [path.read_text() for path in tmp_path.glob("*.comp")]

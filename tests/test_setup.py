@@ -1,5 +1,6 @@
 """`pumice setup`, the settings file as processes meet it, and `pumice devices --report`."""
 
+import dataclasses
 import json
 import os
 import pty
@@ -9,7 +10,7 @@ import sys
 import numpy as np
 import pytest
 
-from harness import run_process
+from harness import CPU_DEVICE, NO_DRIVER, VULKAN, alone, on_both, run_process
 from pumice.cli import main, setup
 from pumice.devices import DeviceInfo, discovered, in_use
 from pumice.setup import advice, checks, trial
@@ -28,7 +29,7 @@ def pumice(*arguments, **settings):
 
 
 def card(index, name):
-    return DeviceInfo(**vars(in_use()[0]) | {"index": index, "name": name, "kind": "discrete"})
+    return DeviceInfo(**vars(in_use()[VULKAN.index]) | {"index": index, "name": name, "kind": "discrete"})
 
 
 @pytest.fixture
@@ -88,17 +89,23 @@ def test_a_check_that_crashes_fails_the_device(file, tmp_path, monkeypatch, caps
     assert not file.exists()
 
 
-def test_the_checks_import_nothing_from_the_working_folder(tmp_path, monkeypatch):
+@on_both
+def test_the_checks_pass_and_import_nothing_from_the_working_folder(tmp_path, monkeypatch, device):
     (tmp_path / "json.py").write_text("raise SystemExit(3)")
     monkeypatch.chdir(tmp_path)
-    assert all(outcome.passed for outcome in trial.try_out(in_use()[0]))
+    assert all(outcome.passed for outcome in trial.try_out(in_use()[device.index]))
+
+
+def test_the_cpu_is_checked_though_cards_are_emulated():
+    assert os.environ["PUMICE_EMULATE"]
+    assert "at 1024³" in trial.try_out(in_use()[CPU_DEVICE.index])[0].detail
 
 
 def test_a_path_in_the_file_may_start_at_home(file, tmp_path):
     file.parent.mkdir()
     file.write_text('{"dump": "~/kernels"}')
     script = "from pumice import tile; tile.compile('function (I) -> (O) { O = -I; }')([1])"
-    run_process("-c", script, HOME=tmp_path)
+    run_process("-c", script, HOME=tmp_path, **alone(VULKAN))
     assert any((tmp_path / "kernels").iterdir())
 
 
@@ -126,11 +133,38 @@ def test_the_saved_name_outlasts_a_driver_and_tells_cards_apart(monkeypatch):
     ]
 
 
-def test_with_no_driver_it_says_what_to_install_here(file, tmp_path, monkeypatch):
-    result = pumice("setup", "--yes", VK_DRIVER_FILES=tmp_path / "none.json", VK_ADD_DRIVER_FILES="")
-    assert result.returncode == 1
-    assert advice.what_to_install() in result.stderr
-    assert not file.exists()
+def test_a_gpu_keeps_its_name_though_the_processor_shares_it(monkeypatch):
+    devices = [card(0, "Apple M1"), dataclasses.replace(card(1, "CPU (Apple M1)"), kind="cpu")]
+    monkeypatch.setattr(setup, "discovered", lambda: devices)
+    assert [setup.lasting_name(each) for each in devices] == ["Apple M1", "CPU"]
+
+
+@pytest.mark.usefixtures("passing")
+@pytest.mark.parametrize(("wanted", "saved"), [(0, "Alpha"), (1, "llvmpipe,Alpha"), (2, "CPU,Alpha")])
+def test_only_gpus_follow_the_saved_choice(file, monkeypatch, capsys, wanted, saved):
+    kinds = {"Alpha": "discrete", "llvmpipe (LLVM)": "software", "CPU (Xeon)": "cpu"}
+    devices = [dataclasses.replace(card(n, name), kind=kinds[name]) for n, name in enumerate(kinds)]
+    for name in "discovered", "in_use":
+        monkeypatch.setattr(setup, name, lambda: devices)
+    monkeypatch.setattr(setup, "chosen_by", lambda index, _: [devices[int(index)]])
+    assert main(["setup", "--device", str(wanted), "--yes"]) == 0
+    assert json.loads(file.read_text()) == {"device": saved}
+    output = capsys.readouterr().out
+    assert "No GPU" not in output
+    assert ("faster than a software driver" in output) == (wanted == 1)
+
+
+def test_with_no_driver_it_saves_the_cpu_and_says_what_to_install_here(file, monkeypatch):
+    result = pumice("setup", "--yes", **NO_DRIVER)
+    assert result.returncode == 0, result.stderr
+    for expected in "no usable Vulkan device", advice.what_to_install(), "until you run `pumice setup` again":
+        assert expected in result.stdout
+    # Not its index, which a new driver would change.
+    assert json.loads(file.read_text()) == {"device": "CPU"}
+    assert json.loads(pumice("devices", "--json").stdout)[-1]["used_as"] == ["pumice:0"]
+    report = pumice("devices", "--report", **NO_DRIVER).stdout
+    for expected in "no usable Vulkan device", "pumice:0 is CPU", "ok     Long loops":
+        assert expected in report
 
     monkeypatch.setattr(advice.platform, "system", lambda: "Linux")
     monkeypatch.setattr(advice.platform, "release", lambda: "6.8.0")

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import torch
 
-from harness import NATIVE, run_process, run_script
+from harness import CPU_DEVICE, DEVICE, VULKAN, alone, on_each, run_process, run_script
 from pumice import _core
 from pumice.devices import in_use
 from pumice.tuning.calls import record
@@ -19,20 +19,20 @@ PRODUCT = """
 """
 
 
-def version_1(winners):
-    device = in_use()[NATIVE.index]
-    return json.dumps({"version": 1, "devices": {device.name: {device.driver: winners}}}, indent=2)
+def version_1(winners, device=VULKAN):
+    info = in_use()[device.index]
+    return json.dumps({"version": 1, "devices": {info.name: {info.driver: winners}}}, indent=2)
 
 
 def candidates():
-    a, b = torch.empty(8, 600, device=NATIVE), torch.empty(600, 8, device=NATIVE)
-    return _core.survey(NATIVE.index, lambda: a @ b)[PROBLEM]
+    a, b = torch.empty(8, 600, device=VULKAN), torch.empty(600, 8, device=VULKAN)
+    return _core.survey(VULKAN.index, lambda: a @ b)[PROBLEM]
 
 
 @pytest.fixture
-def search():
-    yield Search(seconds=0, announce=str)
-    _core.set_winners(0, {})
+def search(device):
+    yield Search(seconds=0, announce=str, device=device.index)
+    _core.set_winners(device.index, {})
 
 
 def test_tuning_an_endless_script_adds_to_the_file(tmp_path, monkeypatch):
@@ -46,10 +46,10 @@ def test_tuning_an_endless_script_adds_to_the_file(tmp_path, monkeypatch):
         "while True: a @ b\n"
     )
     output = run_process(
-        "-m", "pumice", "tune", "--seconds", "0.001", script, PUMICE_TUNING_FILE=file.name
+        "-m", "pumice", "tune", "--seconds", "0.001", script, PUMICE_TUNING_FILE=file.name, **alone(VULKAN)
     ).stdout
     assert "of 1 problems" in output
-    devices, device = json.loads(file.read_text())["devices"], in_use()[NATIVE.index]
+    devices, device = json.loads(file.read_text())["devices"], in_use()[VULKAN.index]
     assert devices["Other"] == {"driver": {"problem": "winner"}}
     assert devices[device.name][device.driver][PROBLEM] in candidates()
 
@@ -60,7 +60,7 @@ def test_a_stored_winner_replaces_the_default_even_as_windows_saves_it(tmp_path)
     winner = next(name for name in others if name.endswith("/1") == was_split)
     file = tmp_path / "tuning.json"
     file.write_text(version_1({PROBLEM: winner}), encoding="utf-8-sig", newline="\r\n")
-    assert int(run_script(PRODUCT, PUMICE_TUNING_FILE=file).stdout) == int(not was_split)
+    assert int(run_script(PRODUCT, PUMICE_TUNING_FILE=file, **alone(VULKAN)).stdout) == int(not was_split)
 
 
 @pytest.mark.parametrize(
@@ -84,7 +84,7 @@ def test_an_unreadable_file_costs_a_warning_and_is_never_overwritten(tmp_path, c
 
 
 def test_each_gradient_and_inference_mode_are_recorded():
-    layer, image = torch.nn.Conv2d(2, 2, 1).to(NATIVE), torch.ones(1, 2, 3, 3, device=NATIVE)
+    layer, image = torch.nn.Conv2d(2, 2, 1).to(DEVICE), torch.ones(1, 2, 3, 3, device=DEVICE)
 
     def program():
         layer(image.requires_grad_()).sum().backward()
@@ -95,8 +95,9 @@ def test_each_gradient_and_inference_mode_are_recorded():
     assert names == ["convolution", "convolution_backward", "convolution_backward", "convolution"]
 
 
-def test_each_way_to_convolve_is_checked_with_its_own_products(search):
-    image, weight = torch.empty(1, 16, 4, 4, device=NATIVE), torch.empty(16, 16, 3, 3, device=NATIVE)
+@on_each([VULKAN])
+def test_each_way_to_convolve_is_checked_with_its_own_products(search, device):
+    image, weight = torch.empty(1, 16, 4, 4, device=device), torch.empty(16, 16, 3, 3, device=device)
     (call,) = record(lambda: torch.conv2d(image, weight))
     search.tune(call)
     (methods,) = (contest for problem, contest in search.contests.items() if "convolution" in problem)
@@ -105,8 +106,59 @@ def test_each_way_to_convolve_is_checked_with_its_own_products(search):
     assert not any(contest.wrong for contest in search.contests.values())
 
 
-def test_a_candidate_with_a_wrong_result_never_wins(search):
-    a, b = torch.ones(8, 600).to(NATIVE), torch.ones(600, 8).to(NATIVE)
+@on_each([CPU_DEVICE])
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_the_cpu_device_checks_its_methods_for_all_three_passes(search, device, dtype):
+    layer = torch.nn.Conv2d(24, 16, 3, padding=1).to(device, dtype)
+    image = torch.empty(8, 24, 56, 56, device=device, dtype=dtype, requires_grad=True)
+    for call in record(lambda: layer(image).sum().backward()):
+        search.tune(call)
+    forward, of_image, of_filter = (set(contest.milliseconds) for contest in search.contests.values())
+    assert forward - {"direct"} == of_image == of_filter == {"product", "winograd", "winograd-4"}
+    assert not any(contest.wrong for contest in search.contests.values())
+
+
+@on_each([CPU_DEVICE])
+@pytest.mark.parametrize(("error", "wrong"), [(1, 4), (2**-6, 3)])
+def test_only_the_inexact_method_may_be_off_and_never_by_a_term(search, device, error, wrong):
+    image, weight = torch.ones(1, 16, 8, 8), torch.ones(16, 16, 3, 3)
+    search._settle(
+        lambda: torch.conv2d(image.to(device), weight.to(device)) + error, torch.conv2d(image, weight)
+    )
+    (contest,) = search.contests.values()
+    assert (len(contest.wrong), "winograd-4" in contest.wrong) == (wrong, error == 1)
+
+
+def test_the_cpu_device_saves_a_method_and_obeys_a_stored_one(tmp_path):
+    file, script = tmp_path / "tuning.json", tmp_path / "convolve.py"
+    script.write_text(
+        "import torch, pumice.torch\n"
+        "image, weight = (torch.ones(shape, device='pumice') for shape in ([2, 32, 8, 8], [32, 32, 3, 3]))\n"
+        "y = torch.conv2d(image, weight)\n"
+    )
+    settings = alone(CPU_DEVICE) | {"PUMICE_TUNING_FILE": file, "COLUMNS": 200}
+    assert (
+        "of 1 problems"
+        in run_process("-m", "pumice", "tune", "--seconds", "0.001", script, **settings).stdout
+    )
+    device = in_use()[CPU_DEVICE.index]
+    (problem,) = json.loads(file.read_text())["devices"][device.name][device.driver]
+    for method in "product", "winograd":
+        file.write_text(version_1({problem: method}, CPU_DEVICE))
+        table = run_process("-m", "pumice", "profile", script, **settings).stdout
+        assert (" matmul " in table) == (method == "product")
+
+
+def test_the_cpu_device_has_nothing_to_choose_for_a_product(tmp_path):
+    script = tmp_path / "multiply.py"
+    script.write_text("import torch, pumice.torch\na = torch.ones(9, 9, device='pumice')\na @ a\n")
+    settings = alone(CPU_DEVICE) | {"PUMICE_TUNING_FILE": tmp_path / "tuning.json", "COLUMNS": 200}
+    assert "nothing to choose" in run_process("-m", "pumice", "tune", script, **settings).stdout
+
+
+@on_each([VULKAN])
+def test_a_candidate_with_a_wrong_result_never_wins(search, device):
+    a, b = torch.ones(8, 600).to(device), torch.ones(600, 8).to(device)
     right, running = candidates()[-1], []
     search.announce = running.append
     search._settle(

@@ -9,7 +9,7 @@ from torch import nn
 from torchvision import models
 
 import pumice
-from harness import NATIVE
+from harness import DEVICE
 
 pytestmark = pytest.mark.conformance
 
@@ -99,7 +99,7 @@ def test_a_training_step_matches_the_cpu(name):
             module.eval()
     exact, on_cpu, on_device = (
         step(model, batch, *place)
-        for place in [("cpu", torch.float64), ("cpu", torch.float32), (NATIVE, torch.float32)]
+        for place in [("cpu", torch.float64), ("cpu", torch.float32), (DEVICE, torch.float32)]
     )
     assert pumice.stats()["fallbacks"] == 0
     for want, cpu, got in zip(exact, on_cpu, on_device, strict=True):

@@ -10,7 +10,7 @@ from torch.testing._internal.common_optimizers import optim_db
 from torch.utils._pytree import tree_leaves, tree_map
 
 import pumice
-from harness import NATIVE
+from harness import DEVICE
 from operator_database import gradients_of, moved, tolerance_for
 
 pytestmark = pytest.mark.conformance
@@ -41,7 +41,7 @@ def test_a_module_matches_the_cpu(entry, request):
             if isinstance(part, torch.nn.Dropout | torch.nn.RReLU | torch.nn.MultiheadAttention):
                 part.eval()
         assert_all_close(
-            *(forward_and_backward(module, sample.forward_input, device) for device in (NATIVE, "cpu"))
+            *(forward_and_backward(module, sample.forward_input, device) for device in (DEVICE, "cpu"))
         )
     assert pumice.stats()["fallbacks"] == 0
 
@@ -72,5 +72,5 @@ def test_an_optimizer_matches_the_cpu(entry):
             # PyTorch refuses this pair on every device.
             if "foreach" in form and isinstance(options.get("lr"), torch.Tensor):
                 continue
-            assert_all_close(*(three_steps(entry.optim_cls, options, device) for device in (NATIVE, "cpu")))
+            assert_all_close(*(three_steps(entry.optim_cls, options, device) for device in (DEVICE, "cpu")))
     assert pumice.stats()["fallbacks"] == 0

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 import pumice
-from harness import NATIVE, ROOT, run_process
+from harness import DEVICE, ROOT, run_process
 
 pytestmark = pytest.mark.conformance
 
@@ -21,7 +21,7 @@ def test_distilgpt2_generates_the_cpus_greedy_tokens(transformers):
     prompt = transformers.AutoTokenizer.from_pretrained(name)("A stone that floats is", return_tensors="pt")
     model = transformers.AutoModelForCausalLM.from_pretrained(name)
     expected = model.generate(**prompt, max_new_tokens=20, do_sample=False)
-    actual = model.to(NATIVE).generate(**prompt.to(NATIVE), max_new_tokens=20, do_sample=False)
+    actual = model.to(DEVICE).generate(**prompt.to(DEVICE), max_new_tokens=20, do_sample=False)
     assert actual.tolist() == expected.tolist()
     assert pumice.stats()["fallbacks"] == 0
 
@@ -36,7 +36,7 @@ def test_whisper_decodes_the_cpus_tokens(transformers):
     model = transformers.WhisperForConditionalGeneration.from_pretrained(name)
     expected = model.generate(features.input_features, max_new_tokens=8)
     assert (
-        model.to(NATIVE).generate(features.input_features.to(NATIVE), max_new_tokens=8).tolist()
+        model.to(DEVICE).generate(features.input_features.to(DEVICE), max_new_tokens=8).tolist()
         == expected.tolist()
     )
     assert pumice.stats()["fallbacks"] == 0

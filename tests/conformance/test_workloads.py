@@ -10,7 +10,7 @@ import torch.nn.functional as F
 from torchvision.models import resnet50
 
 import pumice
-from harness import NATIVE, final_accuracy, run_process
+from harness import DEVICE, final_accuracy, run_process
 from image_data import cifar10
 from pumice.bench.sides import PEERS
 from resnet50_cifar10 import optimizer_for, prepare
@@ -34,16 +34,16 @@ def data(request):
 @pytest.mark.parametrize(("size", "steps", "checked"), [(32, 100, {0, 10, 50, 99}), (224, 3, {0, 2})])
 def test_resnet50_steps_match_the_cpu_throughout_training(data, size, steps, checked):
     images, labels = cifar10(data, train=True)
-    model = resnet50(num_classes=10).to(NATIVE)
+    model = resnet50(num_classes=10).to(DEVICE)
     optimizer = optimizer_for(model)
     for step, chosen in enumerate(torch.randperm(len(labels)).split(32)[:steps]):
         batch = prepare(images[chosen], size)
         if step in checked:
             print(
-                f"{size} pixels, step {step}: {assert_step_matches_cpu(model, batch, labels[chosen], NATIVE)}"
+                f"{size} pixels, step {step}: {assert_step_matches_cpu(model, batch, labels[chosen], DEVICE)}"
             )
         optimizer.zero_grad()
-        F.cross_entropy(model(batch.to(NATIVE)), labels[chosen].to(NATIVE)).backward()
+        F.cross_entropy(model(batch.to(DEVICE)), labels[chosen].to(DEVICE)).backward()
         optimizer.step()
     assert all(parameter.isfinite().all() for parameter in model.parameters())
 

@@ -1,11 +1,12 @@
 from functools import partial
+from itertools import product
 
 import pytest
 import torch
 import torch.nn.functional as F
 
 import pumice
-from harness import DEVICES, NATIVE, assert_matches_cpu, kernels_of
+from harness import BOTH, DEVICE, DEVICES, assert_matches_cpu, kernels_of, on_both
 
 attend = F.scaled_dot_product_attention
 
@@ -16,9 +17,9 @@ def inputs(queries, keys, depth=8, features=8, heads=2, key_heads=2):
 
 
 def check(function, *tensors, gpu=DEVICES["gtx1060"], **options):
-    """The software driver and GPUs each have their own kernel."""
+    """The CPU, the software driver and GPUs each have their own kernel."""
     terms = 2 * max(max(tensor.shape) for tensor in tensors)
-    assert_matches_cpu(function, *tensors, gradients=True, terms=terms, devices=[NATIVE, gpu], **options)
+    assert_matches_cpu(function, *tensors, gradients=True, terms=terms, devices=[*BOTH, gpu], **options)
 
 
 @pytest.mark.parametrize(("queries", "keys"), [(130, 130), (70, 135), (135, 70)])
@@ -40,7 +41,8 @@ def test_masks_even_one_that_hides_a_whole_row():
 
 
 @pytest.mark.parametrize(
-    ("dtype", "device"), [(torch.float16, "wsl2"), (torch.float16, "native"), (torch.bfloat16, "native")]
+    ("dtype", "device"),
+    [(torch.float16, "wsl2"), *product([torch.float16, torch.bfloat16], ["cpu", "vulkan"])],
 )
 def test_16_bit_floats_are_summed_in_float32(dtype, device):
     narrow = [tensor.to(dtype) for tensor in inputs(70, 200)]
@@ -50,7 +52,7 @@ def test_16_bit_floats_are_summed_in_float32(dtype, device):
 def test_an_infinite_value_in_the_last_key_stays_infinite():
     query, key, value = inputs(5, 7)
     value[..., -1, 0] = torch.inf
-    assert_matches_cpu(attend, query, key, value, devices=[NATIVE, DEVICES["gtx1060"]])
+    assert_matches_cpu(attend, query, key, value, devices=[*BOTH, DEVICES["gtx1060"]])
 
 
 def test_dropout_drops_the_same_weights_in_both_passes():
@@ -60,7 +62,7 @@ def test_dropout_drops_the_same_weights_in_both_passes():
 
     query, key, value = inputs(66, 68)
     # With the identity as the values, the output is the weights themselves.
-    weights = seeded(query.to(NATIVE), key.to(NATIVE), torch.eye(68).expand(2, 2, 68, 68).to(NATIVE)).cpu()
+    weights = seeded(query.to(DEVICE), key.to(DEVICE), torch.eye(68).expand(2, 2, 68, 68).to(DEVICE)).cpu()
     kept = weights != 0
     assert kept.float().mean() == pytest.approx(0.75, abs=0.02)
 
@@ -72,23 +74,25 @@ def test_dropout_drops_the_same_weights_in_both_passes():
     check(dropped, query, key, value)
 
 
-def test_memory_grows_with_the_length_and_not_its_square():
+@on_both
+def test_memory_grows_with_the_length_and_not_its_square(device):
     def peak(length):
-        torch.pumice.synchronize()
+        torch.pumice.synchronize(device)
         pumice.reset_stats()
         before = pumice.stats()["device_bytes"]
-        tensors = [torch.randn(1, 1, length, 16, device=NATIVE, requires_grad=True) for _ in range(3)]
+        tensors = [torch.randn(1, 1, length, 16, device=device, requires_grad=True) for _ in range(3)]
         attend(*tensors, is_causal=True).sum().backward()
-        torch.pumice.synchronize()
+        torch.pumice.synchronize(device)
         return pumice.stats()["peak_device_bytes"] - before
 
     assert peak(1280) <= 10 * peak(128)
 
 
-def test_split_heads_are_never_copied():
-    projections = torch.randn(2, 10, 3, 2, 8).to(NATIVE)
+@on_both
+def test_split_heads_are_never_copied(device):
+    projections = torch.randn(2, 10, 3, 2, 8).to(device)
     heads = projections.permute(2, 0, 3, 1, 4)
-    assert kernels_of(lambda: attend(*heads).transpose(1, 2).reshape(2, 10, 16)) == ["attention"]
+    assert kernels_of(lambda: attend(*heads).transpose(1, 2).reshape(2, 10, 16), device) == ["attention"]
 
 
 def test_what_the_kernel_cannot_take_is_composed():
@@ -96,7 +100,8 @@ def test_what_the_kernel_cannot_take_is_composed():
     check(torch.vmap(attend), *(tensor.unsqueeze(1) for tensor in inputs(5, 6)))
 
 
-def test_fewer_dimensions_are_fused_too():
+@on_both
+def test_fewer_dimensions_are_fused_too(device):
     unbatched = [tensor[0] for tensor in inputs(70, 80)]
-    assert_matches_cpu(attend, *unbatched, devices=[NATIVE], terms=80)
-    assert kernels_of(partial(attend, *(tensor.to(NATIVE) for tensor in unbatched))) == ["attention"]
+    assert_matches_cpu(attend, *unbatched, devices=[device], terms=80)
+    assert kernels_of(partial(attend, *(tensor.to(device) for tensor in unbatched)), device) == ["attention"]

@@ -5,7 +5,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from harness import DISTINCT_DEVICES, NATIVE, assert_matches_cpu, random_shape
+from harness import BOTH, DISTINCT_DEVICES, assert_matches_cpu, on_each, random_shape
 
 
 def check(x, training, **options):
@@ -39,13 +39,13 @@ def test_without_parameters_or_running_statistics():
     assert_matches_cpu(
         lambda x: F.batch_norm(x, None, None, training=True),
         x,
-        devices=[NATIVE],
+        devices=BOTH,
         gradients=True,
         terms=math.prod(x.shape),
     )
 
 
-@pytest.mark.parametrize("device", DISTINCT_DEVICES)
+@on_each(DISTINCT_DEVICES)
 def test_a_narrow_input_with_float32_parameters(device):
     x, layer = torch.randn(8, 3, 5, 5).bfloat16(), torch.nn.BatchNorm2d(3)
     expected = layer(x)
@@ -57,4 +57,4 @@ def test_updating_the_statistics_alone():
         running = x.new_ones(2, 3)
         return *torch.batch_norm_update_stats(x, *running, 0.1), running
 
-    assert_matches_cpu(update, torch.randn(4, 3, 5), devices=[NATIVE])
+    assert_matches_cpu(update, torch.randn(4, 3, 5), devices=BOTH)

@@ -7,13 +7,16 @@ import torch
 import torch.nn.functional as F
 
 from harness import (
+    BOTH,
     DEVICES,
+    DISTINCT_CARDS,
     DISTINCT_DEVICES,
     MATRIX_TILES,
-    NATIVE,
     PLAIN_TILES,
+    VULKAN,
     assert_matches_cpu,
     kernels_of,
+    on_both,
     pinned_tile,
     preferring,
     small_integers,
@@ -77,13 +80,13 @@ def test_depthwise(seed):
 @pytest.mark.parametrize("tile", PLAIN_TILES)
 @pytest.mark.parametrize("memory_format", FORMATS, ids=str)
 def test_every_tile(tile, memory_format):
-    with pinned_tile(NATIVE, tile):
+    with pinned_tile(VULKAN, tile):
         check(
             partial(F.conv2d, padding=1),
             [3, 20, 7, 7],
             [132, 20, 3, 3],
             memory_format=memory_format,
-            devices=[NATIVE],
+            devices=[VULKAN],
         )
 
 
@@ -94,9 +97,9 @@ def test_all_passes_on_matrix_units(tile, stride, memory_format):
         small_integers(*shape, dtype=torch.float16).contiguous(memory_format=memory_format)
         for shape in ([3, 20, 8, 8], [36, 20, 3, 3])
     )
-    with pinned_tile(NATIVE, tile):
+    with pinned_tile(VULKAN, tile):
         assert_matches_cpu(
-            partial(F.conv2d, padding=1, stride=stride), image, weight, gradients=True, devices=[NATIVE]
+            partial(F.conv2d, padding=1, stride=stride), image, weight, gradients=True, devices=[VULKAN]
         )
 
 
@@ -120,19 +123,20 @@ def test_the_direct_kernel(seed):
     groups, channels, filters = rng.choice([1, 2]), rng.choice([2, 3]), rng.choice([1, 5, 8])
     function = partial(F.conv2d, groups=groups, **options)
     shapes = [2, groups * channels, *sizes], [groups * filters, channels, *taps]
-    check_method("direct", function, *shapes, DISTINCT_DEVICES[seed % 3], memory_format=FORMATS[seed % 2])
+    check_method("direct", function, *shapes, DISTINCT_CARDS[seed % 3], memory_format=FORMATS[seed % 2])
 
 
-def test_few_channels_take_the_direct_kernel_by_default():
-    image, weight = torch.empty(2, 3, 64, 64, device=NATIVE), torch.empty(8, 3, 3, 3, device=NATIVE)
-    assert kernels_of(lambda: F.conv2d(image, weight, padding=1).relu()) == ["direct_convolution"]
+@on_both
+def test_few_channels_take_the_direct_kernel_by_default(device):
+    image, weight = torch.empty(2, 3, 64, 64, device=device), torch.empty(8, 3, 3, 3, device=device)
+    assert kernels_of(lambda: F.conv2d(image, weight, padding=1).relu(), device) == ["direct_convolution"]
 
 
 @pytest.mark.parametrize(
     ("sizes", "padding", "groups", "memory_format", "device"),
     [
-        ([8, 8], 1, 1, FORMATS[0], "native"),
-        ([7, 6], (0, 2), 2, FORMATS[1], "native"),
+        ([8, 8], 1, 1, FORMATS[0], "vulkan"),
+        ([7, 6], (0, 2), 2, FORMATS[1], "vulkan"),
         ([5, 9], 1, 1, FORMATS[0], "rx580"),
     ],
 )
@@ -146,9 +150,9 @@ def test_winograd_takes_a_large_batch_in_pieces():
     image, weight, bias = (
         small_integers(*shape, dtype=torch.float32) for shape in ([3, 16, 160, 160], [16, 16, 3, 3], [16])
     )
-    convolve = partial(F.conv2d, image.to(NATIVE), weight.to(NATIVE), bias.to(NATIVE))
-    with preferring(NATIVE, "winograd", convolve):
-        assert kernels_of(convolve).count("matmul") == 2
+    convolve = partial(F.conv2d, image.to(VULKAN), weight.to(VULKAN), bias.to(VULKAN))
+    with preferring(VULKAN, "winograd", convolve):
+        assert kernels_of(convolve, VULKAN).count("matmul") == 2
         assert torch.equal(convolve().cpu(), F.conv2d(image, weight, bias))
 
 
@@ -162,20 +166,20 @@ def test_a_weight_gradient_over_many_pixels():
 
 
 def test_one_and_three_dimensions():
-    check(partial(F.conv1d, stride=2, padding=1), [2, 4, 11], [6, 4, 3], devices=[NATIVE])
-    check(partial(F.conv1d, padding=2, groups=4), [2, 4, 11], [4, 1, 5], devices=[NATIVE])
-    check(partial(F.conv3d, padding=1, groups=2), [2, 4, 3, 4, 5], [4, 2, 2, 3, 3], devices=[NATIVE])
+    check(partial(F.conv1d, stride=2, padding=1), [2, 4, 11], [6, 4, 3], devices=BOTH)
+    check(partial(F.conv1d, padding=2, groups=4), [2, 4, 11], [4, 1, 5], devices=BOTH)
+    check(partial(F.conv3d, padding=1, groups=2), [2, 4, 3, 4, 5], [4, 2, 2, 3, 3], devices=BOTH)
 
 
 def test_transposed():
     function = partial(F.conv_transpose2d, stride=(2, 3), padding=1, output_padding=1, groups=2)
-    check(function, [2, 4, 5, 4], [4, 3, 4, 2], bias=6, devices=[NATIVE])
+    check(function, [2, 4, 5, 4], [4, 3, 4, 2], bias=6, devices=BOTH)
     # Output padding may reach the stride, if it stays below the dilation.
     check(
         partial(F.conv_transpose2d, output_padding=1, dilation=2),
         [1, 2, 4, 4],
         [2, 2, 3, 3],
-        devices=[NATIVE],
+        devices=BOTH,
     )
 
 
@@ -183,7 +187,8 @@ def test_an_empty_batch():
     check(F.conv2d, [0, 3, 5, 5], [4, 3, 3, 3], bias=4)
 
 
-def test_channels_last_is_kept():
-    image = torch.randn(2, 4, 5, 5, device=NATIVE).contiguous(memory_format=torch.channels_last)
-    output = F.max_pool2d(F.conv2d(image, torch.randn(8, 4, 1, 1, device=NATIVE)).relu(), 2)
+@on_both
+def test_channels_last_is_kept(device):
+    image = torch.randn(2, 4, 5, 5, device=device).contiguous(memory_format=torch.channels_last)
+    output = F.max_pool2d(F.conv2d(image, torch.randn(8, 4, 1, 1, device=device)).relu(), 2)
     assert output.is_contiguous(memory_format=torch.channels_last)

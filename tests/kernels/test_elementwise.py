@@ -6,11 +6,13 @@ import torch
 import torch.nn.functional as F
 
 from harness import (
+    BOTH,
     DEVICES,
     DISTINCT_DEVICES,
     EVERY_DEVICE,
-    NATIVE,
     assert_matches_cpu,
+    on_both,
+    on_each,
     random_shape,
     scattered,
 )
@@ -122,37 +124,39 @@ def every_magnitude(count):
 @pytest.mark.parametrize("name", FUNCTIONS)
 def test_function_over_the_whole_range(name):
     values = torch.cat([torch.tensor(SPECIAL), every_magnitude(2000), torch.linspace(-90, 90, 2003)])
-    assert_matches_cpu(getattr(torch, name), values, devices=[NATIVE])
+    assert_matches_cpu(getattr(torch, name), values, devices=BOTH)
 
 
 @pytest.mark.parametrize("name", ["expm1", "log1p", "tanh", "erf", "sin"])
-def test_function_keeps_its_relative_accuracy_near_zero(name):
+@on_both
+def test_function_keeps_its_relative_accuracy_near_zero(name, device):
     values = torch.logspace(-30, -0.5, 500) * torch.tensor([1, -1]).repeat(250)
     function = getattr(torch, name)
     torch.testing.assert_close(
-        function(values.to(NATIVE)).cpu(), function(values.double()).float(), atol=0, rtol=1.3e-6
+        function(values.to(device)).cpu(), function(values.double()).float(), atol=0, rtol=1.3e-6
     )
 
 
 @pytest.mark.parametrize("name", BINARY)
 def test_binary_operation_on_all_pairs(name):
     values = torch.cat([torch.tensor(SPECIAL), 10 * torch.randn(43)])
-    assert_matches_cpu(getattr(torch, name), values[:, None], values, devices=[NATIVE])
+    assert_matches_cpu(getattr(torch, name), values[:, None], values, devices=BOTH)
 
 
-def test_exact_quotients_are_exact():
-    n = torch.arange(1.0, 1001, device=NATIVE)
+@on_both
+def test_exact_quotients_are_exact(device):
+    n = torch.arange(1.0, 1001, device=device)
     assert torch.equal((n[:, None] * n) / n, n[:, None].expand(1000, 1000))
 
 
 def test_power_follows_c():
     values = torch.tensor([0.0, -0.0, 1, -1, 0.5, -0.5, 2, -2, 3, -3, 1.7, -7, math.inf, -math.inf, math.nan])
-    assert_matches_cpu(torch.pow, values[:, None], values, devices=[NATIVE])
+    assert_matches_cpu(torch.pow, values[:, None], values, devices=BOTH)
 
 
 @pytest.mark.parametrize("name", ACTIVATIONS)
 def test_activation_and_its_gradient(name):
-    assert_matches_cpu(ACTIVATIONS[name], 3 * torch.randn(257), devices=[NATIVE], gradients=True)
+    assert_matches_cpu(ACTIVATIONS[name], 3 * torch.randn(257), devices=BOTH, gradients=True)
 
 
 @pytest.mark.parametrize("dtype", [torch.int8, torch.uint8, torch.int32, torch.int64, torch.float32])
@@ -160,16 +164,16 @@ def test_rounded_division_has_pythons_signs(dtype):
     a = torch.arange(-20, 21).to(dtype)[:, None]
     b = torch.tensor([-7, -2, -1, 1, 3, 5]).to(dtype)
     assert_matches_cpu(
-        lambda a, b: (a // b, a % b, a.fmod(b), a.div(b, rounding_mode="trunc")), a, b, devices=[NATIVE]
+        lambda a, b: (a // b, a % b, a.fmod(b), a.div(b, rounding_mode="trunc")), a, b, devices=BOTH
     )
 
 
 def test_integers_wrap_and_keep_all_their_bits():
     wide = torch.tensor([2**62 + 1, -(2**53) - 1, 7, 0])
-    assert_matches_cpu(lambda x: (x + 1, x * 3, ~x & (x | 5) ^ 9, x.abs() ** 2), wide, devices=[NATIVE])
+    assert_matches_cpu(lambda x: (x + 1, x * 3, ~x & (x | 5) ^ 9, x.abs() ** 2), wide, devices=BOTH)
     narrow = torch.tensor([200, 100, 255], dtype=torch.uint8)
     assert_matches_cpu(lambda x: ((x + x) // 3, -x > 60), narrow, devices=DISTINCT_DEVICES)
-    assert_matches_cpu(torch.pow, torch.arange(-3, 4)[:, None], torch.arange(-2, 9), devices=[NATIVE])
+    assert_matches_cpu(torch.pow, torch.arange(-3, 4)[:, None], torch.arange(-2, 9), devices=BOTH)
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -199,9 +203,10 @@ def test_a_strided_write_leaves_its_neighbours_alone(dtype):
 
 
 @pytest.mark.parametrize("source", DTYPES)
-def test_conversions(source):
+@on_both
+def test_conversions(source, device):
     values = torch.tensor([0, 1, 2.5, 3.5, 100.25, 127, 0.75]).to(source)
-    converted = [values.to(NATIVE).to(target) for target in DTYPES]
+    converted = [values.to(device).to(target) for target in DTYPES]
     for actual, target in zip(converted, DTYPES, strict=True):
         assert torch.equal(actual.cpu(), values.to(target))
 
@@ -223,18 +228,18 @@ def test_sixteen_bit_floats_convert_bit_for_bit(dtype):
 def test_float64_arithmetic():
     x = torch.randn(9, dtype=torch.float64)
     assert_matches_cpu(
-        lambda x: ((x * 1e-9 + 1) / 3).abs().sqrt().max(x), x, devices=[NATIVE, DEVICES["gtx1060"]]
+        lambda x: ((x * 1e-9 + 1) / 3).abs().sqrt().max(x), x, devices=[*BOTH, DEVICES["gtx1060"]]
     )
 
 
 def test_a_grid_past_65535_groups():
     count = 65_600 * 2048 + 4
-    for device in [NATIVE, DEVICES["rx580"]]:
+    for device in [*BOTH, DEVICES["rx580"]]:
         ones = torch.ones(count, dtype=torch.uint8, device=device)
         assert torch.equal(ones.cpu(), torch.ones(1, dtype=torch.uint8).expand(count))
 
 
-@pytest.mark.parametrize("device", EVERY_DEVICE, ids=DEVICES)
+@on_each(EVERY_DEVICE)
 def test_fills(device):
     for make in [
         lambda device: torch.arange(3, 50, 4, device=device),

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from harness import DISTINCT_DEVICES, NATIVE, assert_matches_cpu
+from harness import DISTINCT_DEVICES, assert_matches_cpu, on_both
 
 SELECTIONS = {
     "rows": lambda x, i: x[i],
@@ -30,15 +30,17 @@ def test_selection(name):
 
 
 @pytest.mark.parametrize("index", [4, -5, 2**40])
-def test_a_bad_index_reads_nothing_and_names_the_operation(index):
-    picked = torch.ones(4, device=NATIVE)[torch.tensor([1, index], device=NATIVE)]
+@on_both
+def test_a_bad_index_reads_nothing_and_names_the_operation(index, device):
+    picked = torch.ones(4, device=device)[torch.tensor([1, index], device=device)]
     with pytest.raises(IndexError, match="index: an index was out of range"):
         picked.cpu()
     assert picked.tolist() == [1, 0]
 
 
-def test_a_wild_index_that_all_threads_share_reads_nothing():
-    picked = torch.ones(4, device=NATIVE)[torch.tensor([2**29], device=NATIVE)]
+@on_both
+def test_a_wild_index_that_all_threads_share_reads_nothing(device):
+    picked = torch.ones(4, device=device)[torch.tensor([2**29], device=device)]
     with pytest.raises(IndexError):
         picked.cpu()
     assert picked.tolist() == [0]
@@ -56,8 +58,9 @@ def test_an_embedding_sums_the_gradients_of_repeated_rows(options):
     )
 
 
-def test_an_embedding_index_equal_to_the_tables_size():
-    table = torch.nn.Embedding(4, 3).to(NATIVE)
+@on_both
+def test_an_embedding_index_equal_to_the_tables_size(device):
+    table = torch.nn.Embedding(4, 3).to(device)
     with pytest.raises(IndexError, match="embedding: an index was out of range"):
-        table(torch.tensor([1, 4], device=NATIVE)).cpu()
-    assert torch.equal(table(torch.tensor(3, device=NATIVE)), table.weight[3])
+        table(torch.tensor([1, 4], device=device)).cpu()
+    assert torch.equal(table(torch.tensor(3, device=device)), table.weight[3])

@@ -2,7 +2,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from harness import NATIVE, assert_matches_cpu
+from harness import BOTH, assert_matches_cpu
 
 
 @pytest.mark.parametrize(("shape", "rank"), [((5, 33), 1), ((2, 3, 4, 16), 2), ((7,), 1), ((0, 4), 1)])
@@ -30,4 +30,4 @@ def test_a_narrow_input_is_normalised_in_float32():
     def normalise(x):
         return F.layer_norm(x, [16])
 
-    assert_matches_cpu(normalise, torch.randn(3, 16).half(), devices=[NATIVE], gradients=True)
+    assert_matches_cpu(normalise, torch.randn(3, 16).half(), devices=BOTH, gradients=True)

@@ -4,7 +4,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from harness import DISTINCT_DEVICES, NATIVE, assert_matches_cpu
+from harness import BOTH, DISTINCT_DEVICES, assert_matches_cpu, on_each
 
 REDUCTIONS = ["none", "mean", "sum"]
 
@@ -25,9 +25,9 @@ def test_cross_entropy(shape, reduction):
 def test_cross_entropy_with_smoothing_and_with_probabilities():
     scores, target = torch.randn(9, 6), torch.randint(6, (9,))
     assert_matches_cpu(
-        partial(F.cross_entropy, label_smoothing=0.1), scores, target, devices=[NATIVE], gradients=True
+        partial(F.cross_entropy, label_smoothing=0.1), scores, target, devices=BOTH, gradients=True
     )
-    assert_matches_cpu(F.cross_entropy, scores, torch.rand(9, 6), devices=[NATIVE], gradients=True)
+    assert_matches_cpu(F.cross_entropy, scores, torch.rand(9, 6), devices=BOTH, gradients=True)
 
 
 @pytest.mark.parametrize("reduction", REDUCTIONS)
@@ -48,7 +48,7 @@ def test_elementwise_loss(loss, reduction):
     assert_matches_cpu(partial(loss, reduction=reduction), x, target, layout=len(reduction), gradients=True)
 
 
-@pytest.mark.parametrize("device", DISTINCT_DEVICES)
+@on_each(DISTINCT_DEVICES)
 @pytest.mark.parametrize("label", [10, -1, 2**32 + 1])
 def test_a_bad_label_is_reported_and_the_device_goes_on(device, label):
     scores = torch.randn(3, 10, device=device)

@@ -4,14 +4,16 @@ import pytest
 import torch
 
 from harness import (
+    BOTH,
     DEVICES,
     DISTINCT_DEVICES,
     MATRIX_TILES,
-    NATIVE,
     PLAIN_TILES,
+    VULKAN,
     assert_matches_cpu,
     counting,
     kernels_of,
+    on_each,
     pinned_tile,
     scattered,
     small_integers,
@@ -34,10 +36,10 @@ def test_random_shapes_and_layouts(seed):
 @pytest.mark.parametrize("tile", PLAIN_TILES)
 @pytest.mark.parametrize(("m", "k", "n"), [(132, 36, 260), (131, 19, 135)])
 def test_every_tile_with_every_transpose(tile, m, k, n):
-    with pinned_tile(NATIVE, tile):
+    with pinned_tile(VULKAN, tile):
         # The gradients multiply by each operand's transpose.
         assert_matches_cpu(
-            torch.mm, torch.randn(m, k), torch.randn(k, n), devices=[NATIVE], gradients=True, terms=n
+            torch.mm, torch.randn(m, k), torch.randn(k, n), devices=[VULKAN], gradients=True, terms=n
         )
 
 
@@ -45,8 +47,8 @@ def test_every_tile_with_every_transpose(tile, m, k, n):
 @pytest.mark.parametrize(("m", "k", "n"), [(132, 64, 140), (131, 43, 135)])
 def test_every_matrix_tile_with_every_transpose(tile, m, k, n):
     a, b = small_integers(m, k, dtype=torch.float16), small_integers(k, n, dtype=torch.float16)
-    with pinned_tile(NATIVE, tile):
-        assert_matches_cpu(torch.mm, a, b, devices=[NATIVE], gradients=True)
+    with pinned_tile(VULKAN, tile):
+        assert_matches_cpu(torch.mm, a, b, devices=[VULKAN], gradients=True)
 
 
 def test_matrix_units_are_the_default_where_they_are_fast_and_sum_in_float32():
@@ -66,8 +68,8 @@ def test_matrix_units_are_the_default_where_they_are_fast_and_sum_in_float32():
 def test_a_long_sum_is_split():
     a, b = torch.randn(2, 5, 20_001), torch.randn(2, 20_001, 6)
     assert_matches_cpu(lambda a, b, c: torch.baddbmm(c, a, b).relu(), a, b, torch.randn(6), terms=20_001)
-    a, b = a.to(NATIVE), b.to(NATIVE)
-    with counting() as moved:
+    a, b = a.to(VULKAN), b.to(VULKAN)
+    with counting(VULKAN) as moved:
         product = a @ b
     assert (moved["dispatches"], moved["split_sums"]) == (2, 1)
     assert product.shape == (2, 5, 6)
@@ -82,7 +84,7 @@ def test_scaled_sums():
     c, a, b = torch.randn(9, 1), torch.randn(9, 20), torch.randn(20, 12)
     assert_matches_cpu(lambda c, a, b: torch.addmm(c, a, b, beta=0.5, alpha=-2), c, a, b, terms=80)
     assert_matches_cpu(
-        lambda c, a, b: torch.addmm(c * torch.nan, a, b, beta=0), c, a, b, devices=[NATIVE], terms=20
+        lambda c, a, b: torch.addmm(c * torch.nan, a, b, beta=0), c, a, b, devices=BOTH, terms=20
     )
 
 
@@ -100,18 +102,19 @@ def test_vectors():
 def test_a_matrix_times_a_vector_is_a_reduction(a, b, layout):
     a, b = torch.randn(a), torch.randn(b)
     assert_matches_cpu(torch.matmul, a, b, layout=layout, devices=DISTINCT_DEVICES, terms=a.size(-1))
-    a, b = a.to(NATIVE), b.to(NATIVE)
-    assert set(kernels_of(lambda: (a @ b).relu())) == {"reduce"}
+    for device in BOTH:
+        a, b = a.to(device), b.to(device)
+        assert set(kernels_of(lambda a=a, b=b: (a @ b).relu(), device)) == {"reduce"}
 
 
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16, torch.int64, torch.float64])
 def test_other_dtypes(dtype):
     a, b = torch.randint(-9, 9, (2, 20, 300)).to(dtype)
-    devices = [NATIVE, DEVICES["rtx4090"]] if dtype == torch.float64 else DISTINCT_DEVICES
+    devices = [*BOTH, DEVICES["rtx4090"]] if dtype == torch.float64 else DISTINCT_DEVICES
     assert_matches_cpu(lambda a, b: a @ b.T, a, b, devices=devices)
 
 
-@pytest.mark.parametrize("device", DISTINCT_DEVICES)
+@on_each(DISTINCT_DEVICES)
 def test_out_may_be_strided_or_an_operand(device):
     a, b = torch.randn(2, 36, 36)
     out = scattered(torch.zeros(36, 36), 5, device)

@@ -1,9 +1,9 @@
 import pytest
 import torch
 
-from harness import DEVICES, NATIVE, assert_matches_cpu
+from harness import BOTH, DEVICES, assert_matches_cpu
 
-DEVICE_PAIR = [NATIVE, DEVICES["wsl2"]]
+SOME_DEVICES = [*BOTH, DEVICES["wsl2"]]
 
 
 def with_ties_and_nans(*shape):
@@ -17,7 +17,7 @@ def test_sort_is_stable_and_puts_nan_last(shape, dim, descending):
     def sort(x):
         return tuple(x.sort(dim=dim, descending=descending, stable=True))
 
-    assert_matches_cpu(sort, with_ties_and_nans(*shape), layout=dim, devices=DEVICE_PAIR)
+    assert_matches_cpu(sort, with_ties_and_nans(*shape), layout=dim, devices=SOME_DEVICES)
 
 
 @pytest.mark.parametrize("dtype", [torch.int64, torch.uint8])
@@ -25,13 +25,13 @@ def test_padding_never_displaces_an_extreme_integer(dtype):
     limits = torch.iinfo(dtype)
     values = torch.tensor([limits.max, limits.min, 1] * 50, dtype=dtype)
     assert_matches_cpu(
-        lambda x: (x.argsort(stable=True), x.argsort(descending=True, stable=True)), values, devices=[NATIVE]
+        lambda x: (x.argsort(stable=True), x.argsort(descending=True, stable=True)), values, devices=BOTH
     )
 
 
 def test_top_k_of_a_vocabulary():
     assert_matches_cpu(
-        lambda x: tuple(x.topk(50)), torch.randperm(50_257).float(), devices=[NATIVE], gradients=True
+        lambda x: tuple(x.topk(50)), torch.randperm(50_257).float(), devices=BOTH, gradients=True
     )
 
 
@@ -41,7 +41,7 @@ def test_searchsorted_on_either_side(length):
         return torch.searchsorted(rows, values), torch.searchsorted(rows[0], values, right=True)
 
     rows = torch.randint(-9, 9, [3, length]).float().sort().values
-    assert_matches_cpu(search, rows, torch.randint(-11, 11, [3, 40]).float(), devices=DEVICE_PAIR)
+    assert_matches_cpu(search, rows, torch.randint(-11, 11, [3, 40]).float(), devices=SOME_DEVICES)
 
 
 def test_what_follows_from_sorting():
@@ -49,4 +49,4 @@ def test_what_follows_from_sorting():
         distinct = x.nan_to_num().unique(return_inverse=True, return_counts=True)
         return *distinct, x.nanmedian(1).values, x.median(), *x.cummax(1), x.nan_to_num().mode().values
 
-    assert_matches_cpu(summaries, with_ties_and_nans(4, 50).clamp_min(-50), devices=[NATIVE])
+    assert_matches_cpu(summaries, with_ties_and_nans(4, 50).clamp_min(-50), devices=BOTH)

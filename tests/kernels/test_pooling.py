@@ -5,7 +5,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from harness import NATIVE, assert_matches_cpu, random_shape
+from harness import BOTH, assert_matches_cpu, random_shape
 
 
 def random_pooling(rng):
@@ -35,7 +35,7 @@ def test_max_of_nan_and_infinity():
     assert_matches_cpu(
         partial(F.max_pool2d, kernel_size=2, padding=1, return_indices=True),
         x,
-        devices=[NATIVE],
+        devices=BOTH,
         gradients=True,
     )
 
@@ -64,7 +64,7 @@ def test_adaptive_average_in_three_dimensions():
     assert_matches_cpu(
         partial(F.adaptive_avg_pool3d, output_size=(2, 3, 4)),
         torch.randn(2, 5, 4, 7),
-        devices=[NATIVE],
+        devices=BOTH,
         gradients=True,
     )
 

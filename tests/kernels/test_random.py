@@ -3,7 +3,7 @@ import torch
 import torch.nn.functional as F
 from scipy import stats
 
-from harness import EVERY_DEVICE, NATIVE
+from harness import CPU_DEVICE, EVERY_DEVICE, on_both
 
 COUNT = 100_000
 
@@ -16,14 +16,17 @@ def test_philox_gives_its_published_answer():
         assert drawn.tolist() == [word % 2**24 / 2**24 for word in words]
 
 
-def test_numbers_depend_on_position_alone():
+@on_both
+def test_numbers_depend_on_position_alone(device):
     def draw(tensor):
         return tensor.normal_(generator=torch.Generator(tensor.device).manual_seed(7)).cpu().flatten()
 
-    expected = draw(torch.empty(6, 8, device=NATIVE))
-    assert torch.equal(draw(torch.empty(8, 6, device=NATIVE).T), expected)
-    for device in EVERY_DEVICE:
-        assert torch.equal(draw(torch.empty(48, device=device)[1:]), expected[:47])
+    expected = draw(torch.empty(6, 8, device=device))
+    assert torch.equal(draw(torch.empty(8, 6, device=device).T), expected)
+    # The back ends share the uniform numbers, but each has its own logarithm and cosine.
+    for other in [CPU_DEVICE] if device == CPU_DEVICE else set(EVERY_DEVICE) - {CPU_DEVICE}:
+        assert torch.equal(draw(torch.empty(48, device=other)[1:]), expected[:47])
+    torch.testing.assert_close(draw(torch.empty(48, device=CPU_DEVICE)), expected)
 
 
 @pytest.mark.parametrize(
@@ -35,36 +38,41 @@ def test_numbers_depend_on_position_alone():
     ],
     ids=["uniform", "uniform64", "normal"],
 )
-def test_continuous_distributions(draw, distribution):
-    first, second = (draw(torch.empty(COUNT, device=NATIVE)).cpu() for _ in range(2))
+@on_both
+def test_continuous_distributions(draw, distribution, device):
+    first, second = (draw(torch.empty(COUNT, device=device)).cpu() for _ in range(2))
     assert stats.kstest(first, distribution.cdf).pvalue > 0.001
     assert stats.pearsonr(first, second).pvalue > 0.001
 
 
-def test_integers_are_even_and_in_range():
-    drawn = torch.randint(-3, 4, (COUNT,), device=NATIVE).cpu()
+@on_both
+def test_integers_are_even_and_in_range(device):
+    drawn = torch.randint(-3, 4, (COUNT,), device=device).cpu()
     counts = (drawn + 3).bincount()
     assert len(counts) == 7
     assert stats.chisquare(counts).pvalue > 0.001
-    wide = torch.randint(-(2**62), 2**62 + 2**61, (1000,), device=NATIVE).cpu()
+    wide = torch.randint(-(2**62), 2**62 + 2**61, (1000,), device=device).cpu()
     assert -(2**62) <= wide.min() < -(2**61)
     assert 2**62 < wide.max() < 2**62 + 2**61
 
 
-def test_narrow_floats_stay_below_the_open_end():
-    assert torch.rand(COUNT, dtype=torch.bfloat16, device=NATIVE).max() < 1
+@on_both
+def test_narrow_floats_stay_below_the_open_end(device):
+    assert torch.rand(COUNT, dtype=torch.bfloat16, device=device).max() < 1
 
 
-def test_bernoulli():
-    chances = torch.tensor([0, 0.3, 1], device=NATIVE).expand(COUNT, 3)
+@on_both
+def test_bernoulli(device):
+    chances = torch.tensor([0, 0.3, 1], device=device).expand(COUNT, 3)
     never, sometimes, always = chances.bernoulli().sum(0).int().tolist()
     assert (never, always) == (0, COUNT)
     assert stats.binomtest(sometimes, COUNT, 0.3).pvalue > 0.001
 
 
 @pytest.mark.parametrize("inplace", [False, True])
-def test_dropout_scales_what_it_keeps_and_masks_the_gradient(inplace):
-    x = torch.ones(COUNT, device=NATIVE, requires_grad=True)
+@on_both
+def test_dropout_scales_what_it_keeps_and_masks_the_gradient(inplace, device):
+    x = torch.ones(COUNT, device=device, requires_grad=True)
     y = F.dropout(x * 1, 0.2, inplace=inplace)
     y.sum().backward()
     assert y.cpu().unique().tolist() == [0, 1.25]

@@ -4,7 +4,7 @@ import random
 import pytest
 import torch
 
-from harness import DISTINCT_DEVICES, NATIVE, assert_matches_cpu, random_shape
+from harness import BOTH, DISTINCT_DEVICES, assert_matches_cpu, on_both, random_shape
 
 LONG_SHAPES = [((300_001,), 0), ((3, 70_000), 1), ((70_000, 8), 0), ((9_000, 3), 0), ((2_000, 130), 1)]
 
@@ -36,9 +36,10 @@ def test_a_million_ones_sum_exactly():
         assert torch.ones(1_000_000, device=device).sum().item() == 1_000_000
 
 
-def test_variance_survives_a_large_mean():
+@on_both
+def test_variance_survives_a_large_mean(device):
     x = 1000 + torch.randn(50_000)
-    torch.testing.assert_close(x.to(NATIVE).var().cpu().double(), x.double().var(), rtol=1e-4, atol=0)
+    torch.testing.assert_close(x.to(device).var().cpu().double(), x.double().var(), rtol=1e-4, atol=0)
 
 
 def test_the_other_reducers():
@@ -102,7 +103,7 @@ def test_softmax_of_a_row_too_long_for_one_group():
 def test_softmax_of_extremes():
     inf = math.inf
     x = torch.tensor([[1000, 999, -1000], [-inf, 0, -inf], [-inf, -inf, -inf], [inf, 0, 0], [math.nan, 0, 1]])
-    assert_matches_cpu(lambda x: (x.softmax(1), x.log_softmax(1)), x, devices=[NATIVE])
+    assert_matches_cpu(lambda x: (x.softmax(1), x.log_softmax(1)), x, devices=BOTH)
 
 
 @pytest.mark.parametrize(("shape", "dim"), [((5, 7, 3), 1), ((2, 1000), 1), ((40_001,), 0), ((300, 4), 0)])
@@ -112,4 +113,4 @@ def test_running_sums(shape, dim):
 
 def test_running_products():
     signs_and_halves = torch.tensor([1, -1, 2, 0.5]).repeat(150)
-    assert_matches_cpu(lambda x: x.cumprod(0), signs_and_halves, devices=[NATIVE])
+    assert_matches_cpu(lambda x: x.cumprod(0), signs_and_halves, devices=BOTH)

@@ -1,9 +1,9 @@
 import pytest
 import torch
 
-from harness import DEVICES, NATIVE, assert_matches_cpu, counting
+from harness import BOTH, DEVICES, assert_matches_cpu, counting, on_both
 
-DEVICE_PAIR = [NATIVE, DEVICES["wsl2"]]
+SOME_DEVICES = [*BOTH, DEVICES["wsl2"]]
 
 
 @pytest.mark.parametrize("reduction", ["sum", "mean", "amax"])
@@ -14,7 +14,7 @@ def test_colliding_updates_are_all_applied(reduction, include_self):
 
     index = torch.randint(6, [3, 60, 2])
     assert_matches_cpu(
-        scatter, torch.randn(3, 7, 2), index, torch.randn(4, 61, 2), layout=1, devices=DEVICE_PAIR, terms=60
+        scatter, torch.randn(3, 7, 2), index, torch.randn(4, 61, 2), layout=1, devices=SOME_DEVICES, terms=60
     )
 
 
@@ -27,7 +27,7 @@ def test_the_gradient_of_reading_by_index():
         torch.randn(5, 8, 4),
         torch.randint(-5, 0, [300]),
         torch.randint(4, [300]),
-        devices=DEVICE_PAIR,
+        devices=SOME_DEVICES,
         gradients=True,
         terms=600,
     )
@@ -43,30 +43,33 @@ def test_assignment_by_index_and_by_mask(dtype):
         return x
 
     x, values = torch.randint(-1, 2, [9, 6]).to(dtype), torch.randint(2, [4, 5]).to(dtype)
-    assert_matches_cpu(assign, x, torch.tensor([7, -7, 3, 4]), values, devices=DEVICE_PAIR)
+    assert_matches_cpu(assign, x, torch.tensor([7, -7, 3, 4]), values, devices=SOME_DEVICES)
 
 
-def test_the_last_duplicate_stays_under_deterministic_algorithms():
+@on_both
+def test_the_last_duplicate_stays_under_deterministic_algorithms(device):
     index, values = torch.randint(10, [1000]), torch.arange(1000.0)
     torch.use_deterministic_algorithms(True)
     try:
-        result = torch.zeros(10, device=NATIVE).scatter_(0, index.to(NATIVE), values.to(NATIVE))
+        result = torch.zeros(10, device=device).scatter_(0, index.to(device), values.to(device))
     finally:
         torch.use_deterministic_algorithms(False)
     assert torch.equal(result.cpu(), torch.zeros(10).scatter_reduce_(0, index, values, "amax"))
 
 
-def test_one_value_under_a_mask_does_not_wait_for_the_device():
-    x = torch.randn(4, 5, device=NATIVE)
-    with counting() as moved:
+@on_both
+def test_one_value_under_a_mask_does_not_wait_for_the_device(device):
+    x = torch.randn(4, 5, device=device)
+    with counting(device) as moved:
         x[x < 0] = 0
     assert (moved["submits"], moved["dispatches"]) == (1, 1)
 
 
 @pytest.mark.parametrize("operation", ["scatter", "scatter_add"])
-def test_a_bad_index_writes_nothing_and_names_the_operation(operation):
-    whole = torch.zeros(8, device=NATIVE)
-    getattr(whole[:4], operation + "_")(0, torch.tensor([1, 4], device=NATIVE), torch.ones(2, device=NATIVE))
+@on_both
+def test_a_bad_index_writes_nothing_and_names_the_operation(operation, device):
+    whole = torch.zeros(8, device=device)
+    getattr(whole[:4], operation + "_")(0, torch.tensor([1, 4], device=device), torch.ones(2, device=device))
     with pytest.raises(IndexError, match=f"{operation}: an index was out of range"):
-        torch.pumice.synchronize()
+        torch.pumice.synchronize(device)
     assert whole.tolist() == [0, 1, 0, 0, 0, 0, 0, 0]

@@ -5,7 +5,7 @@ from functools import partial
 import pytest
 import torch
 
-from harness import NATIVE
+from harness import BOTH, name_of, on_both
 
 MAGNITUDES = torch.cat(
     [
@@ -20,8 +20,8 @@ POINTS = torch.cat([MAGNITUDES, -MAGNITUDES])
 
 def check(function, *inputs, rtol=1.3e-6, atol=1e-37):
     expected = function(*(x.double() for x in inputs)).float()
-    actual = function(*(x.to(NATIVE) for x in inputs)).cpu()
-    torch.testing.assert_close(actual, expected, rtol=rtol, atol=atol, equal_nan=True)
+    actual = {name_of(device): function(*(x.to(device) for x in inputs)).cpu() for device in BOTH}
+    torch.testing.assert_close(actual, dict.fromkeys(actual, expected), rtol=rtol, atol=atol, equal_nan=True)
 
 
 @pytest.mark.parametrize(
@@ -56,30 +56,33 @@ def test_functions_with_zeros_by_pytorchs_tolerance(function):
     )
 
 
-def test_shifts_by_the_width_or_more():
+@on_both
+def test_shifts_by_the_width_or_more(device):
     x, counts = (
         torch.tensor([[-77], [77]], dtype=torch.int32),
         torch.tensor([-1, 0, 5, 31, 32, 70], dtype=torch.int32),
     )
     for shift in torch.bitwise_left_shift, torch.bitwise_right_shift:
-        assert torch.equal(shift(x.to(NATIVE), counts.to(NATIVE)).cpu(), shift(x, counts))
+        assert torch.equal(shift(x.to(device), counts.to(device)).cpu(), shift(x, counts))
 
 
 @pytest.mark.parametrize(
     "function",
     [torch.exp, torch.expm1, torch.log, torch.log1p, torch.tanh, torch.asinh, lambda x: x**2.5],
 )
-def test_float64_is_good_to_float64(function):
+@on_both
+def test_float64_is_good_to_float64(function, device):
     magnitudes = torch.cat(
         [MAGNITUDES.double(), torch.tensor([1e-310, 1e-120, 700, 740, 1e120], dtype=torch.float64)]
     )
     points = torch.cat([magnitudes, -magnitudes])
     # A power is the exponential of a logarithm, whose rounding grows with its size.
     torch.testing.assert_close(
-        function(points.to(NATIVE)).cpu(), function(points), rtol=700 * 2**-52, atol=1e-300, equal_nan=True
+        function(points.to(device)).cpu(), function(points), rtol=700 * 2**-52, atol=1e-300, equal_nan=True
     )
 
 
-def test_softmax_in_float64():
+@on_both
+def test_softmax_in_float64(device):
     x = torch.randn(3, 300, dtype=torch.float64)
-    torch.testing.assert_close(x.to(NATIVE).softmax(1).cpu(), x.softmax(1), rtol=1e-14, atol=0)
+    torch.testing.assert_close(x.to(device).softmax(1).cpu(), x.softmax(1), rtol=1e-14, atol=0)

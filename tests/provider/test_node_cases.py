@@ -1,10 +1,10 @@
-"""A seeded slice of ONNX's node tests. `./dev conformance` runs them all."""
+"""A seeded slice of ONNX's node tests, a third of it also on Vulkan. `./dev conformance` runs them all."""
 
 import random
 
 import pytest
 
-from harness import DEVICES
+from harness import DEVICE, DEVICES, VULKAN
 from onnx_node_cases import ON_DEVICE, UNLOADABLE, cases_by_operator, check, operators_on_the_device
 
 
@@ -12,6 +12,7 @@ from onnx_node_cases import ON_DEVICE, UNLOADABLE, cases_by_operator, check, ope
 def test_an_operator_passes_one_of_onnxs_cases(operator):
     rng = random.Random(operator)
     names = cases_by_operator()[operator]
-    device = DEVICES[rng.choice(["native", "gtx1060"])].index
-    outcomes = (check(name, device) for name in rng.sample(names, len(names)))
-    assert next(outcome for outcome in outcomes if outcome != UNLOADABLE) == ON_DEVICE
+    cards = [rng.choice([VULKAN, DEVICES["gtx1060"]])] if rng.random() < 1 / 3 else []
+    for device in DEVICE, *cards:
+        outcomes = (check(name, device.index) for name in rng.sample(names, len(names)))
+        assert next(outcome for outcome in outcomes if outcome != UNLOADABLE) == ON_DEVICE

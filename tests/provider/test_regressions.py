@@ -72,7 +72,7 @@ def test_top_k_gather_and_scatter_keep_all_64_bits(device):
     assert_matches_cpu_provider(body, inputs, "y top places", k=[40], last=[1], device=device)
 
 
-@pytest.mark.parametrize("device", [device.index for device in DISTINCT_DEVICES[:2]])
+@pytest.mark.parametrize("device", [device.index for device in DISTINCT_DEVICES[:3]])
 def test_a_weight_of_257_mb(device):
     table = np.arange(257 * 2**18, dtype=np.int32).reshape(-1, 1024)
     rows = np.array([0, len(table) // 2, len(table) - 1])

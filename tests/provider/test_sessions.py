@@ -11,7 +11,7 @@ from PIL import Image
 
 import pumice
 import pumice.onnx
-from harness import DEVICES, ENVIRONMENT, ROOT, run_process
+from harness import DEVICES, ENVIRONMENT, NO_DRIVER, ROOT, VULKAN, alone, run_process
 from onnx_models import assert_same, cpu_session, floats, model_of, session_of
 from pumice import _core
 from pumice.cli import main
@@ -70,7 +70,7 @@ def test_a_device_that_is_not_there_is_an_error():
         session_of("y = Neg (x)", X, device=99)
 
 
-@pytest.mark.parametrize("device", [0, DEVICES["gtx1060"].index])
+@pytest.mark.parametrize("device", [DEVICES[name].index for name in ("cpu", "vulkan", "gtx1060")])
 def test_bound_tensors_stay_on_the_device_between_runs(device):
     session = session_of("y = Add (x, x)", X, device=device)
     source, target = (pumice.onnx.to_device(array, device) for array in (X["x"], np.zeros_like(X["x"])))
@@ -95,7 +95,8 @@ def test_a_session_gives_its_memory_back():
     assert pumice.stats()["device_bytes"] < before + 2**20
 
 
-def test_the_library_loads_through_onnx_runtimes_own_calls_with_no_pytorch(tmp_path):
+@pytest.mark.parametrize("settings", [alone(VULKAN), NO_DRIVER], ids=["vulkan", "no driver"])
+def test_the_library_loads_through_onnx_runtimes_own_calls_with_no_pytorch(tmp_path, settings):
     onnx.save(model_of("y = Neg (x)", X), tmp_path / "model.onnx")
     script = f"""
 import sys, numpy, onnxruntime as ort, pumice.onnx
@@ -109,7 +110,7 @@ print(output.sum(), pumice.stats()["dispatches"], "torch" in sys.modules)
 del session
 ort.unregister_execution_provider_library("any name")
 """
-    assert run_process("-c", script).stdout.split() == ["-2.0", "1", "False"]
+    assert run_process("-c", script, **settings).stdout.split() == ["-2.0", "1", "False"]
 
 
 @pytest.fixture

@@ -2,12 +2,12 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from harness import DISTINCT_DEVICES, NATIVE
+from harness import DEVICE, DISTINCT_DEVICES, on_each
 
 
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
 def test_each_kind_of_operator_takes_its_dtype(dtype):
-    x = torch.randn(4, 4, device=NATIVE)
+    x = torch.randn(4, 4, device=DEVICE)
     with torch.autocast("pumice", dtype):
         narrow = x @ x
         assert narrow.dtype == narrow.relu().dtype == narrow.sum(dtype=dtype).dtype == dtype
@@ -34,18 +34,18 @@ def test_gradients_match_the_cpu_under_its_autocast():
             loss = model(torch.randn(8, 12).to(device)).float().square().mean()
         return [gradient.cpu() for gradient in torch.autograd.grad(loss, list(model.parameters()))]
 
-    for got, want in zip(gradients(NATIVE), gradients("cpu"), strict=True):
+    for got, want in zip(gradients(DEVICE), gradients("cpu"), strict=True):
         assert got.dtype == torch.float32
         torch.testing.assert_close(got.bfloat16(), want.bfloat16())
 
 
 def test_a_loss_that_would_overflow_is_refused():
-    x = torch.rand(4, device=NATIVE)
+    x = torch.rand(4, device=DEVICE)
     with torch.autocast("pumice"), pytest.raises(RuntimeError, match="binary_cross_entropy_with_logits"):
         F.binary_cross_entropy(x, x)
 
 
-@pytest.mark.parametrize("device", DISTINCT_DEVICES)
+@on_each(DISTINCT_DEVICES)
 def test_the_scaler_skips_overflows_and_grows_as_on_the_cpu(device):
     def history(device):
         weights = [torch.ones(size, device=device, requires_grad=True) for size in (5, 1024, 8)]

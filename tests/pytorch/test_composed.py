@@ -8,10 +8,10 @@ import torch
 import torch.nn.functional as F
 from torchvision.ops import nms, roi_align
 
-from harness import NATIVE, assert_matches_cpu
+from harness import DEVICE, assert_matches_cpu
 from pumice.torch.composed import detection, losses
 
-check = partial(assert_matches_cpu, devices=[NATIVE])
+check = partial(assert_matches_cpu, devices=[DEVICE])
 
 
 @pytest.mark.parametrize(
@@ -26,7 +26,7 @@ check = partial(assert_matches_cpu, devices=[NATIVE])
 def test_resampling_keeps_channels_last(resample):
     image = torch.randn(2, 3, 8, 9).contiguous(memory_format=torch.channels_last)
     with torch.inference_mode():
-        assert resample(image.to(NATIVE)).is_contiguous(memory_format=torch.channels_last)
+        assert resample(image.to(DEVICE)).is_contiguous(memory_format=torch.channels_last)
     check(resample, image, gradients=True)
 
 
@@ -79,7 +79,7 @@ def test_roi_align(sampling_ratio, aligned):
     ],
 )
 def test_continuous_distributions(draw, reference):
-    assert scipy.stats.kstest(draw(torch.ones(20_000, device=NATIVE)).cpu(), reference.cdf).pvalue > 0.001
+    assert scipy.stats.kstest(draw(torch.ones(20_000, device=DEVICE)).cpu(), reference.cdf).pvalue > 0.001
 
 
 @pytest.mark.parametrize(
@@ -91,7 +91,7 @@ def test_continuous_distributions(draw, reference):
     ],
 )
 def test_discrete_distributions(draw, reference):
-    counts = draw(torch.ones(20_000, device=NATIVE)).cpu()
+    counts = draw(torch.ones(20_000, device=DEVICE)).cpu()
     # Spread evenly over each count's share of the cumulative distribution, they are uniform.
     spread = reference.cdf(counts) - reference.pmf(counts) * torch.rand(20_000).numpy()
     assert scipy.stats.kstest(spread, "uniform").pvalue > 0.001
@@ -100,7 +100,7 @@ def test_discrete_distributions(draw, reference):
 @pytest.mark.parametrize("replacement", [False, True])
 def test_multinomial_follows_its_weights(replacement):
     weights = torch.tensor([1.0, 0, 3, 4, 0])
-    drawn = torch.multinomial(weights.to(NATIVE).expand(8000, 5), 2, replacement).cpu()
+    drawn = torch.multinomial(weights.to(DEVICE).expand(8000, 5), 2, replacement).cpu()
     assert set(drawn.unique().tolist()) == {0, 2, 3}
     assert (drawn[:, 0] == drawn[:, 1]).any() == replacement
     assert scipy.stats.chisquare(drawn[:, 0].bincount()[[0, 2, 3]], [1000, 3000, 4000]).pvalue > 0.001
@@ -108,7 +108,7 @@ def test_multinomial_follows_its_weights(replacement):
 
 def test_randperm_is_a_seeded_permutation():
     first, second = (
-        torch.randperm(300, generator=torch.Generator(NATIVE).manual_seed(1), device=NATIVE) for _ in range(2)
+        torch.randperm(300, generator=torch.Generator(DEVICE).manual_seed(1), device=DEVICE) for _ in range(2)
     )
     assert torch.equal(first, second)
     assert sorted(first.tolist()) == list(range(300)) != first.tolist()
@@ -135,7 +135,7 @@ def test_corners_with_their_gradients(function, shape):
 
 
 def test_a_result_is_never_a_view_of_its_argument():
-    x = torch.zeros(1, 2, 2, 2, device=NATIVE)
+    x = torch.zeros(1, 2, 2, 2, device=DEVICE)
     F.channel_shuffle(x, 2).add_(1)
     assert not x.any()
 
@@ -167,7 +167,7 @@ def test_distances_in_pieces(monkeypatch):
 def test_autocast_does_not_reach_the_parts():
     image, rois = torch.randn(1, 2, 8, 8), torch.tensor([[0.0, 1, 1, 6, 6]])
     with torch.autocast("pumice"):
-        pooled = roi_align(image.to(NATIVE), rois.to(NATIVE), 2)
+        pooled = roi_align(image.to(DEVICE), rois.to(DEVICE), 2)
     torch.testing.assert_close(pooled.cpu(), roi_align(image, rois, 2))
 
 
@@ -182,4 +182,4 @@ def test_autocast_does_not_reach_the_parts():
 )
 def test_bad_values_are_reported_at_the_next_wait(mistake, cause):
     with pytest.raises(IndexError, match=cause):
-        mistake(torch.arange(2, device=NATIVE)).cpu()
+        mistake(torch.arange(2, device=DEVICE)).cpu()

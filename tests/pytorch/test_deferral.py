@@ -1,14 +1,22 @@
 """What the deferred stream saves, by its counters."""
 
+import pytest
 import torch
 import torch.nn.functional as F
 
 import pumice
-from harness import NATIVE, counting, run_script
+from harness import BOTH, CPU_DEVICE, VULKAN, alone, counting, name_of, on_each, run_script
+
+
+@pytest.fixture(autouse=True, params=BOTH, ids=name_of)
+def device(request):
+    """Each test runs with either back end as the current device."""
+    with torch.pumice.device(request.param):
+        yield request.param
 
 
 def ready(*shape):
-    tensor = torch.randn(shape, device=NATIVE)
+    tensor = torch.randn(shape, device="pumice")
     torch.pumice.synchronize()
     return tensor
 
@@ -21,11 +29,14 @@ def test_a_chain_is_one_dispatch_that_writes_only_its_result():
     assert moved["bytes_moved"] == x.nbytes + y.nbytes
 
 
-def test_elementwise_work_joins_the_kernel_before_it():
+def test_elementwise_work_joins_the_kernel_before_it(device):
     x, weight, statistics = ready(2, 4, 6, 6), ready(4, 4, 3, 3), ready(2, 4).abs_()
-    with counting() as moved:
+    with pumice.profile(device.index) as taken:
         y = (F.batch_norm(F.conv2d(x, weight, padding=1), *statistics) + x).relu_()
-    assert moved["dispatches"] == 1
+    *before, last = (run.operations for run in taken.runs)
+    assert last == "convolution+batch_norm+add+relu"
+    # The CPU device may first make a padded copy of the image.
+    assert set(before) <= ({"copy", "fill"} if device == CPU_DEVICE else set())
     expected = (F.batch_norm(F.conv2d(x.cpu(), weight.cpu(), padding=1), *statistics.cpu()) + x.cpu()).relu()
     torch.testing.assert_close(y.cpu(), expected, atol=1e-4, rtol=1e-5)
 
@@ -64,7 +75,7 @@ def test_changing_numbers_and_sizes_compile_nothing():
 
 
 def test_a_long_loop_with_no_reads_is_cut_into_windows():
-    x, weight = torch.ones(4, 4, device=NATIVE), torch.eye(4, device=NATIVE)
+    x, weight = torch.ones(4, 4, device="pumice"), torch.eye(4, device="pumice")
     with counting() as moved:
         for _ in range(1000):
             x = x @ weight + 1
@@ -99,7 +110,8 @@ def test_an_input_gradient_takes_the_accumulation_and_the_backward_of_relu():
     assert moved["dispatches"] == 1
 
 
-def test_independent_chains_share_their_barriers():
+@on_each([VULKAN])
+def test_independent_chains_share_their_barriers(device):
     # Poison, which the other tests run with, adds barriers of its own.
     script = """
         matrices = [torch.randn(8, 8).to("pumice") for _ in range(5)]
@@ -109,7 +121,7 @@ def test_independent_chains_share_their_barriers():
         torch.pumice.synchronize()
         print(pumice.stats()["dispatches"], pumice.stats()["barriers"])
     """
-    dispatches, barriers = map(int, run_script(script).stdout.split())
+    dispatches, barriers = map(int, run_script(script, **alone(device)).stdout.split())
     assert dispatches == 10
     assert barriers <= 2
 
@@ -124,13 +136,13 @@ def test_the_next_slice_of_a_data_set_needs_no_new_plan():
 
 def mlp_trainer():
     layers = torch.nn.Linear(784, 128), torch.nn.ReLU(), torch.nn.Dropout(0.2), torch.nn.Linear(128, 10)
-    model = torch.nn.Sequential(*layers).to(NATIVE)
+    model = torch.nn.Sequential(*layers).to("pumice")
     optimizer = torch.optim.Adam(model.parameters())
 
     def step(batch, rate=0.001):
         optimizer.param_groups[0]["lr"] = rate
         optimizer.zero_grad()
-        images, labels = torch.randn(batch, 784).to(NATIVE), torch.randint(10, [batch]).to(NATIVE)
+        images, labels = torch.randn(batch, 784).to("pumice"), torch.randint(10, [batch]).to("pumice")
         loss = F.cross_entropy(model(images), labels)
         loss.backward()
         optimizer.step()
@@ -141,12 +153,13 @@ def mlp_trainer():
     return step
 
 
-def test_a_training_loop_that_never_waits_replays_one_short_plan():
+def test_a_training_loop_that_never_waits_replays_one_short_plan(device):
     step = mlp_trainer()
     with counting() as moved:
         _losses = [step(32, rate=0.001 / number) for number in range(1, 11)]
     assert (moved["submits"], moved["plans"], moved["compiles"]) == (10, 0, 0)
-    assert moved["dispatches"] <= 10 * 12
+    # The CPU device updates the four parameters one by one, and makes two tables for the largest.
+    assert moved["dispatches"] <= 10 * (12 + 3 + 2 if device == CPU_DEVICE else 12)
 
 
 def test_200_batch_sizes_share_their_kernels():

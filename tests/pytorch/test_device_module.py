@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import torch
 
-from harness import DEVICES, NATIVE, run_script
+from harness import BOTH, CPU_DEVICE, DEVICE, DEVICES, VULKAN, alone, name_of, on_both, on_each, run_script
 
 
 def test_the_current_device():
@@ -19,9 +19,23 @@ def test_the_current_device():
         torch.pumice.set_device("cpu")
 
 
+def test_the_properties_of_each_back_end():
+    processor, card = map(torch.pumice.get_device_properties, BOTH)
+    assert (processor.kind, processor.is_gpu, processor.is_vulkan, card.is_vulkan) == (
+        "cpu",
+        False,
+        False,
+        True,
+    )
+    assert (processor.name[:3], processor.float64, processor.unified_memory) == ("CPU", True, True)
+    for device, properties in (CPU_DEVICE, processor), (VULKAN, card):
+        free, total = torch.pumice.mem_get_info(device)
+        assert 0 < free <= total <= properties.total_memory
+
+
 def test_seeding_repeats_and_state_restores():
     def draw():
-        return torch.rand(5, device=NATIVE).tolist()
+        return torch.rand(5, device=DEVICE).tolist()
 
     torch.manual_seed(3)
     first, state, second = draw(), torch.pumice.get_rng_state(), draw()
@@ -37,17 +51,23 @@ def test_seeding_repeats_and_state_restores():
 
 def test_a_generator_of_ones_own_leaves_the_default_alone():
     before = torch.pumice.get_rng_state()
-    generator = torch.Generator(NATIVE).manual_seed(2**64 - 1)
+    generator = torch.Generator(DEVICE).manual_seed(2**64 - 1)
     twin = generator.clone_state()
-    assert torch.equal(*(torch.randn(3, device=NATIVE, generator=g) for g in (generator, twin)))
+    assert torch.equal(*(torch.randn(3, device=DEVICE, generator=g) for g in (generator, twin)))
     assert torch.equal(torch.pumice.get_rng_state(), before)
 
 
-def test_streams_and_events():
+@pytest.fixture(params=BOTH, ids=name_of)
+def current(request):
+    with torch.pumice.device(request.param):
+        yield request.param
+
+
+def test_streams_and_events(current):
     side = torch.pumice.Stream()
     assert side != torch.pumice.current_stream() == torch.pumice.default_stream()
     start, end = torch.pumice.Event(enable_timing=True), torch.pumice.Event(enable_timing=True)
-    x = torch.ones(64, 64, device=NATIVE, requires_grad=True)
+    x = torch.ones(64, 64, device=current, requires_grad=True)
     start.record()
     side.wait_stream(torch.pumice.current_stream())
     with torch.pumice.stream(side):
@@ -64,8 +84,8 @@ def test_streams_and_events():
     assert x.grad.eq(128).all()
 
 
-def test_memory_is_counted_reused_and_returned():
-    device = DEVICES["uhd620"]
+@on_each([CPU_DEVICE, DEVICES["uhd620"]])
+def test_memory_is_counted_reused_and_returned(device):
     size = 100 << 20
     torch.pumice.synchronize(device)
     torch.pumice.empty_cache()
@@ -82,13 +102,14 @@ def test_memory_is_counted_reused_and_returned():
     assert torch.pumice.memory_reserved(device) == reserved
 
 
-def test_eight_threads_at_once_match_one():
+@on_both
+def test_eight_threads_at_once_match_one(device):
     def train(seed):
-        generator = torch.Generator(NATIVE).manual_seed(seed)
-        weight = torch.randn(16, 16, device=NATIVE, generator=generator, requires_grad=True)
+        generator = torch.Generator(device).manual_seed(seed)
+        weight = torch.randn(16, 16, device=device, generator=generator, requires_grad=True)
         losses = []
         for _ in range(30):
-            loss = (torch.randn(8, 16, device=NATIVE, generator=generator) @ weight).tanh().square().mean()
+            loss = (torch.randn(8, 16, device=device, generator=generator) @ weight).tanh().square().mean()
             weight.data -= torch.autograd.grad(loss, weight)[0]
             losses.append(loss.item())
         return losses, weight.tolist()
@@ -97,8 +118,8 @@ def test_eight_threads_at_once_match_one():
         assert list(pool.map(train, range(8))) == list(map(train, range(8)))
 
 
-def test_loaders_work_but_a_forked_child_may_not_use_the_device():
-    result = run_script("""
+def test_loaders_work_but_a_forked_child_may_not_use_vulkan():
+    source = """
         import os
         from torch.utils.data import DataLoader
 
@@ -111,6 +132,7 @@ def test_loaders_work_but_a_forked_child_may_not_use_the_device():
         if os.fork() == 0:
             total + 1
         os.wait()
-    """)
+    """
+    result = run_script(source, **alone(VULKAN))
     assert result.stdout.split() == ["90.0"]
     assert "cannot be used in a forked process" in result.stderr

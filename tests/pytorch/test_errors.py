@@ -4,12 +4,12 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from harness import DEVICES, NATIVE, counting
+from harness import DEVICE, DEVICES, counting
 
 OTHER = DEVICES["rx580"]
 
 
-def new(*shape, dtype=torch.float32, device=NATIVE):
+def new(*shape, dtype=torch.float32, device=DEVICE):
     return torch.empty(shape, dtype=dtype, device=device)
 
 

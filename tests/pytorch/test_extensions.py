@@ -6,7 +6,7 @@ import torch.distributed as dist
 from torch import nn
 from torch.utils.checkpoint import checkpoint
 
-from harness import NATIVE
+from harness import DEVICE
 
 
 def test_moving_a_module_keeps_its_parameters_and_their_ties():
@@ -14,7 +14,7 @@ def test_moving_a_module_keeps_its_parameters_and_their_ties():
     shared = model[1].weight = model[0].weight
     values = shared.tolist()
     shared.grad = torch.ones(4, 4)
-    for device in NATIVE, torch.device("cpu"):
+    for device in DEVICE, torch.device("cpu"):
         model.to(device)
         assert model[0].weight is model[1].weight is shared
         assert shared.device == shared.grad.device == device
@@ -23,12 +23,12 @@ def test_moving_a_module_keeps_its_parameters_and_their_ties():
 
 def test_data_of_another_layout_is_still_refused():
     with pytest.raises(RuntimeError, match="incompatible tensor type"):
-        torch.empty(2, device=NATIVE).data = torch.ones(2).to_sparse()
+        torch.empty(2, device=DEVICE).data = torch.ones(2).to_sparse()
 
 
 @pytest.mark.parametrize("use_reentrant", [False, True])
 def test_checkpointing_replays_dropout(use_reentrant):
-    x = torch.ones(64).to(NATIVE).requires_grad_()
+    x = torch.ones(64).to(DEVICE).requires_grad_()
     y = checkpoint(nn.functional.dropout, x, use_reentrant=use_reentrant)
     y.sum().backward()
     assert x.grad.tolist() == y.tolist()
@@ -40,7 +40,7 @@ def test_compiled_code_with_arguments_on_the_device_is_not_traced():
             assert not torch.compiler.is_compiling()
             return super().forward(x).relu()
 
-    model, x = Model(4, 4).to(NATIVE), torch.randn(4, 4).to(NATIVE)
+    model, x = Model(4, 4).to(DEVICE), torch.randn(4, 4).to(DEVICE)
     compiled = torch.compile(model, mode="max-autotune")
     assert compiled._orig_mod is model
     assert compiled(x).tolist() == torch.compile()(model.forward)(x).tolist() == model(x).tolist()
@@ -49,7 +49,7 @@ def test_compiled_code_with_arguments_on_the_device_is_not_traced():
 def test_compiled_code_that_reaches_the_device_later_runs_its_graph():
     @torch.compile(fullgraph=True)
     def doubled(x):
-        return x.to(NATIVE) * 2, torch.compiler.is_compiling()
+        return x.to(DEVICE) * 2, torch.compiler.is_compiling()
 
     x = torch.ones(2, requires_grad=True)
     y, was_traced = doubled(x)
@@ -60,7 +60,7 @@ def test_compiled_code_that_reaches_the_device_later_runs_its_graph():
 def test_another_compiler_back_end_still_gets_its_graph():
     graphs = []
     compiled = torch.compile(lambda x: x * 2, backend=lambda graph, _: graphs.append(graph) or graph.forward)
-    assert compiled(torch.ones(2).to(NATIVE)).tolist() == [2, 2]
+    assert compiled(torch.ones(2).to(DEVICE)).tolist() == [2, 2]
     assert len(graphs) == 1
 
 
@@ -68,7 +68,7 @@ def test_another_compiler_back_end_still_gets_its_graph():
     "profiler", [torch.profiler.profile, lambda: torch.autograd.profiler.profile(use_device="pumice")]
 )
 def test_the_profilers_record_operations(profiler, capfd):
-    x = torch.ones(2).to(NATIVE)
+    x = torch.ones(2).to(DEVICE)
     with profiler() as taken:
         (x * 2).cpu()
     assert "aten::mul" in taken.key_averages().table()
@@ -78,7 +78,7 @@ def test_the_profilers_record_operations(profiler, capfd):
 def test_memory_statistics_keep_the_peak():
     torch.pumice.reset_peak_memory_stats()
     before = torch.pumice.memory_allocated()
-    torch.empty(2**20, dtype=torch.uint8, device=NATIVE)
+    torch.empty(2**20, dtype=torch.uint8, device=DEVICE)
     stats = torch.pumice.memory_stats()
     assert stats["allocated_bytes.all.peak"] == before + 2**20
     assert stats["reserved_bytes.all.peak"] == torch.pumice.max_memory_reserved() >= before + 2**20
@@ -90,8 +90,8 @@ def test_a_process_group_takes_the_devices_tensors(backend, monkeypatch):
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
     dist.init_process_group(backend, store=dist.HashStore(), rank=0, world_size=1)
     try:
-        gathered = torch.empty(2, device=NATIVE)
-        dist.all_gather_into_tensor(gathered, torch.tensor([1.0, 2.0]).to(NATIVE))
+        gathered = torch.empty(2, device=DEVICE)
+        dist.all_gather_into_tensor(gathered, torch.tensor([1.0, 2.0]).to(DEVICE))
         assert gathered.tolist() == [1, 2]
     finally:
         dist.destroy_process_group()

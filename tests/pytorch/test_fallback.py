@@ -1,12 +1,12 @@
 import pytest
 import torch
 
-from harness import DEVICES, NATIVE, run_script
+from harness import DEVICE, DEVICES, alone, run_script
 
 
 def test_strict_mode_names_the_operation_and_the_reason():
     with pytest.raises(NotImplementedError, match=r"aten::igamma.*has no kernel.*PUMICE_STRICT"):
-        torch.igamma(*torch.ones(2, device=NATIVE))
+        torch.igamma(*torch.ones(2, device=DEVICE))
     with pytest.raises(NotImplementedError, match=r"aten::add.*has no float64"):
         torch.ones(2, dtype=torch.float64, device=DEVICES["wsl2"]) + 1
 
@@ -56,5 +56,5 @@ def test_fallbacks_give_the_cpus_results():
 
         assert drawn(1) == drawn(1) != drawn(2)
         """,
-        PUMICE_EMULATE="wsl2",
+        **alone(DEVICES["wsl2"]),
     )

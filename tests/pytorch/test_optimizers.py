@@ -4,7 +4,7 @@ import pytest
 import torch
 from torch import optim
 
-from harness import DISTINCT_DEVICES, NATIVE, counting
+from harness import CPU_DEVICE, DEVICE, DISTINCT_DEVICES, counting, on_both
 
 OPTIMIZERS = {
     "sgd": partial(optim.SGD, lr=0.1, momentum=0.9, weight_decay=0.01),
@@ -58,11 +58,11 @@ def test_the_rarer_optimizers_and_the_fused_forms(make):
             optimizer.step()
         return [parameter.detach().cpu() for parameter in trainable]
 
-    torch.testing.assert_close(trained(NATIVE), trained("cpu"))
+    torch.testing.assert_close(trained(DEVICE), trained("cpu"))
 
 
 def test_a_fused_step_is_skipped_after_an_overflow():
-    (weight,) = parameters([8], NATIVE)
+    (weight,) = parameters([8], DEVICE)
     before, optimizer, scaler = (
         weight.tolist(),
         optim.AdamW([weight], fused=True),
@@ -75,13 +75,16 @@ def test_a_fused_step_is_skipped_after_an_overflow():
 
 
 @pytest.mark.parametrize("name", ["sgd", "adam", "adam, one at a time"])
-def test_many_tensors_are_updated_in_one_dispatch(name):
-    optimizer = OPTIMIZERS[name](parameters(range(8, 808, 8), NATIVE))
+@on_both
+def test_an_update_is_one_kernel_and_on_vulkan_one_dispatch_for_all_tensors(name, device):
+    optimizer = OPTIMIZERS[name](parameters(range(8, 808, 8), device))
     for _ in range(2):
         optimizer.step()
-        torch.pumice.synchronize()
+        torch.pumice.synchronize(device)
     for group in optimizer.param_groups:
         group["lr"] /= 2
-    with counting() as moved:
+    with counting(device) as moved:
         optimizer.step()
-    assert (moved["dispatches"], moved["submits"], moved["compiles"]) == (1, 1, 0)
+    # The CPU device starts a kernel for little, so it batches none.
+    dispatches = 100 if device == CPU_DEVICE else 1
+    assert (moved["dispatches"], moved["submits"], moved["compiles"]) == (dispatches, 1, 0)

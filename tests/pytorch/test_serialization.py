@@ -5,7 +5,7 @@ import pickle
 import pytest
 import torch
 
-from harness import DEVICES, NATIVE
+from harness import DEVICE, DEVICES
 
 
 def save_and_load(value, **options):
@@ -18,10 +18,10 @@ def save_and_load(value, **options):
 @pytest.mark.parametrize(
     ("source", "location", "destination"),
     [
-        (NATIVE, None, NATIVE),
+        (DEVICE, None, DEVICE),
         (DEVICES["rx580"], None, DEVICES["rx580"]),
-        (NATIVE, "cpu", "cpu"),
-        ("cpu", "pumice", NATIVE),
+        (DEVICE, "cpu", "cpu"),
+        ("cpu", "pumice", DEVICE),
         ("cpu", DEVICES["wsl2"], DEVICES["wsl2"]),
     ],
 )
@@ -38,7 +38,7 @@ def test_tensors_that_share_a_storage_still_do(source, location, destination):
     "duplicate", [copy.deepcopy, lambda value: pickle.loads(pickle.dumps(value))], ids=["deepcopy", "pickle"]
 )
 def test_a_copied_model_is_equal_and_separate(duplicate):
-    model = torch.nn.Linear(3, 2).to(NATIVE)
+    model = torch.nn.Linear(3, 2).to(DEVICE)
     twin = duplicate(model)
     assert torch.equal(twin.weight, model.weight)
     twin.weight.detach().zero_()
@@ -48,13 +48,13 @@ def test_a_copied_model_is_equal_and_separate(duplicate):
 def test_training_resumes_from_a_checkpoint_bit_for_bit():
     def fresh():
         model = torch.nn.Sequential(torch.nn.Linear(4, 8), torch.nn.BatchNorm1d(8), torch.nn.Dropout()).to(
-            NATIVE
+            DEVICE
         )
         return model, torch.optim.Adam(model.parameters())
 
     def step(model, optimizer):
         optimizer.zero_grad()
-        model(torch.randn(6, 4, device=NATIVE)).square().mean().backward()
+        model(torch.randn(6, 4, device=DEVICE)).square().mean().backward()
         optimizer.step()
 
     original, resumed = fresh(), fresh()
@@ -72,6 +72,6 @@ def test_training_resumes_from_a_checkpoint_bit_for_bit():
 
 def test_the_legacy_format():
     file = io.BytesIO()
-    torch.save(torch.arange(3, device=NATIVE), file, _use_new_zipfile_serialization=False)
+    torch.save(torch.arange(3, device=DEVICE), file, _use_new_zipfile_serialization=False)
     file.seek(0)
     assert torch.load(file, weights_only=False).tolist() == [0, 1, 2]

@@ -4,7 +4,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from harness import NATIVE
+from harness import DEVICE
 
 
 @pytest.mark.parametrize(("dtype", "affine"), [(torch.float32, False), (torch.float16, True)])
@@ -12,12 +12,12 @@ def test_parts_normalise_as_the_whole_does(dtype, affine):
     x, dy = torch.randn(2, 5, 3, 2, 2).to(dtype).unbind()
     weight, bias = torch.randn(2, 3).unbind() if affine else (None, None)
     whole, running = x.float().clone().requires_grad_(), [torch.zeros(3), torch.ones(3)]
-    x, dy, *parameters = (t if t is None else t.to(NATIVE) for t in (x, dy, weight, bias, *running))
+    x, dy, *parameters = (t if t is None else t.to(DEVICE) for t in (x, dy, weight, bias, *running))
     expected = F.batch_norm(whole, *running, weight, bias, training=True, momentum=0.25, eps=0.5)
     expected.backward(dy.cpu().float())
 
     weight, bias, *moved = parameters
-    counts = torch.tensor([4, 16]).to(NATIVE)
+    counts = torch.tensor([4, 16]).to(DEVICE)
     parts = [torch.batch_norm_stats(part, 0.5) for part in x.split([1, 4])]
     means, invstds = map(torch.stack, zip(*parts, strict=True))
     stats = torch.batch_norm_gather_stats_with_counts(x, means, invstds, *moved, 0.25, 0.5, counts.float())

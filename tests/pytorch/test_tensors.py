@@ -5,10 +5,10 @@ import itertools
 import pytest
 import torch
 
-from harness import DEVICES, DISTINCT_DEVICES, NATIVE, counting, scattered
+from harness import BOTH, DEVICE, DEVICES, DISTINCT_DEVICES, VULKAN, counting, on_both, on_each, scattered
 
 
-def assert_same_as_cpu(program, devices=(NATIVE,)):
+def assert_same_as_cpu(program, devices=BOTH):
     """`program` takes a device, and returns tensors whose values, dtypes and strides must match."""
     for device in devices:
         for actual, expected in zip(program(device), program("cpu"), strict=True):
@@ -65,7 +65,7 @@ def test_out_is_resized_converted_and_returned():
 
 
 def test_an_update_reads_its_operands_first():
-    x = ramp(40, 40, device=NATIVE)
+    x = ramp(40, 40, device=DEVICE)
     expected = x.cpu() + x.cpu()[:, 3:4]
     x += x[:, 3:4]
     assert torch.equal(x.cpu(), expected)
@@ -85,7 +85,7 @@ def test_type_promotion():
 
 
 def test_a_comparison_rounds_its_number():
-    tenth = torch.tensor([0.1], dtype=torch.float16, device=NATIVE)
+    tenth = torch.tensor([0.1], dtype=torch.float16, device=DEVICE)
     assert tenth == 0.1
     assert tenth.eq_(0.1) == 1
 
@@ -100,7 +100,7 @@ def test_a_number_wraps_to_a_narrow_integer():
     assert_same_as_cpu(program)
 
 
-@pytest.mark.parametrize("device", DISTINCT_DEVICES)
+@on_each(DISTINCT_DEVICES)
 @pytest.mark.parametrize(
     "dtype", [torch.uint8, torch.float64, torch.complex128, torch.uint16, torch.float8_e4m3fn]
 )
@@ -112,22 +112,24 @@ def test_any_dtype_and_layout_travels_both_ways(device, dtype):
         assert torch.equal(copy.cpu().contiguous().view(torch.uint8), original.view(torch.uint8))
 
 
-def test_a_lazy_clone_is_separate():
-    original = ramp(3, device=NATIVE)
+@on_both
+def test_a_lazy_clone_is_separate(device):
+    original = ramp(3, device=device)
     clone = torch._lazy_clone(original)
     original += 1
     assert (original.tolist(), clone.tolist()) == ([1, 2, 3], [0, 1, 2])
 
 
-def test_a_tensor_of_many_dimensions_travels():
+@on_both
+def test_a_tensor_of_many_dimensions_travels(device):
     original = torch.randn([2] * 14)
-    target = torch.zeros([2] * 14).to(NATIVE)
+    target = torch.zeros([2] * 14).to(device)
     target[..., 1].copy_(original[..., 1])
     original[..., 0] = 0
     assert torch.equal(target.cpu(), original)
 
 
-@pytest.mark.parametrize("device", DISTINCT_DEVICES)
+@on_each(DISTINCT_DEVICES)
 def test_an_upload_takes_its_source_at_once(device):
     source = torch.ones(1000).pin_memory()
     assert source.is_pinned()
@@ -148,12 +150,13 @@ def test_only_a_discrete_card_stages_its_copies():
     with counting(DEVICES["5700g"]) as moved:
         data.to(DEVICES["5700g"])
     assert moved["staged_bytes"] == (
-        0 if torch.pumice.get_device_properties(NATIVE).unified_memory else len(data)
+        0 if torch.pumice.get_device_properties(VULKAN).unified_memory else len(data)
     )
 
 
-def test_resize_keeps_the_contents():
-    x = ramp(6, device=NATIVE)
+@on_both
+def test_resize_keeps_the_contents(device):
+    x = ramp(6, device=device)
     assert x.resize_(4, 5).flatten()[:6].tolist() == [0, 1, 2, 3, 4, 5]
     assert x.resize_(2).tolist() == [0, 1]
 
@@ -174,8 +177,8 @@ def test_printing(values):
     def numbers(tensor):
         return repr(tensor).replace(f"device='{tensor.device}'", "").translate({ord(c): None for c in " \n,"})
 
-    assert "device='pumice:0'" in repr(values.to(NATIVE))
-    for device in NATIVE, DEVICES["wsl2"]:
+    assert "device='pumice:0'" in repr(values.to(DEVICE))
+    for device in DEVICE, DEVICES["wsl2"]:
         assert numbers(scattered(values, 1, device)) == numbers(values)
 
 
@@ -196,7 +199,9 @@ def test_the_generated_methods():
     assert torch.nn.Linear(2, 2).pumice(1).weight.device == torch.device("pumice:1")
 
 
-@pytest.mark.parametrize(("dtype", "device"), [(torch.float32, "native"), (torch.bfloat16, "wsl2")])
+@pytest.mark.parametrize(
+    ("dtype", "device"), [(torch.float32, "cpu"), (torch.float32, "vulkan"), (torch.bfloat16, "wsl2")]
+)
 def test_a_linear_layer_under_inference_mode(dtype, device):
     layer, x = torch.nn.Linear(12, 5, dtype=dtype), torch.randn(2, 3, 12, dtype=dtype)
     expected = torch.nn.functional.linear(x.double(), layer.weight.double(), layer.bias.double()).to(dtype)

@@ -2,7 +2,7 @@ import pytest
 import torch
 from torchvision.models.resnet import Bottleneck, ResNet
 
-from harness import NATIVE, run_script
+from harness import BOTH, DEVICE, DEVICES, alone, on_each, run_script
 from resnet_checks import assert_step_matches_cpu
 
 TRAINING = """
@@ -27,16 +27,20 @@ TRAINING = """
 """
 
 
-@pytest.mark.parametrize("memory_format", [torch.contiguous_format, torch.channels_last], ids=str)
-def test_a_step_of_a_shallow_resnet_matches_the_cpu(memory_format):
+@pytest.mark.parametrize(
+    ("device", "memory_format"),
+    [(DEVICE, torch.contiguous_format), *((device, torch.channels_last) for device in BOTH)],
+    ids=str,
+)
+def test_a_step_of_a_shallow_resnet_matches_the_cpu(device, memory_format):
     model = ResNet(Bottleneck, [1, 1, 1, 1], num_classes=10).to(memory_format=memory_format)
-    assert_step_matches_cpu(model, torch.randn(8, 3, 32, 32), torch.randint(10, (8,)), NATIVE)
+    assert_step_matches_cpu(model, torch.randn(8, 3, 32, 32), torch.randint(10, (8,)), device)
 
 
-@pytest.mark.parametrize("profile", ["native", "rx580"])
-def test_one_seed_gives_the_same_bits_with_and_without_fusion(profile):
+@on_each([*BOTH, DEVICES["rx580"]])
+def test_one_seed_gives_the_same_bits_with_and_without_fusion(device):
     first, second, unfused = (
-        run_script(TRAINING, PUMICE_STRICT=1, PUMICE_EMULATE=profile, PUMICE_FUSION=fusion).stdout.split()
+        run_script(TRAINING, PUMICE_STRICT=1, PUMICE_FUSION=fusion, **alone(device)).stdout.split()
         for fusion in (1, 1, 0)
     )
     assert first == second

@@ -4,7 +4,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from harness import NATIVE, assert_matches_cpu
+from harness import BOTH, assert_matches_cpu, on_both
 
 ROWS = torch.tensor([2, 0, 2, 1])
 
@@ -27,8 +27,9 @@ OPERATIONS = {
 @pytest.mark.parametrize("name", OPERATIONS)
 def test_matches_the_cpu(name):
     image = torch.randn(3, 4, 6, 8) / 2
-    assert_matches_cpu(OPERATIONS[name], image, layout=1, devices=[NATIVE], gradients=True, terms=864)
+    assert_matches_cpu(OPERATIONS[name], image, layout=1, devices=BOTH, gradients=True, terms=864)
 
 
-def test_random_numbers_are_uniform():
-    assert torch.rand(10_000, device=NATIVE).mean().item() == pytest.approx(0.5, abs=0.02)
+@on_both
+def test_random_numbers_are_uniform(device):
+    assert torch.rand(10_000, device=device).mean().item() == pytest.approx(0.5, abs=0.02)

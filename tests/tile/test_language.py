@@ -4,8 +4,9 @@ import pickle
 
 import numpy as np
 import pytest
+import torch
 
-from harness import run_process
+from harness import BOTH, CPU_DEVICE, VULKAN, run_process
 from pumice import tile
 
 DIGITS = np.float32([3, 1, 4, 1, 5])
@@ -125,11 +126,20 @@ def test_source_as_editors_save_it():
 
 
 def test_the_glsl_can_be_printed_and_holds_none_of_the_source():
-    function = tile.compile("function (Secret[N]) -> (O) { O[] = +(Secret[secret]); }")
+    function = tile.compile("function (Secret[N]) -> (O) { O[] = +(Secret[secret]); }", device=VULKAN.index)
     function(DIGITS)
     glsl = function.glsl(DIGITS)
     assert glsl.count("#version 460") == 1
     assert "secret" not in glsl.lower()
+
+
+def test_the_cpu_device_has_no_glsl_and_says_where_to_get_it():
+    source = "function (I) -> (O) { O = -I; }"
+    on_the_cpu, on_vulkan = (tile.compile(source, device=device.index) for device in BOTH)
+    for function, value in (on_the_cpu, DIGITS), (on_vulkan, torch.ones(2, device=CPU_DEVICE)):
+        with pytest.raises(RuntimeError, match=f"{CPU_DEVICE} is the CPU.*PUMICE_DEVICE"):
+            function.glsl(value)
+    assert "#version" in on_the_cpu.glsl(torch.ones(2, device=VULKAN))
 
 
 def test_a_bad_row_is_an_error_and_the_device_goes_on():

@@ -6,7 +6,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from harness import DISTINCT_DEVICES, NATIVE, assert_matches_cpu, counting, kernels_of
+from harness import DEVICE, DISTINCT_DEVICES, assert_matches_cpu, counting, kernels_of
 from pumice import tile
 from pumice.bench.jobs.tile import DISTANCES, MATMUL
 
@@ -21,7 +21,7 @@ ATTENTION = """function (Q[B,T,D], K[B,S,D], V[B,S,E]) -> (O) {
 }"""
 
 
-def check(source, reference, *inputs, devices=(NATIVE,), gradients=True, **options):
+def check(source, reference, *inputs, devices=(DEVICE,), gradients=True, **options):
     function = tile.compile(source)
 
     def either(*tensors):
@@ -64,7 +64,7 @@ def test_functions_of_a_matrix(statements, reference):
 def test_matmul_is_the_built_in_kernel_with_what_follows_fused():
     a, b = torch.randn(33, 20), torch.randn(20, 12)
     check(MATMUL, torch.mm, a, b, devices=DISTINCT_DEVICES, terms=33)
-    a, b, matmul = a.to(NATIVE), b.to(NATIVE), tile.compile(MATMUL)
+    a, b, matmul = a.to(DEVICE), b.to(DEVICE), tile.compile(MATMUL)
     assert kernels_of(lambda: matmul(a, b).relu()) == ["matmul"]
     assert torch.equal(matmul(a, b), a @ b)
 
@@ -89,7 +89,7 @@ def test_convolution_is_the_built_in_kernel(stride, dilation, padding, groups, c
 
     image, weight = torch.randn(2, channels, 13, 16), torch.randn(filters, channels // groups, 3, 2)
     check(source, reference, image, weight, terms=2 * 13 * 16)
-    image, weight, convolve = image.to(NATIVE), weight.to(NATIVE), tile.compile(source)
+    image, weight, convolve = image.to(DEVICE), weight.to(DEVICE), tile.compile(source)
     assert kernels_of(lambda: convolve(image, weight)) == kernels_of(lambda: reference(image, weight))
     assert torch.equal(convolve(image, weight), reference(image, weight))
 
@@ -113,9 +113,9 @@ def test_attention():
 def test_distances_and_their_gradients_never_store_the_differences():
     a, b = torch.randn(48, 32), torch.randn(40, 32)
     check(DISTANCES, torch.cdist, a, b, terms=48)
-    a, b = a.to(NATIVE).requires_grad_(), b.to(NATIVE).requires_grad_()
+    a, b = a.to(DEVICE).requires_grad_(), b.to(DEVICE).requires_grad_()
     with counting() as moved:
-        _kept = torch.autograd.grad(tile.compile(DISTANCES)(a, b), (a, b), torch.ones(48, 40).to(NATIVE))
+        _kept = torch.autograd.grad(tile.compile(DISTANCES)(a, b), (a, b), torch.ones(48, 40).to(DEVICE))
     assert moved["bytes_moved"] < 48 * 40 * 32 * 4
 
 
@@ -126,7 +126,7 @@ def test_a_term_outside_a_constraint_is_skipped_even_if_it_is_nan():
     weights, values = torch.randn(6, 6), torch.randn(6, 4)
     expected = weights.tril() @ values
     values[5] = expected[5] = math.nan
-    torch.testing.assert_close(causal(weights.to(NATIVE), values.to(NATIVE)).cpu(), expected, equal_nan=True)
+    torch.testing.assert_close(causal(weights.to(DEVICE), values.to(DEVICE)).cpu(), expected, equal_nan=True)
 
 
 UNARY = [
@@ -193,4 +193,4 @@ def test_other_floats_keep_their_type(dtype):
     source = "function (A[M,K], B[K,N]) -> (O) { C[i,j : M,N] = +(A[i,k] * B[k,j]); O = C * 0.5; }"
     a, b = torch.randint(-2, 3, (8, 12)).to(dtype), torch.randint(-2, 3, (12, 4)).to(dtype)
     check(source, lambda a, b: a @ b * 0.5, a, b)
-    assert tile.compile(source)(a.to(NATIVE), b.to(NATIVE)).dtype == dtype
+    assert tile.compile(source)(a.to(DEVICE), b.to(DEVICE)).dtype == dtype

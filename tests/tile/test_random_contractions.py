@@ -3,13 +3,14 @@
 import pytest
 import torch
 
-from harness import DISTINCT_DEVICES, scattered, seeds
+from harness import DISTINCT_CARDS, VULKAN, on_both, scattered, seeds
 from pumice import tile
 from tile_interpreter import AssignedTwiceError, UnboundedError, random_contraction
 
 
+@on_both
 @pytest.mark.parametrize("seed", seeds(quick=64, thorough=3000))
-def test_a_random_contraction_matches_the_interpreter(seed):
+def test_a_random_contraction_matches_the_interpreter(seed, device):
     contraction = random_contraction(seed)
     function = tile.compile(contraction.source())
     torch.manual_seed(seed)
@@ -17,7 +18,8 @@ def test_a_random_contraction_matches_the_interpreter(seed):
     values = torch.tensor([-2, -1, -1, -0.5, 0, 0.5, 1, 1, 1, 2])
     inputs = [values[torch.randint(len(values), shape)] for shape in contraction.input_shapes()]
     on_host = [x.double().requires_grad_() for x in inputs]
-    device = DISTINCT_DEVICES[seed % len(DISTINCT_DEVICES)]
+    if device == VULKAN:
+        device = DISTINCT_CARDS[seed % len(DISTINCT_CARDS)]
     on_device = [scattered(x, seed + number, device).requires_grad_() for number, x in enumerate(inputs)]
 
     try:

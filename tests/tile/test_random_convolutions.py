@@ -6,7 +6,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from harness import DISTINCT_DEVICES, assert_matches_cpu, seeds
+from harness import CPU_DEVICE, DISTINCT_CARDS, assert_matches_cpu, seeds
 from pumice import tile
 
 
@@ -51,6 +51,6 @@ def test_a_random_convolution_matches_pytorch(seed):
         image,
         weight,
         layout=seed,
-        devices=[DISTINCT_DEVICES[seed % len(DISTINCT_DEVICES)]],
+        devices=[CPU_DEVICE, DISTINCT_CARDS[seed % len(DISTINCT_CARDS)]],
         gradients=True,
     )

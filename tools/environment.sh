@@ -5,12 +5,17 @@ has_conda() {
   [[ $conda ]]
 }
 
+# Installers print their errors on standard error, so all the rest is progress.
+installing() {
+  with_progress installing . '^[[:space:]]*$' "$@"
+}
+
 # Makes the folder $2 hold the packages that the file $1 lists.
 conda_environment() {
   cmp -s "$1" "$2/environment.yml" && return
   has_conda || fail "this needs micromamba, mamba or conda: https://mamba.readthedocs.io"
   rm -rf "$2"
-  CONDA_ALWAYS_YES=true "$conda" env create --yes --quiet --prefix "$2" --file "$1" ||
+  CONDA_ALWAYS_YES=true installing "$conda" env create --yes --prefix "$2" --file "$1" ||
     fail "set-up failed. To see why, run: $conda env create --prefix $2 --file $1"
   # Last, so that an interrupted set-up starts again.
   cp "$1" "$2/environment.yml"
@@ -26,15 +31,15 @@ install_system_packages() {
   ((${#missing[@]} > 0)) || return 0
   ((EUID == 0)) || as_root=(sudo)
   echo "dev: installing from the distribution: ${missing[*]}"
-  "${as_root[@]}" apt-get update --quiet=2 &&
-    "${as_root[@]}" apt-get install --yes --quiet=2 --no-install-recommends "${missing[@]}" ||
+  "${as_root[@]}" apt-get update --quiet &&
+    "${as_root[@]}" apt-get install --yes --quiet --no-install-recommends "${missing[@]}" ||
     fail "as root, run: apt-get install ${missing[*]}"
 }
 
 virtual_environment() {
   install_system_packages
   python3 -m venv --clear "$prefix"
-  "$prefix/bin/pip" install --quiet --no-compile --requirement "$root/tools/requirements.txt"
+  installing "$prefix/bin/pip" install --no-compile --requirement "$root/tools/requirements.txt"
   cp "$root/tools/requirements.txt" "$prefix/requirements.txt"
 }
 

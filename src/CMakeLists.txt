@@ -64,6 +64,11 @@ if(NOT MSVC)
   target_compile_options(pumice_cpu_simd PRIVATE -ffp-contract=off -fno-math-errno -fno-trapping-math -fno-strict-aliasing)
 endif()
 
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  # It would keep the rows' addresses in vector registers, which the sums need.
+  set_source_files_properties(cpu/simd/multiply.cpp cpu/simd/pairs.cpp PROPERTIES COMPILE_OPTIONS -fno-tree-slp-vectorize)
+endif()
+
 pumice_layer(cpu USES base graph backend
   SOURCES ports/assembler.cpp ports/geometry.cpp ports/hoisting.cpp ports/port_code.cpp ports/tracks.cpp
           adapter.cpp batch.cpp compiler.cpp engine.cpp packed_forms.cpp queue.cpp scratch.cpp workers.cpp

@@ -33,14 +33,14 @@ struct Division {
       const int64_t granule = innermost <= 128 ? simd::kStripVectors * innermost : 128;
       block_rows = std::min(rows.end, std::max<int64_t>(2 * kBlock / block_columns / granule, 1) * granule);
     } else {
-      block_rows = even_length(rows.end, 128, kRowGranule);
+      block_rows = std::min<int64_t>(round_up(rows.end, kRowGranule), 256);
       block_columns = even_length(columns.end, 2 * kBlock / block_rows, 8);
     }
     row_blocks = ceil_div(rows.end, block_rows);
 
     // Slices let threads share a few long rows, and keep any one running total short.
     const int64_t blocks = std::max<int64_t>(ceil_div(columns.end, block_columns), 1);
-    const int64_t wanted = row_blocks >= 16 ? 1 : std::min(32 / row_blocks, blocks / 8);
+    const int64_t wanted = row_blocks >= (along ? 16 : 8) ? 1 : std::min(32 / row_blocks, blocks / 8);
     slice_length = ceil_div(blocks, std::max(wanted, ceil_div(blocks, 512))) * block_columns;
     slices = std::max<int64_t>(ceil_div(columns.end, slice_length), 1);
   }

@@ -203,7 +203,7 @@ class Assembler {
     const uint16_t copy = take_temporary(value.type);
     if (size_of(value.type) == 4) {
       hold(id);
-      emit({.code = Code::Store, .result = copy});
+      emit({.code = Code::Spill, .result = copy});
     } else {
       call_for_effect({.result = copy,
                        .operands = {value.cursor.value_or(0)},

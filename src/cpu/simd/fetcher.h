@@ -53,6 +53,21 @@ class Fetcher {
     return {first, count};
   }
 
+  struct Turns {
+    intptr_t address;
+    int64_t bytes_each;
+    int64_t count;
+  };
+
+  /// What up to `most` turns of a loop fetch, at 2 to the power of `bits` bytes each. With nothing due they
+  /// stay on `idle`, so that the loop needs no branch.
+  Turns take_turns(int64_t most, int bits, const void* idle) {
+    const int64_t lines = (most << bits) / kLine;
+    if (lines == 0 || lines_due() <= 0) return {reinterpret_cast<intptr_t>(idle), 0, most};
+    const auto [address, count] = take(lines);
+    return {address, int64_t{1} << bits, ((count * kLine - 1) >> bits) + 1};
+  }
+
   static void fetch([[maybe_unused]] intptr_t line) {
 #ifdef __GNUC__
     __builtin_prefetch(reinterpret_cast<const void*>(line), 0, 2);  // NOLINT(performance-no-int-to-ptr)

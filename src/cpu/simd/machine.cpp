@@ -193,6 +193,10 @@ HWY_NOINLINE void run_strips(const Step* steps, const Strip& shape, int64_t end)
         const Operand<kWhole> target(strip, step->result);
         PUMICE_EACH_VECTOR(target.store(x[v], kFloats, v));
       }
+      case Code::Spill: {
+        float* const target = strip.at<float>(step->result);
+        PUMICE_EACH_VECTOR(hn::Store(x[v], kFloats, target + v * kLanes));
+      }
       case Code::StoreBfloat16: {
         const Operand<kWhole> target(strip, step->result);
         PUMICE_EACH_VECTOR(target.store(to_bfloat16(x[v]), kHalves, v));

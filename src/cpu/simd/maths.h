@@ -119,20 +119,15 @@ HWY_INLINE Floats log1p(Floats x) {
   return hn::IfThenElse(hn::Eq(sum, all(1)), x, hn::Mul(log(sum), correction));
 }
 
-/// Taylor's series inside the unit interval; outside it, Abramowitz and Stegun's formula 7.1.26.
+/// The quotient is a least-squares fit, to a relative 2e-8.
 HWY_INLINE Floats erf(Floats x) {
-  const Floats magnitude = at_most(6, hn::Abs(x));
+  const Floats magnitude = at_most(3.92F, hn::Abs(x));
   const Floats z = hn::Mul(magnitude, magnitude);
-  const Floats series = polynomial(z, 1, -1. / 3, 1. / 10, -1. / 42, 1. / 216, -1. / 1320, 1. / 9360,
-                                   -1. / 75600, 1. / 685440, -1. / 6894720);
-  const Floats near = hn::Mul(hn::Mul(magnitude, all(1.12837917F)), series);
-  const Floats t = hn::Div(all(1), hn::MulAdd(magnitude, all(0.3275911F), all(1)));
-  const Floats tail =
-      hn::Mul(t, polynomial(t, 0.254829592, -0.284496736, 1.421413741, -1.453152027, 1.061405429));
-  const auto [exponent, fraction] = split_exp(hn::Neg(z));
-  const Floats scale = power_of_two(exponent);
-  const Floats far = hn::NegMulAdd(tail, hn::MulAdd(fraction, scale, scale), all(1));
-  return hn::CopySign(hn::IfThenElse(hn::Lt(z, all(1)), near, far), x);
+  const Floats above =
+      polynomial(z, 1.12837923, 0.18987973, 0.0526793376, 0.00374284736, 0.00028433933, 2.05388278e-06);
+  const Floats below =
+      polynomial(z, 1, 0.501609445, 0.113891467, 0.0149240233, 0.00115693361, 3.81022728e-05);
+  return hn::CopySignToAbs(at_most(1, hn::Div(hn::Mul(magnitude, above), below)), x);
 }
 
 /// The largest argument that `sine` takes.

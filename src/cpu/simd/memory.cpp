@@ -216,8 +216,22 @@ HWY_INLINE void store_racing(T& element, T value) {
   reinterpret_cast<std::atomic<T>&>(element).store(value, std::memory_order_relaxed);
 }
 
+/// Writes every other element, and leaves those between.
+HWY_INLINE void store_alternate(Floats values, float* to, int count) {
+  const Integers lanes = hn::Iota(kIntegers, 0);
+  const auto is_even = hn::RebindMask(kFloats, hn::Not(hn::TestBit(lanes, hn::Set(kIntegers, 1))));
+  for (int first = 0; first < 2 * count; first += kLanes) {
+    const auto sources =
+        hn::IndicesFromVec(kFloats, hn::ShiftRight<1>(hn::Add(lanes, hn::Set(kIntegers, first))));
+    hn::BlendedStore(hn::TableLookupLanes(values, sources),
+                     hn::And(is_even, hn::FirstN(kFloats, 2 * count - first)), kFloats, to + first);
+  }
+}
+
 template <DType kType>
-void write(const Step& step, const Strip& strip) {
+void write(const Step& given_step, const Strip& given) {
+  const Step step = given_step;
+  const Strip strip = given;
   for (int vector = 0; vector < strip.vectors; ++vector) {
     const auto* const values = strip.at<const Held<kType>>(step.operands[0], vector);
     const Reach<Stored<kType>> reach(step, strip, step.result, vector);
@@ -230,6 +244,12 @@ void write(const Step& step, const Strip& strip) {
         continue;
       } else if (size_of(kType) == 8 && count == kLanes) {
         std::memcpy(reach.first(), values, kLanes * sizeof(Stored<kType>));
+        continue;
+      }
+    }
+    if constexpr (kType == DType::F32 && kHasMasks<float> && kLanes == 16) {
+      if (step.lane_stride == 2 && step.guard != Varies::ByLane && step.shift != Varies::ByLane) {
+        store_alternate(hn::Load(kFloats, values), reach.first(), count);
         continue;
       }
     }

@@ -17,7 +17,6 @@ template <class T>
 struct Plain {
   using Lane = T;
   static constexpr bool kIsCommon = std::is_same_v<T, float>;
-  static constexpr bool kTakesSteps = kIsCommon;
 
   static HWY_INLINE Vector<T> add_products(Vector<T> a, Vector<T> b, Vector<T> sum) {
     return multiply_add(a, b, sum);

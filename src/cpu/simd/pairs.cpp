@@ -20,7 +20,6 @@ template <class Narrow, class Sum>
 struct Pairs {
   using Lane = Sum;
   static constexpr bool kIsCommon = false;
-  static constexpr bool kTakesSteps = false;
 
   static HWY_INLINE Vector<Sum> add_products(Vector<Sum> a, Vector<Sum> b, Vector<Sum> sum) {
     Vector<Sum> second = hn::Zero(Tag<Sum>());

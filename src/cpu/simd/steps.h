@@ -79,6 +79,8 @@ enum class Code : uint8_t {
   /// For elements that lie side by side from one vector to the next, rather than along the lanes.
   LoadTransposed,
   Store,
+  /// To a temporary, which has room for every lane. A load cannot be forwarded what a masked store wrote.
+  Spill,
   StoreBfloat16,
   /// Calls `routine`, after which the accumulator holds nothing.
   Call,

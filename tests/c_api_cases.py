@@ -3,6 +3,8 @@
 import torch
 import torch.nn.functional as F
 
+import pumice.torch  # noqa: F401 (autograd counts the devices at its first pass, which is below)
+
 torch.manual_seed(0)
 X, Y = torch.rand(2, 4, 6) * 0.8 + 0.1
 WHOLE, DIVISORS = torch.randint(-9, 10, (4, 6), dtype=torch.int32), torch.arange(1, 7, dtype=torch.int32)

@@ -12,7 +12,8 @@ from harness import CPU_DEVICE, alone, preferring, run_script, small_integers
 
 LAYERS = {
     "linear": (F.linear, [40, 96], [80, 96]),
-    "winograd": (F.conv2d, [1, 32, 10, 10], [48, 32, 3, 3]),
+    # For few tiles, transforming the filters again is cheaper than keeping them.
+    "winograd": (F.conv2d, [2, 32, 20, 20], [48, 32, 3, 3]),
 }
 
 

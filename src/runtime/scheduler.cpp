@@ -17,7 +17,8 @@ void Scheduler::submit_through(Lock& lock, uint64_t last) {
     while (last_submitted_ < last) {
       if (const backend::Ticket next = queue.recording(); next > queue.completed() + kMostSubmitsAhead) {
         const Unlocked unlocked(lock);
-        queue.wait_interruptibly(next - kMostSubmitsAhead);
+        // For several at once, because each time that this thread wakes it may take a core from the kernels.
+        queue.wait_interruptibly(next - kMostSubmitsAhead / 2);
         continue;
       }
       if (!replay_) {

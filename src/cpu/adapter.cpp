@@ -43,11 +43,11 @@ class Device final : public backend::Device {
 
 }  // namespace
 
-Adapter::Adapter() {
+Adapter::Adapter(std::optional<int> threads) {
   const Host host = describe_host();
   driver = simd::choose_instructions(settings().instructions);
   vendor = host.vendor;
-  processor_ = {settings().threads.value_or(host.cores), host.cache_bytes};
+  processor_ = {threads.value_or(host.cores), host.cache_bytes};
   capabilities_ = {
       .name = host.processor.empty() ? "CPU" : "CPU (" + host.processor + ")",
       .kind = backend::Kind::Cpu,

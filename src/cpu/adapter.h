@@ -8,8 +8,9 @@ namespace pumice::cpu {
 /// The processor that Pumice itself runs on.
 class Adapter final : public backend::Adapter {
  public:
-  /// Throws InvalidArgument if PUMICE_INSTRUCTIONS names a set that the processor lacks.
-  Adapter();
+  /// By default it has a thread for each core. Throws InvalidArgument if PUMICE_INSTRUCTIONS names a set that
+  /// the processor lacks.
+  explicit Adapter(std::optional<int> threads);
 
   backend::Capabilities capabilities() const override { return capabilities_; }
   std::unique_ptr<backend::Device> open() const override;

@@ -1,5 +1,8 @@
 #include "cpu/engine.h"
 
+#include <cfenv>
+#include <utility>
+
 #include "base/check.h"
 
 namespace pumice::cpu {
@@ -82,12 +85,18 @@ bool Engine::run_next(int64_t most_work) noexcept {
 }
 
 void Engine::run(Batch& batch) noexcept {
+  // The program's thread may flush subnormals or round another way, and results must not depend on who runs
+  // them.
+  std::fenv_t environment;
+  std::fegetenv(&environment);
+  std::fesetenv(FE_DFL_ENV);
   try {
     if (!has_failed_) batch.run(workers_);
   } catch (const std::exception& error) {
     failure_ = error.what();
     has_failed_ = true;
   }
+  std::fesetenv(&environment);
   batch.clear();
 }
 

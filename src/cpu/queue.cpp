@@ -8,7 +8,7 @@ namespace {
 
 /// The multiply-adds that take as long as copying a byte, and as starting a kernel.
 constexpr int64_t kWorkPerByte = 4;
-constexpr int64_t kWorkPerKernel = 2048;
+constexpr int64_t kWorkPerKernel = 16384;
 
 std::byte* pointer_to(backend::Location location) { return location.block->mapped + location.offset; }
 

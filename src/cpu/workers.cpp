@@ -1,6 +1,7 @@
 #include "cpu/workers.h"
 
 #include <algorithm>
+#include <cfenv>
 #include <utility>
 
 #include "base/check.h"
@@ -55,16 +56,15 @@ void Workers::run(int64_t tasks, int64_t cycles, Job job) {
     team[index].team_ = team;
   }
   job_ = job;
-  team_size_ = team.size();
   while (helpers_.size() + 1 < team.size()) helpers_.emplace_back(&Workers::help, this, helpers_.size() + 1);
 
   if (size > 1) {
-    ++epoch_;
+    open_job_ = ++jobs_ << 32 | team.size();
     opened_.notify();
   }
   take_part(team.front());
   if (size > 1) {
-    ++epoch_;
+    open_job_ = 0;
     left_.wait_until([&] { return helpers_inside_ == 0; });
   }
   if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
@@ -81,15 +81,18 @@ void Workers::take_part(Share& share) noexcept {
 }
 
 void Workers::help(size_t index) {
-  uint64_t seen = 0;
-  while (true) {
-    opened_.wait_until([&] { return epoch_ != seen || is_stopping_; });
+  std::fesetenv(FE_DFL_ENV);
+  for (uint64_t last_job = 0;;) {
+    uint64_t job = 0;
+    opened_.wait_until([&] {
+      job = open_job_;
+      return (job != last_job && index < (job & UINT32_MAX)) || is_stopping_;
+    });
     if (is_stopping_) return;
-    seen = epoch_;
-    if (seen % 2 == 0) continue;
+    last_job = job;
     // Either the caller sees this before it leaves, or this sees that the job has closed.
     ++helpers_inside_;
-    if (epoch_ == seen && index < team_size_) take_part(shares_[index]);
+    if (open_job_ == job) take_part(shares_[index]);
     --helpers_inside_;
     left_.notify();
   }

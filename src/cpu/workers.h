@@ -64,9 +64,9 @@ class Workers {
   std::vector<std::thread> helpers_;
 
   Job job_{};
-  size_t team_size_ = 0;
-  /// Counts up when a job opens and when it closes, so it is odd in between.
-  alignas(128) std::atomic<uint64_t> epoch_ = 0;
+  uint64_t jobs_ = 0;
+  /// The open job's number in the high half and the size of its team in the low, or zero between jobs.
+  alignas(128) std::atomic<uint64_t> open_job_ = 0;
   std::atomic<bool> is_stopping_ = false;
   alignas(128) std::atomic<int> helpers_inside_ = 0;
   Signal opened_;

@@ -1,5 +1,6 @@
 #include "devices/adapters.h"
 
+#include "base/settings.h"
 #include "cpu/adapter.h"
 #include "vulkan/device/adapter.h"
 #include "vulkan/device/emulation.h"
@@ -12,7 +13,7 @@ Discovery ask_back_ends() {
   // Vulkan's come first, because their indices are the driver's.
   for (const vulkan::Adapter& adapter : vulkan::discover().adapters)
     discovery.adapters.push_back(std::make_shared<vulkan::Adapter>(adapter));
-  auto processor = std::make_shared<cpu::Adapter>();
+  auto processor = std::make_shared<cpu::Adapter>(settings().threads);
   processor->index = discovery.adapters.size();
   discovery.adapters.push_back(std::move(processor));
   return discovery;

@@ -92,7 +92,11 @@ void correlate_directly_into_filter(Stream& stream, const Correlation& correlati
 /// The same sum with no padding, on a padded copy of the image, where that is faster and not much larger.
 Correlation with_padding_copied(Stream& stream, Correlation correlation) {
   const auto& [name, sliding, image, filter, output] = correlation;
-  if (!stream.capabilities().prefers_padded_copies || output.numel() == 0) return correlation;
+  // Fewer would not repay the kernels that make the copy.
+  constexpr int64_t kFewestMultiplyAdds = 1 << 20;
+  const int64_t multiply_adds = output.numel() * filter.shape.from(kChannel).product();
+  if (!stream.capabilities().prefers_padded_copies || multiply_adds < kFewestMultiplyAdds) return correlation;
+
   const Dims shape = image.shape.slice(0, kFirstSpatial) + padded_sizes(correlation);
   View source = image;
   Dims firsts;

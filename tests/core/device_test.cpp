@@ -90,6 +90,17 @@ TEST_F(Choice, TakesEveryUsableGpuBestFirstOrElseTheNewestSoftwareDriver) {
   EXPECT_THAT(chosen(), IsEmpty());
 }
 
+TEST_F(Choice, TakesTheCpuOnlyWithNoGpuOrWhenAsked) {
+  add("CPU (Intel Core i5)", Kind::Cpu);
+  EXPECT_THAT(chosen(), ElementsAre(4, 3));
+  EXPECT_THAT(chosen({"radeon", "Cpu"}), ElementsAre(4, 5));
+  EXPECT_THAT(chosen({"5"}), ElementsAre(5));
+  adapters.erase(adapters.begin() + 3, adapters.begin() + 5);
+  EXPECT_THAT(chosen(), ElementsAre(5));
+  EXPECT_EQ(devices::choose_vulkan(adapters).at(0)->index, 2);
+  EXPECT_THAT([&] { chosen({"intel"}); }, throws("'intel'"));
+}
+
 TEST_F(Choice, TakesDevicesByIndexOrPartOfTheName) {
   EXPECT_THAT(chosen({"1", "INTEL", "580"}), ElementsAre(1, 3, 4));
   EXPECT_THAT(chosen({"llvmpipe", "llvmpipe"}), ElementsAre(2, 1));

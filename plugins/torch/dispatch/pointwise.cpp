@@ -19,6 +19,25 @@ at::ScalarType check_pointwise(Arguments arguments, Outputs& outputs, Result res
   return iterator.common_dtype();
 }
 
+std::optional<at::ScalarType> check_alike(Arguments arguments, Outputs& outputs) {
+  const Tensor& first = arguments[0].toTensor();
+  const Tensor& out = outputs[0];
+  const auto is_alike = [&](const c10::IValue& argument) {
+    if (!argument.isTensor()) return argument.isDouble() || argument.isInt();
+    const Tensor& tensor = argument.toTensor();
+    if (tensor.unsafeGetTensorImpl()->is_wrapped_number())
+      return tensor.scalar_type() == at::kDouble || tensor.scalar_type() == at::kLong;
+    const bool may_overlap = out.defined() && !tensor.is_same(out) && tensor.is_alias_of(out);
+    return !tensor.is_cpu() && tensor.dtype() == first.dtype() && tensor.sizes() == first.sizes() &&
+           tensor.is_contiguous() && !may_overlap;
+  };
+  if (first.is_cpu() || !first.is_floating_point() || (out.defined() && !out.is_same(first)) ||
+      !std::ranges::all_of(arguments, is_alike))
+    return std::nullopt;
+  if (!out.defined()) outputs.shape(0, first.sizes(), {}, first.options());
+  return first.scalar_type();
+}
+
 Value Operands::value(const c10::IValue& boxed) const {
   const Value operand = boxed.isTensor() ? read(element, boxed.toTensor(), type)
                                          : element.argument(scalar_of(boxed.toScalar()), type);

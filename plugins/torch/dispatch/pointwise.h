@@ -36,13 +36,27 @@ using Check = at::ScalarType (*)(Arguments, Outputs&);
 using Formula = std::function<Value(const Operands&, Arguments)>;
 void register_pointwise(torch::Library& library, const char* name, Check check, Formula formula);
 
+/// For an operator whose check has nothing to object to, and nothing to promote, if its tensors are alike.
 template <class Meta>
-at::ScalarType check_with(Arguments arguments, Outputs& outputs) {
+struct Lenient {};
+
+/// If the tensors are contiguous floats of one shape and dtype, and the numbers are real, this makes the
+/// output. That takes a fraction of the time that a TensorIterator does.
+std::optional<at::ScalarType> check_alike(Arguments arguments, Outputs& outputs);
+
+template <class Meta>
+at::ScalarType check_with(Arguments arguments, Outputs& outputs, Meta* /*tag*/) {
   if constexpr (std::derived_from<Meta, at::TensorIteratorBase>) {
     return Checked<Meta>(arguments, outputs).common_dtype();
   } else {
     return check_pointwise(arguments, outputs, Meta::value);
   }
+}
+
+template <class Meta>
+at::ScalarType check_with(Arguments arguments, Outputs& outputs, Lenient<Meta>* /*tag*/) {
+  const std::optional<at::ScalarType> type = check_alike(arguments, outputs);
+  return type ? *type : check_with(arguments, outputs, static_cast<Meta*>(nullptr));
 }
 
 /// Defines an elementwise operator, in all its forms, by its formula. The formula's parameters follow
@@ -51,7 +65,11 @@ template <class Meta, class Function>
 void pointwise(torch::Library& library, const char* name, Function formula) {
   using Tuple = typename Parameters<Function>::Tuple;
   register_pointwise(
-      library, name, check_with<Meta>, [formula](const Operands& operands, Arguments arguments) {
+      library, name,
+      [](Arguments arguments, Outputs& outputs) {
+        return check_with(arguments, outputs, static_cast<Meta*>(nullptr));
+      },
+      [formula](const Operands& operands, Arguments arguments) {
         return [&]<size_t... kIndex>(std::index_sequence<kIndex...>) {
           // Braces fix the order of evaluation, and with it the kernel's text.
           return std::apply(formula,

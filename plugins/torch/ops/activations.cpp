@@ -53,10 +53,10 @@ Tensor log_sigmoid_backward(const Tensor& grad, const Tensor& self) { return gra
 }  // namespace
 
 TORCH_LIBRARY_IMPL(aten, PrivateUse1, m) {
-  pointwise<Promoting>(m, "relu", relu);
+  pointwise<Lenient<Promoting>>(m, "relu", relu);
   pointwise<structured_threshold>(
       m, "threshold", [](Value x, Value limit, Value value) { return where(x <= limit, value, x); });
-  pointwise<structured_threshold_backward>(
+  pointwise<Lenient<structured_threshold_backward>>(
       m, "threshold_backward", [](Value grad, Value x, Value limit) { return where(x <= limit, 0, grad); });
   pointwise<structured_leaky_relu>(m, "leaky_relu", ops::leaky_relu);
   pointwise<structured_leaky_relu_backward>(m, "leaky_relu_backward", [](Value grad, Value x, Value slope) {

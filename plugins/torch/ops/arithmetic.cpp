@@ -85,12 +85,12 @@ void comparison(torch::Library& library, const char* tensor_form, const char* sc
 }  // namespace
 
 TORCH_LIBRARY_IMPL(aten, PrivateUse1, m) {
-  pointwise<structured_add_Tensor>(m, "add.Tensor",
-                                   [](Value a, Value b, Value alpha) { return a + alpha * b; });
-  pointwise<structured_sub_Tensor>(m, "sub.Tensor",
-                                   [](Value a, Value b, Value alpha) { return a - alpha * b; });
-  pointwise<structured_mul_Tensor>(m, "mul.Tensor", binary<Op::Multiply>);
-  pointwise<structured_div_Tensor>(m, "div.Tensor", binary<Op::Divide>);
+  pointwise<Lenient<structured_add_Tensor>>(m, "add.Tensor",
+                                            [](Value a, Value b, Value alpha) { return a + alpha * b; });
+  pointwise<Lenient<structured_sub_Tensor>>(m, "sub.Tensor",
+                                            [](Value a, Value b, Value alpha) { return a - alpha * b; });
+  pointwise<Lenient<structured_mul_Tensor>>(m, "mul.Tensor", binary<Op::Multiply>);
+  pointwise<Lenient<structured_div_Tensor>>(m, "div.Tensor", binary<Op::Divide>);
   pointwise<structured_div_Tensor_mode>(m, "div.Tensor_mode", divide_rounding);
   pointwise<Promoting>(m, "floor_divide", ops::floor_divide);
   pointwise<structured_fmod_Tensor>(m, "fmod.Tensor", binary<Op::Modulo>);
@@ -98,11 +98,11 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, m) {
   pointwise<structured_pow_Tensor_Tensor>(m, "pow.Tensor_Tensor", binary<Op::Power>);
   structured<structured_pow_Tensor_Scalar>(m, "pow.Tensor_Scalar", power_of_number);
   structured<structured_pow_Scalar>(m, "pow.Scalar", number_to_power);
-  pointwise<structured_addcmul>(m, "addcmul",
-                                [](Value x, Value a, Value b, Value scale) { return x + scale * a * b; });
-  pointwise<structured_addcdiv>(m, "addcdiv",
-                                [](Value x, Value a, Value b, Value scale) { return x + scale * a / b; });
-  pointwise<structured_lerp_Scalar>(m, "lerp.Scalar", ops::lerp);
+  pointwise<Lenient<structured_addcmul>>(
+      m, "addcmul", [](Value x, Value a, Value b, Value scale) { return x + scale * a * b; });
+  pointwise<Lenient<structured_addcdiv>>(
+      m, "addcdiv", [](Value x, Value a, Value b, Value scale) { return x + scale * a / b; });
+  pointwise<Lenient<structured_lerp_Scalar>>(m, "lerp.Scalar", ops::lerp);
   pointwise<structured_lerp_Tensor>(m, "lerp.Tensor", ops::lerp);
 
   pointwise<structured_atan2>(m, "atan2", ops::atan2);

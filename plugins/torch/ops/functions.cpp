@@ -21,7 +21,7 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, m) {
   using namespace std::numbers;
   using graph::Op;
 
-  pointwise<structured_neg>(m, "neg", unary<Op::Negate>);
+  pointwise<Lenient<structured_neg>>(m, "neg", unary<Op::Negate>);
   pointwise<Promoting>(m, "abs", unary<Op::Absolute>);
   pointwise<structured_sign>(m, "sign", ops::sign);
   pointwise<structured_sgn>(m, "sgn", ops::sign);
@@ -31,7 +31,7 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, m) {
   pointwise<structured_trunc>(m, "trunc", unary<Op::Truncate>);
   pointwise<structured_frac>(m, "frac", [](Value x) { return x - trunc(x); });
   pointwise<structured_reciprocal>(m, "reciprocal", [](Value x) { return 1 / x; });
-  pointwise<structured_sqrt>(m, "sqrt", unary<Op::Sqrt>);
+  pointwise<Lenient<structured_sqrt>>(m, "sqrt", unary<Op::Sqrt>);
   pointwise<structured_rsqrt>(m, "rsqrt", [](Value x) { return 1 / sqrt(x); });
   pointwise<structured_exp>(m, "exp", unary<Op::Exp>);
   pointwise<structured_expm1>(m, "expm1", unary<Op::Expm1>);

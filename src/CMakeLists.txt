@@ -64,6 +64,10 @@ if(NOT MSVC)
   target_compile_options(pumice_cpu_simd PRIVATE -ffp-contract=off -fno-math-errno -fno-trapping-math -fno-strict-aliasing)
 endif()
 
+if(MINGW AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  # It spills wide vectors to a stack that it has not aligned (GCC's bug 54412).
+  target_compile_options(pumice_cpu_simd PRIVATE -Wa,-muse-unaligned-vector-move)
+endif()
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   # It would keep the rows' addresses in vector registers, which the sums need.
   set_source_files_properties(cpu/simd/multiply.cpp cpu/simd/pairs.cpp PROPERTIES COMPILE_OPTIONS -fno-tree-slp-vectorize)

@@ -23,8 +23,8 @@ std::byte* Scratch::take(int64_t bytes) {
   const int64_t size = round_up(bytes, kAlignment) + kAlignment;
   if (chunks_.empty() || used_ + size > chunks_.back().size()) {
     const int64_t doubled = chunks_.empty() ? 0 : 2 * chunks_.back().size();
-    const Pages& chunk = chunks_.emplace_back(round_up(std::max(size, doubled), kChunk));
-    ASAN_POISON_MEMORY_REGION(chunk.data(), chunk.size());
+    chunks_.emplace_back(round_up(std::max(size, doubled), kChunk));
+    ASAN_POISON_MEMORY_REGION(chunks_.back().data(), chunks_.back().size());
     used_ = 0;
   }
   std::byte* const taken = chunks_.back().data() + std::exchange(used_, used_ + size);

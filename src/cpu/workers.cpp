@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cfenv>
+#include <span>
 #include <utility>
 
 #include "base/check.h"
@@ -28,9 +29,9 @@ std::optional<int64_t> Share::take(bool from_front) {
 }
 
 std::optional<int64_t> Share::next() {
-  const auto own = static_cast<size_t>(this - team_.data());
-  for (size_t distance = 0; distance < team_.size(); ++distance) {
-    if (const auto task = team_[(own + distance) % team_.size()].take(distance == 0)) return task;
+  const int64_t own = this - team_;
+  for (int64_t distance = 0; distance < team_size_; ++distance) {
+    if (const auto task = team_[(own + distance) % team_size_].take(distance == 0)) return task;
   }
   return std::nullopt;
 }
@@ -53,7 +54,8 @@ void Workers::run(int64_t tasks, int64_t cycles, Job job) {
       return static_cast<uint64_t>(ceil_div(tasks * member, size));
     };
     team[index].tasks_.store(start_of(index) | start_of(index + 1) << 32, std::memory_order_relaxed);
-    team[index].team_ = team;
+    team[index].team_ = team.data();
+    team[index].team_size_ = size;
   }
   job_ = job;
   while (helpers_.size() + 1 < team.size()) helpers_.emplace_back(&Workers::help, this, helpers_.size() + 1);

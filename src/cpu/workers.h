@@ -28,7 +28,8 @@ class Share {
 
   /// Its own tasks, as the first in the low half and the end in the high. Others take from the end.
   alignas(128) std::atomic<uint64_t> tasks_ = 0;
-  std::span<Share> team_;
+  Share* team_ = nullptr;
+  int64_t team_size_ = 0;
   Scratch scratch_;
 };
 

@@ -69,8 +69,8 @@ auto evaluate(T a, T b) {
   else if constexpr (kOp == Divide) return a / b;
   else if constexpr (kOp == Modulo) return std::fmod(a, b);
   else if constexpr (kOp == Power) return std::pow(a, b);
-  else if constexpr (kOp == Maximum) return (a > b) | std::isnan(a) ? a : b;
-  else if constexpr (kOp == Minimum) return (a < b) | std::isnan(a) ? a : b;
+  else if constexpr (kOp == Maximum) return ((a > b) | std::isnan(a)) ? a : b;
+  else if constexpr (kOp == Minimum) return ((a < b) | std::isnan(a)) ? a : b;
   else if constexpr (kOp == CopySign) return std::copysign(a, b);
   else if constexpr (kOp == Negate) return -a;
   else if constexpr (kOp == Absolute) return std::abs(a);

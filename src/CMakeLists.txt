@@ -77,7 +77,7 @@ pumice_layer(cpu USES base graph backend
   SOURCES ports/assembler.cpp ports/geometry.cpp ports/hoisting.cpp ports/port_code.cpp ports/tracks.cpp
           adapter.cpp batch.cpp compiler.cpp engine.cpp packed_forms.cpp queue.cpp scratch.cpp workers.cpp
           kernels/map.cpp kernels/reduce.cpp kernels/reducers.cpp kernels/scan.cpp kernels/scatter.cpp
-          kernels/search.cpp kernels/attention/attention.cpp kernels/attention/gradients.cpp
+          kernels/search.cpp kernels/sort.cpp kernels/tally.cpp kernels/attention/attention.cpp kernels/attention/gradients.cpp
           kernels/convolution/along_rows.cpp kernels/convolution/convolution.cpp kernels/convolution/depthwise.cpp
           kernels/convolution/padded_image.cpp kernels/convolution/winograd.cpp
           kernels/convolution/winograd_gradient.cpp kernels/product/blocking.cpp kernels/product/matmul.cpp

@@ -53,6 +53,8 @@ struct Capabilities {
   /// the backward pass instead.
   bool attention = false;
   bool attention_gradients = false;
+  /// Whether there are kernels for Sort and Tally, which give one thread a long run of work.
+  bool serial_families = false;
   std::optional<CachedConvolutions> cached_convolutions;
   /// Without those, Winograd's method is Maps around a product. With no threshold, only tuning chooses that.
   std::optional<WinogradThreshold> winograd;

@@ -62,6 +62,7 @@ Adapter::Adapter(std::optional<int> threads) {
       .writes_narrow_elements_whole = true,
       .attention = true,
       .attention_gradients = true,
+      .serial_families = true,
       .cached_convolutions =
           backend::CachedConvolutions{.tile_point_cost = 12,
                                       .filter_point_cost = 20,

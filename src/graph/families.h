@@ -92,6 +92,32 @@ struct Scatter {
   static Ports name(PortList ports) { return {ports[0], ports[1]}; }
 };
 
+/// Updates that may collide, applied in order to a copy of all the elements that they could reach.
+struct Tally {
+  static constexpr std::string_view kName = "tally";
+  struct Ports {
+    const Port& update;  ///< (update), yields an int32 element, or a negative number for none, and a value
+    const Port& start;   ///< (element), yields what it held
+    const Port& store;   ///< (element)
+  };
+  static Ports name(PortList ports) { return {ports[0], ports[1], ports[2]}; }
+
+  /// Sum, Product, Max or Min. With None, the last value stays.
+  Reducer reducer = Reducer::Sum;
+};
+
+/// A stable sort of each row, in which NaN comes after every number.
+struct Sort {
+  static constexpr std::string_view kName = "sort";
+  struct Ports {
+    const Port& load;   ///< (row, column)
+    const Port& store;  ///< (row, place) for the first places, given the value and its column
+  };
+  static Ports name(PortList ports) { return {ports[0], ports[1]}; }
+
+  bool descending = false;
+};
+
 /// Convolutions are this family too, with a sliding-window view as `b`.
 struct Matmul {
   static constexpr std::string_view kName = "matmul";
@@ -194,7 +220,7 @@ struct AttentionGradients {
   bool causal = false;
 };
 
-using Family = std::variant<Map, Transfer, Reduce, Scan, Search, Scatter, Matmul, DirectConvolution,
-                            FilterGradient, Attention, AttentionGradients>;
+using Family = std::variant<Map, Transfer, Reduce, Scan, Search, Scatter, Tally, Sort, Matmul,
+                            DirectConvolution, FilterGradient, Attention, AttentionGradients>;
 
 }  // namespace pumice::graph

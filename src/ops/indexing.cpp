@@ -34,6 +34,43 @@ Value combined(Combine combine, Value old, Value value) {
   return combine == Combine::Max ? max(old, value) : min(old, value);
 }
 
+/// The run of `target`'s storage in which every update lands.
+View reachable(const View& target, std::span<const Subscript> subscripts) {
+  int64_t first = target.offset;
+  int64_t last = target.offset;
+  const auto extend = [&](int64_t size, int64_t stride) {
+    (stride < 0 ? first : last) += (size - 1) * stride;
+  };
+  for (int dim = 0; dim < target.rank(); ++dim) extend(target.shape[dim], target.strides[dim]);
+  for (const Subscript& subscript : subscripts) extend(subscript.size, subscript.stride);
+  return {target.storage, target.dtype, first, {last - first + 1}, {1}};
+}
+
+/// A Tally copies all that it could reach, and a Scatter pays dearly for each source, however few its
+/// columns.
+bool prefers_tally(const View& totals, int64_t sources, int64_t columns) {
+  return totals.dtype == arithmetic_type(totals.dtype) && columns <= 64 &&
+         totals.numel() <= std::min<int64_t>(128 * sources, 1 << 24);
+}
+
+void tally(Stream& stream, std::string_view name, const View& totals, const View& target, const View& values,
+           std::span<const Subscript> subscripts, Combine combine) {
+  using enum graph::Reducer;
+  constexpr graph::Reducer kReducers[] = {None, None, Sum, Product, Max, Min};
+  Expression update(target.shape);
+  const graph::Reach reach = follow(update, name, subscripts);
+  const Value offset =
+      update.read({nullptr, DType::I32, target.offset - totals.offset, target.shape, target.strides});
+  update.yield(where(reach.guard.value_or(1), offset + reach.shift.value_or(0), -1).to(DType::I32));
+  update.yield(update.read(values).to(target.dtype));
+  Expression start(totals.shape);
+  start.yield(start.read(totals));
+  Expression store(totals.shape);
+  store.write(totals, store.given(0, totals.dtype));
+  stream.enqueue(make_node(name, graph::Tally{kReducers[static_cast<size_t>(combine)]}, update.finish(),
+                           start.finish(), store.finish()));
+}
+
 }  // namespace
 
 graph::Reach follow(Expression& at, std::string_view name, std::span<const Subscript> subscripts) {
@@ -88,6 +125,11 @@ void scatter(Stream& stream, std::string_view name, const View& target, const Vi
       return subscript.indices.expand(target.shape).strides[dim] != 0;
     };
     (target.strides[dim] == 0 || std::ranges::any_of(subscripts, varies) ? sources : columns).push_back(dim);
+  }
+  if (stream.capabilities().serial_families && std::ranges::all_of(subscripts, &Subscript::size)) {
+    const View totals = reachable(target, subscripts);
+    if (prefers_tally(totals, target.shape.pick(sources).product(), target.shape.pick(columns).product()))
+      return tally(stream, name, totals, target, values, subscripts, combine);
   }
   graph::Port store =
       Expression::build(target.shape, sources + columns, {sources.size(), columns.size()}, update);

@@ -7,7 +7,8 @@
 #include "ops/formulas.h"
 #include "ops/reduction.h"
 
-// A merge sort in which no thread waits for another: each element works out its own place, and goes there.
+// Without a kernel for Sort, this is a merge sort in which no thread waits for another: each element works
+// out its own place, and goes there.
 
 namespace pumice::ops {
 namespace {
@@ -114,6 +115,22 @@ class Sorter {
   bool descending_;
 };
 
+/// Sorts along the last dimension.
+void enqueue_sort(Stream& stream, const View& values, const View& indices, const View& rows,
+                  bool descending) {
+  const Dims order = Dims::range(0, rows.rank());
+  const Dims axis_ranks{rows.rank() - 1, 1};
+  const DType type = arithmetic_type(rows.dtype);
+  const auto load = [&](Expression& at) { at.yield(at.read(rows).to(type)); };
+  const auto store = [&](Expression& at) {
+    at.write(values, at.given(0, type));
+    at.write(indices, at.given(1, DType::I32));
+  };
+  stream.enqueue(make_node(kName, graph::Sort{descending},
+                           Expression::build(rows.shape, order, axis_ranks, load),
+                           Expression::build(values.shape, order, axis_ranks, store)));
+}
+
 }  // namespace
 
 void sort(Stream& stream, const View& values, const View& indices, const View& input, int dim,
@@ -126,6 +143,10 @@ void sort(Stream& stream, const View& values, const View& indices, const View& i
 
   const int last = input.rank() - 1;
   const View source = input.transpose(dim, last);
+  if (stream.capabilities().serial_families)
+    return enqueue_sort(stream, values.transpose(dim, last), indices.transpose(dim, last), source,
+                        descending);
+
   const int64_t length = source.shape[last];
   const int64_t padded =
       length <= kLongestCounted ? length : static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(length)));

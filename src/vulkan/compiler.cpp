@@ -15,12 +15,12 @@ class Compiler final : public backend::Compiler {
 
   backend::Kernels lower(const graph::Node& node, const backend::Tuning& tuning) const override {
     const auto lower_family = [&]<class Family>(const Family& family) -> Dispatches {
-      if constexpr (std::is_same_v<Family, graph::Transfer> ||
-                    std::is_same_v<Family, graph::FilterGradient> ||
-                    std::is_same_v<Family, graph::AttentionGradients>) {
-        fail<InternalError>("Pumice has a bug: Vulkan has no kernel for this {}", Family::kName);
-      } else {
+      if constexpr (requires {
+                      vulkan::lower(family, node.ports_of<Family>(), {device_.traits(), tuning});
+                    }) {
         return vulkan::lower(family, node.ports_of<Family>(), {device_.traits(), tuning});
+      } else {
+        fail<InternalError>("Pumice has a bug: Vulkan has no kernel for this {}", Family::kName);
       }
     };
     backend::Kernels kernels;

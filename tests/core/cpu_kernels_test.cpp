@@ -148,14 +148,16 @@ TEST(CpuKernels, SortsAndScatters) {
   const Work work = [](ExactMemory& memory, DType dtype) {
     const View values = memory.random({1500, 3}, dtype);
     Views made{memory.random(values.shape, dtype), memory.random(values.shape, DType::I64),
-               memory.random({4, 3}, dtype)};
+               memory.random({4, 3}, dtype), memory.random({5, 3}, dtype), memory.random({5, 3}, DType::I64)};
     ops::sort(memory, made[0], made[1], values, 0, true);
+    ops::sort(memory, made[3], made[4], values, 0, false);
     const std::array subscripts{ops::Subscript{memory.random({1500, 1}, DType::I64), 4, 3}};
     ops::scatter(memory, "index_add", made[2].slice(0, 0, 1).expand(values.shape), values, subscripts,
                  ops::Combine::Add);
     return made;
   };
-  expect_right(work, DType::F32, 0);
+  // The narrow type takes a Scatter, and the others a Tally.
+  for (const DType type : {DType::F32, DType::I16}) expect_right(work, type, 0);
 }
 
 TEST(CpuKernels, Attention) {

@@ -207,3 +207,13 @@ def test_a_linear_layer_under_inference_mode(dtype, device):
     expected = torch.nn.functional.linear(x.double(), layer.weight.double(), layer.bias.double()).to(dtype)
     with torch.inference_mode():
         torch.testing.assert_close(layer.to(DEVICES[device])(x.to(DEVICES[device])).cpu(), expected)
+
+
+@pytest.mark.parametrize("shape", [(2, 1, 6, 6), (8, 4, 1, 1), (1, 1, 1, 1), (1, 3, 1, 5)])
+@pytest.mark.parametrize("memory_format", [torch.contiguous_format, torch.channels_last])
+def test_a_dimension_of_size_one_keeps_its_mark_of_channels_last(shape, memory_format):
+    def program(device):
+        x = torch.ones(shape, device=device).to(memory_format=memory_format)
+        return x / 4, x + x, x.relu(), x * torch.ones(shape, device=device)
+
+    assert_same_as_cpu(program)

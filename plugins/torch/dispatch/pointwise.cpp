@@ -1,6 +1,18 @@
 #include "dispatch/pointwise.h"
 
 namespace pumice::pytorch {
+namespace {
+
+/// Stricter than `is_contiguous`, because the stride of a dimension of size 1 can mark channels-last.
+bool has_default_strides(const Tensor& tensor) {
+  int64_t stride = 1;
+  for (int64_t dim = tensor.dim(); dim-- > 0; stride *= tensor.size(dim)) {
+    if (tensor.stride(dim) != stride) return false;
+  }
+  return stride > 0;
+}
+
+}  // namespace
 
 at::ScalarType check_pointwise(Arguments arguments, Outputs& outputs, Result result) {
   at::TensorIteratorConfig config;
@@ -29,10 +41,10 @@ std::optional<at::ScalarType> check_alike(Arguments arguments, Outputs& outputs)
       return tensor.scalar_type() == at::kDouble || tensor.scalar_type() == at::kLong;
     const bool may_overlap = out.defined() && !tensor.is_same(out) && tensor.is_alias_of(out);
     return !tensor.is_cpu() && tensor.dtype() == first.dtype() && tensor.sizes() == first.sizes() &&
-           tensor.is_contiguous() && !may_overlap;
+           tensor.strides() == first.strides() && !may_overlap;
   };
-  if (first.is_cpu() || !first.is_floating_point() || (out.defined() && !out.is_same(first)) ||
-      !std::ranges::all_of(arguments, is_alike))
+  if (first.is_cpu() || !first.is_floating_point() || !has_default_strides(first) ||
+      (out.defined() && !out.is_same(first)) || !std::ranges::all_of(arguments, is_alike))
     return std::nullopt;
   if (!out.defined()) outputs.shape(0, first.sizes(), {}, first.options());
   return first.scalar_type();

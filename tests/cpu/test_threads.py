@@ -171,3 +171,14 @@ def test_a_bad_index_is_raised_whichever_thread_meets_it(operation, index, place
     with pytest.raises(IndexError, match="out of range"):
         operation(table.to(CPU_DEVICE), spoilt.to(CPU_DEVICE)).cpu()
     assert torch.equal(operation(table.to(CPU_DEVICE), rows.to(CPU_DEVICE)).cpu(), operation(table, rows))
+
+
+def test_a_worker_may_return_tensors_that_are_on_the_device():
+    source = """
+        from torch.utils.data import DataLoader, TensorDataset
+
+        rows = torch.randn(6, 8).to("pumice")
+        loader = DataLoader(TensorDataset(rows), 2, num_workers=1, timeout=300, multiprocessing_context="fork")
+        assert torch.equal(torch.cat([batch for (batch,) in loader]), rows)
+    """
+    run(source)

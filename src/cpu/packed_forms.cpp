@@ -2,6 +2,7 @@
 
 #include <fmt/ranges.h>
 
+#include "base/check.h"
 #include "base/counters.h"
 
 namespace pumice::cpu {
@@ -26,10 +27,15 @@ const std::byte* PackedForms::find(const Digest& layout, int64_t address, int64_
   }
   if (form->memory) return form->memory->data();
   if (counters().packed_bytes + bytes > most_bytes_) return nullptr;
-  Pages memory(bytes);
-  pack(memory.data());
-  counters().packed_bytes += bytes;
-  return form->memory.emplace(std::move(memory)).data();
+  try {
+    Pages memory(bytes);
+    pack(memory.data());
+    counters().packed_bytes += bytes;
+    return form->memory.emplace(std::move(memory)).data();
+  } catch (const OutOfMemory&) {
+    // The kernel can do without, and a failure in it would lose the device.
+    return nullptr;
+  }
 }
 
 Digest layout_of(const graph::Access& read, const Dims& axis_ranks, const Dims& choices) {

@@ -15,6 +15,8 @@ namespace pumice::cpu {
 namespace {
 
 constexpr int64_t kChunk = 4 << 20;
+/// A kernel that needs more runs long enough to pay for new pages.
+constexpr int64_t kMostKept = 64 << 20;
 
 }  // namespace
 
@@ -33,7 +35,7 @@ std::byte* Scratch::take(int64_t bytes) {
 }
 
 void Scratch::reset() {
-  if (chunks_.empty()) return;
+  if (chunks_.empty() || chunks_.back().size() > kMostKept) return chunks_.clear();
   chunks_.erase(chunks_.begin(), chunks_.end() - 1);
   ASAN_POISON_MEMORY_REGION(chunks_.back().data(), used_);
   used_ = 0;

@@ -74,12 +74,12 @@ void Workers::run(int64_t tasks, int64_t cycles, Job job) {
 
 void Workers::take_part(Share& share) noexcept {
   try {
-    share.scratch_.reset();
     job_.call(job_.state, share);
   } catch (...) {
     const std::scoped_lock lock(failure_mutex_);
     failure_ = std::current_exception();
   }
+  share.scratch_.reset();
 }
 
 void Workers::help(size_t index) {

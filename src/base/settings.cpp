@@ -91,6 +91,7 @@ constexpr Entry kRegistry[] = {
     {"PUMICE_INSTRUCTIONS", into<&Settings::instructions>, "the name of an instruction set"},
     {"PUMICE_STRICT", into<&Settings::strict>, kFlagForms},
     {"PUMICE_FUSION", into<&Settings::fusion>, kFlagForms},
+    {"PUMICE_WINOGRAD", into<&Settings::winograd>, kFlagForms},
     {"PUMICE_VALIDATE", into<&Settings::validate>, kFlagForms},
     {"PUMICE_POISON", into<&Settings::poison>, kFlagForms},
     {"PUMICE_MEMORY_LIMIT", into<&Settings::memory_limit>, kSizeForms},

@@ -20,6 +20,7 @@ struct Settings {
   std::string instructions;
   bool strict = false;
   bool fusion = true;
+  bool winograd = true;
   bool validate = false;
   bool poison = false;
   std::optional<int64_t> memory_limit;

@@ -2,6 +2,7 @@
 
 #include <fmt/ranges.h>
 
+#include "base/settings.h"
 #include "ops/winograd.h"
 
 namespace pumice::ops {
@@ -16,6 +17,7 @@ constexpr std::string_view kMethodNames[] = {"product", "direct", "winograd", "w
 class Offers {
  public:
   void add(Method method, bool is_preferred) {
+    if (method >= Method::Winograd && !settings().winograd) return;
     methods_.insert(is_preferred ? methods_.begin() : methods_.end(), method);
   }
 

@@ -38,6 +38,7 @@ TEST(Settings, ReadsListsLevelsAndFoldersDespiteStrayWhitespace) {
 TEST(Settings, ReadsEachFlagInEverySpelling) {
   const std::map<std::string, bool Settings::*> flags{{"PUMICE_STRICT", &Settings::strict},
                                                       {"PUMICE_FUSION", &Settings::fusion},
+                                                      {"PUMICE_WINOGRAD", &Settings::winograd},
                                                       {"PUMICE_VALIDATE", &Settings::validate},
                                                       {"PUMICE_POISON", &Settings::poison}};
   for (const auto& [variable, flag] : flags) {

@@ -8,7 +8,16 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from harness import CPU_DEVICE, kernels_of, preferring, results_of, scattered, small_integers
+from harness import (
+    CPU_DEVICE,
+    alone,
+    kernels_of,
+    preferring,
+    results_of,
+    run_script,
+    scattered,
+    small_integers,
+)
 
 LAYOUTS = ["contiguous", "channels-last", "scattered"]
 in_every_layout = pytest.mark.parametrize("layout", LAYOUTS)
@@ -106,3 +115,12 @@ def test_a_depthwise_filters_gradient_has_its_own_kernel():
     image, weight = torch.ones(2, 8, 9, 9).to(CPU_DEVICE), torch.ones(8, 1, 3, 3).to(CPU_DEVICE)
     output = F.conv2d(image, weight.requires_grad_(), groups=8)
     assert "filter_gradient" in kernels_of(lambda: torch.autograd.grad(output, weight, output), CPU_DEVICE)
+
+
+def test_without_winograd_counts_are_whole_and_an_infinity_stays_in_its_window():
+    source = """
+        image, ones = torch.randint(2, [1, 64, 32, 32]).float(), torch.ones(64, 64, 3, 3)
+        image[0, 0, 9, 9] = torch.inf
+        assert torch.equal(torch.conv2d(image.to("pumice"), ones.to("pumice")).cpu(), torch.conv2d(image, ones))
+    """
+    run_script(source, **alone(CPU_DEVICE), PUMICE_WINOGRAD=0)

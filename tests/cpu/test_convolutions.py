@@ -121,6 +121,7 @@ def test_without_winograd_counts_are_whole_and_an_infinity_stays_in_its_window()
     source = """
         image, ones = torch.randint(2, [1, 64, 32, 32]).float(), torch.ones(64, 64, 3, 3)
         image[0, 0, 9, 9] = torch.inf
-        assert torch.equal(torch.conv2d(image.to("pumice"), ones.to("pumice")).cpu(), torch.conv2d(image, ones))
+        counts = torch.conv2d(image.to("pumice"), ones.to("pumice"))
+        assert torch.equal(counts.cpu(), torch.conv2d(image, ones))
     """
     run_script(source, **alone(CPU_DEVICE), PUMICE_WINOGRAD=0)

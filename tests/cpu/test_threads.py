@@ -178,7 +178,8 @@ def test_a_worker_may_return_tensors_that_are_on_the_device():
         from torch.utils.data import DataLoader, TensorDataset
 
         rows = torch.randn(6, 8).to("pumice")
-        loader = DataLoader(TensorDataset(rows), 2, num_workers=1, timeout=300, multiprocessing_context="fork")
+        data = TensorDataset(rows)
+        loader = DataLoader(data, 2, num_workers=1, timeout=300, multiprocessing_context="fork")
         assert torch.equal(torch.cat([batch for (batch,) in loader]), rows)
     """
     run(source)

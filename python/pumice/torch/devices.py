@@ -28,7 +28,7 @@ def is_available() -> bool:
 
 def _lazy_init() -> None:
     """PyTorch calls this before the first tensor is made here."""
-    # Autograd's thread for each device would only take a core from the kernels, and add two wake-ups to a pass.
+    # Autograd's own thread would only take a core from the kernels, and add two wake-ups to a pass.
     if all(each.kind == "cpu" for each in in_use()):
         torch.autograd.set_multithreading_enabled(False)
 

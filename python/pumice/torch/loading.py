@@ -4,17 +4,17 @@ PyTorch would try to share their memory, drop the batch when that fails, and lea
 """
 
 from multiprocessing.reduction import ForkingPickler
+from typing import Any
 
 import torch
 from torch.multiprocessing.reductions import reduce_tensor
 from torch.utils.data import get_worker_info
 
 
-def _reduce(tensor: torch.Tensor) -> tuple[object, ...]:
+def _reduce(tensor: torch.Tensor) -> Any:  # noqa: ANN401 (pickle has many forms for this)
     if tensor.device.type == "pumice" and get_worker_info() is not None:
         return _move_back, (tensor.detach().cpu(), tensor.device, tensor.requires_grad)
-    reduced: tuple[object, ...] = reduce_tensor(tensor)  # type: ignore[no-untyped-call]
-    return reduced
+    return reduce_tensor(tensor)
 
 
 def _move_back(tensor: torch.Tensor, device: torch.device, requires_grad: bool) -> torch.Tensor:

@@ -61,8 +61,8 @@ class Reach {
 
  private:
   static T* pointer(uintptr_t address) {
-    return reinterpret_cast<T*>(address);
-  }  // NOLINT(performance-no-int-to-ptr)
+    return reinterpret_cast<T*>(address);  // NOLINT(performance-no-int-to-ptr)
+  }
   HWY_INLINE uintptr_t shift(int lane) const {
     return step_.has_wide_shift ? static_cast<const int64_t*>(shifts_)[lane]
                                 : static_cast<const int32_t*>(shifts_)[lane];
@@ -117,8 +117,8 @@ void read_runs(const Step& step, const Strip& given) {
     return std::pair(strip.address(cursor), strip.cursors[cursor].vector_step);
   };
   const auto pointer = []<class T>(intptr_t address, T) {
-    return reinterpret_cast<const T*>(address);
-  };  // NOLINT(performance-no-int-to-ptr)
+    return reinterpret_cast<const T*>(address);  // NOLINT(performance-no-int-to-ptr)
+  };
   auto [source, source_step] = walk(step.operands[0]);
   auto [guard, guard_step] = walk(step.operands[kGuard]);
   auto [shift, shift_step] = walk(step.operands[kShift]);

@@ -9,6 +9,8 @@ using graph::Access;
 using graph::Port;
 
 bool is_disturbed(const graph::Node& node, const Port& port, const Access& read) {
+  // A Tally reads everything before it stores.
+  if (node.is<graph::Tally>()) return false;
   // A Scatter orders the updates of an element itself.
   const auto keeps_step = [&](const Access& write) {
     return node.is<graph::Scatter>() ? write.view.same_elements(read.view) : write.in_step_with(read);

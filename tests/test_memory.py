@@ -76,3 +76,21 @@ def test_tensors_that_keep_growing_leave_no_trail_of_blocks(device):
         """,
         **alone(device),
     )
+
+
+@on_both
+def test_a_fused_step_needs_only_three_of_its_tensors_at_once(device):
+    source = """
+        def trained(device):
+            torch.manual_seed(0)
+            weights = torch.randn(1 << 18).to(device).requires_grad_()
+            optimizer = torch.optim.Adam([weights], lr=0.1, weight_decay=0.1, amsgrad=True, fused=True)
+            optimizer.grad_scale = torch.tensor(4.0, device=device)
+            for _ in range(3):
+                weights.grad = torch.randn(1 << 18).to(device)
+                optimizer.step()
+            return weights.detach().cpu(), weights.grad.cpu()
+
+        torch.testing.assert_close(trained("pumice"), trained("cpu"))
+    """
+    run_script(source, **alone(device), PUMICE_MEMORY_LIMIT="3.5M")

@@ -113,8 +113,9 @@ Method choose_method(Stream& stream, const Correlation& correlation) {
   } else if (fits_in_cache(correlation)) {
     const bool is_dense = correlation.sliding.stride.product() == 1;
     const bool has_one_tap = correlation.filter.shape.from(kFirstSpatial).product() == 1;
-    if (is_depthwise(correlation) || (is_dense && !has_one_tap && correlation.filter.shape[1] <= 16))
-      offers.add(Method::Direct, prefers_direct_kernel(correlation));
+    if (is_depthwise(correlation) || (is_dense && correlation.filter.shape[1] <= 16))
+      offers.add(Method::Direct,
+                 is_depthwise(correlation) || (!has_one_tap && prefers_direct_kernel(correlation)));
     offer_cached_winograd(offers, correlation, *cached);
   }
   return offers.choose(stream, "convolution", correlation);

@@ -7,11 +7,16 @@
 namespace pumice::ops {
 namespace {
 
-/// One element's step.
+/// One element's step. Given a `pass`, it makes only its write of that number, and takes the earlier ones as
+/// made.
 class Update {
  public:
-  Update(Expression& at, std::string_view name, const Descent& descent)
-      : at_(at), name_(name), descent_(descent), type_(arithmetic_type(descent.parameter.dtype)) {
+  Update(Expression& at, std::string_view name, const Descent& descent, std::optional<int> pass)
+      : at_(at),
+        name_(name),
+        descent_(descent),
+        type_(arithmetic_type(descent.parameter.dtype)),
+        pass_(pass) {
     require(is_float(type_), "{}: expected floats, but got {}", name, name_of(descent.parameter.dtype));
   }
 
@@ -26,15 +31,14 @@ class Update {
     return view != nullptr ? scalar(*view) : number(std::get<double>(descent_.learning_rate));
   }
 
-  Value gradient() const {
+  Value gradient() {
     Value gradient = read(descent_.gradient);
-    if (descent_.gradient_scale) {
-      gradient = (gradient / scalar(*descent_.gradient_scale)).to(descent_.gradient.dtype);
-      at_.write(descent_.gradient, gradient);
-    }
+    if (descent_.gradient_scale)
+      gradient =
+          write(descent_.gradient, (gradient / scalar(*descent_.gradient_scale)).to(descent_.gradient.dtype));
     return descent_.maximises ? -gradient : gradient;
   }
-  Value decayed_gradient(Value parameter) const {
+  Value decayed_gradient(Value parameter) {
     const Value plain = gradient();
     return descent_.weight_decay != 0 ? plain + parameter * number(descent_.weight_decay) : plain;
   }
@@ -47,32 +51,55 @@ class Update {
   /// 1 - decay ** count, without the cancellation.
   Value bias_correction(double decay, Value count) const { return -expm1(count * number(std::log(decay))); }
 
-  Value commit(const View& view, Value old, Value value) const {
-    at_.write(view, descent_.overflowed ? where(at_.read(*descent_.overflowed) != 0, old, value) : value);
+  Value commit(const View& view, Value old, Value value) {
+    return write(view, descent_.overflowed ? where(at_.read(*descent_.overflowed) != 0, old, value) : value);
+  }
+  int writes() const { return writes_; }
+
+ private:
+  Value write(const View& view, Value value) {
+    const int number = writes_++;
+    if (number < pass_) return read(view);
+    if (number == pass_.value_or(number)) at_.write(view, value);
     return value;
   }
 
- private:
   Expression& at_;
   std::string_view name_;
   const Descent& descent_;
   DType type_;
+  std::optional<int> pass_;
+  int writes_ = 0;
 };
 
 /// Moves each element of the parameter to `step(update, old)`.
 template <class Step>
 void update_each(Stream& stream, std::string_view name, const Descent& descent, Step step) {
-  for_each(stream, name, descent.parameter, [&](Expression& at) {
-    const Update update(at, name, descent);
+  int writes = 0;
+  const auto queue = [&](std::optional<int> pass) {
+    Expression at(descent.parameter.shape);
+    Update update(at, name, descent, pass);
     const Value old = update.read(descent.parameter);
     update.commit(descent.parameter, old, step(update, old));
-  });
+    writes = update.writes();
+    graph::Port port = at.finish();
+    if (pass) port.prune([](const graph::Access& /*write*/) { return true; });
+    if (descent.parameter.rank() > 1) port.permute(descent.parameter.memory_order());
+    stream.enqueue(make_node(name, graph::Map{}, std::move(port)));
+  };
+  try {
+    queue(std::nullopt);
+  } catch (const OutOfMemory&) {
+    // A pass needs fewer tensors on the device at once. But narrow state would be rounded between passes.
+    if (size_of(descent.parameter.dtype) < 4) throw;
+    for (int pass = 0; pass < writes; ++pass) queue(pass);
+  }
 }
 
 }  // namespace
 
 void descend(Stream& stream, const Descent& descent, const Sgd& sgd) {
-  update_each(stream, "sgd", descent, [&](const Update& update, Value parameter) {
+  update_each(stream, "sgd", descent, [&](Update& update, Value parameter) {
     Value direction = update.decayed_gradient(parameter);
     if (sgd.velocity) {
       const Value old = sgd.is_first_step ? update.number(0) : update.read(*sgd.velocity);
@@ -89,7 +116,7 @@ void descend(Stream& stream, const Descent& descent, const Sgd& sgd) {
 }
 
 void descend(Stream& stream, const Descent& descent, const Adam& adam) {
-  update_each(stream, "adam", descent, [&](const Update& update, Value parameter) {
+  update_each(stream, "adam", descent, [&](Update& update, Value parameter) {
     const Value count = update.scalar(adam.count);
     const Value rate = update.rate();
     const Value step_size = rate / update.bias_correction(adam.mean_decay, count);
@@ -117,7 +144,7 @@ void descend(Stream& stream, const Descent& descent, const Adam& adam) {
 }
 
 void descend(Stream& stream, const Descent& descent, const Adagrad& adagrad) {
-  update_each(stream, "adagrad", descent, [&](const Update& update, Value parameter) {
+  update_each(stream, "adagrad", descent, [&](Update& update, Value parameter) {
     const Value earlier_steps = update.scalar(adagrad.count) - 1;
     const Value slowing = 1 + earlier_steps * update.number(adagrad.rate_decay);
     const Value rate = update.rate() / slowing;

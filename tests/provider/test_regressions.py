@@ -8,10 +8,10 @@ import pytest
 
 import pumice
 import pumice.onnx
-from harness import DISTINCT_DEVICES
+from harness import PROVIDER_INDICES
 from onnx_models import assert_matches_cpu_provider, assert_same, cpu_session, floats, model_of, session_of
 
-on_distinct_devices = pytest.mark.parametrize("device", [device.index for device in DISTINCT_DEVICES])
+on_distinct_devices = pytest.mark.parametrize("device", PROVIDER_INDICES)
 
 SELF_ATTENTION = """
     t = Transpose <perm = [0, 2, 1]> (x)  s = MatMul (x, t)  p = Softmax (s)  a = MatMul (p, x)
@@ -72,7 +72,7 @@ def test_top_k_gather_and_scatter_keep_all_64_bits(device):
     assert_matches_cpu_provider(body, inputs, "y top places", k=[40], last=[1], device=device)
 
 
-@pytest.mark.parametrize("device", [device.index for device in DISTINCT_DEVICES[:3]])
+@pytest.mark.parametrize("device", PROVIDER_INDICES[:3])
 def test_a_weight_of_257_mb(device):
     table = np.arange(257 * 2**18, dtype=np.int32).reshape(-1, 1024)
     rows = np.array([0, len(table) // 2, len(table) - 1])

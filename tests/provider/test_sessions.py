@@ -11,7 +11,7 @@ from PIL import Image
 
 import pumice
 import pumice.onnx
-from harness import DEVICES, ENVIRONMENT, NO_DRIVER, ROOT, VULKAN, alone, run_process
+from harness import DEVICES, ENVIRONMENT, NO_DRIVER, PROVIDER_INDICES, ROOT, VULKAN, alone, run_process
 from onnx_models import assert_same, cpu_session, floats, model_of, session_of
 from pumice import _core
 from pumice.cli import main
@@ -70,7 +70,7 @@ def test_a_device_that_is_not_there_is_an_error():
         session_of("y = Neg (x)", X, device=99)
 
 
-@pytest.mark.parametrize("device", [DEVICES[name].index for name in ("cpu", "vulkan", "gtx1060")])
+@pytest.mark.parametrize("device", PROVIDER_INDICES[:3])
 def test_bound_tensors_stay_on_the_device_between_runs(device):
     session = session_of("y = Add (x, x)", X, device=device)
     source, target = (pumice.onnx.to_device(array, device) for array in (X["x"], np.zeros_like(X["x"])))

@@ -103,7 +103,8 @@ Dims Convolution::output_shape(const Dims& input, const Dims& weight) const {
 void convolution(Stream& stream, const Convolution& convolution, const View& out, const View& input,
                  const View& weight, const std::optional<View>& bias) {
   const Correlation correlation = grouped(kConvolution, convolution, input, weight, out);
-  correlate(stream, correlation, broadcast_bias(bias, correlation.output));
+  correlate(stream, correlation, broadcast_bias(bias, correlation.output),
+            convolution.is_differentiated ? Rounding::AsPlainSum : Rounding::MayGrow);
 }
 
 void convolution_input_gradient(Stream& stream, const Convolution& convolution, const View& input_gradient,

@@ -17,6 +17,8 @@ struct Convolution {
   bool may_crop = false;
   /// The padding after each dimension, if that is not the same as before it.
   Dims end_padding;
+  /// Whether gradients will be taken through the output. They magnify its rounding, so less is allowed.
+  bool is_differentiated = false;
 
   /// Throws InvalidArgument if the shapes do not fit together.
   Dims output_shape(const Dims& input, const Dims& weight) const;

@@ -145,11 +145,12 @@ void correlate_depthwise_into_filter(Stream& stream, const Correlation& correlat
 
 }  // namespace
 
-void correlate(Stream& stream, const Correlation& correlation, const std::optional<View>& bias) {
+void correlate(Stream& stream, const Correlation& correlation, const std::optional<View>& bias,
+               Rounding rounding) {
   const auto store = [&](Expression& at, Value sum) {
     at.write(correlation.output, bias ? sum + at.read(*bias) : sum);
   };
-  const Method method = choose_method(stream, correlation);
+  const Method method = choose_method(stream, correlation, rounding);
   if (method == Method::Winograd && !stream.capabilities().cached_convolutions)
     return correlate_by_winograd(stream, correlation, bias);
   if (method != Method::Product) return correlate_directly(stream, correlation, method, store);

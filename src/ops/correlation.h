@@ -16,8 +16,12 @@ struct Correlation {
   View output;  ///< (batch, group, filter, position...)
 };
 
+/// Whether a faster method may round worse than a plain sum does.
+enum class Rounding : uint8_t { MayGrow, AsPlainSum };
+
 /// Writes the output. `bias` broadcasts to it.
-void correlate(Stream& stream, const Correlation& correlation, const std::optional<View>& bias);
+void correlate(Stream& stream, const Correlation& correlation, const std::optional<View>& bias,
+               Rounding rounding = Rounding::MayGrow);
 
 /// Writes the filter, with the sum over the batch of each output times its window.
 void correlate_into_filter(Stream& stream, const Correlation& correlation);

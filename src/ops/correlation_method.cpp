@@ -67,7 +67,7 @@ bool fits_in_cache(const Correlation& correlation) {
 
 /// Offers both sizes of tile, and prefers one if it is clearly cheaper than the product.
 void offer_cached_winograd(Offers& offers, const Correlation& correlation,
-                           const backend::CachedConvolutions& costs) {
+                           const backend::CachedConvolutions& costs, Rounding rounding) {
   const auto& [name, sliding, image, filter, output] = correlation;
   const Dims ones{1, 1};
   const int64_t filters = filter.shape[1];
@@ -89,7 +89,8 @@ void offer_cached_winograd(Offers& offers, const Correlation& correlation,
     const int64_t cost =
         (side + 2) * (side + 2) * (tiles(side) * for_a_tile + costs.filter_point_cost * pairs);
     // The smaller tile adds and halves, so the few digits of 16-bit floats stay exact.
-    offers.add(method, cost < cheapest && (side == 2 || image.dtype == DType::F32));
+    offers.add(method, cost < cheapest &&
+                           (side == 2 || (image.dtype == DType::F32 && rounding == Rounding::MayGrow)));
     cheapest = std::min(cheapest, cost);
   }
 }
@@ -104,7 +105,7 @@ bool is_depthwise(const Correlation& correlation) {
 
 bool is_channels_last(const View& image) { return image.memory_order().back() == kChannel; }
 
-Method choose_method(Stream& stream, const Correlation& correlation) {
+Method choose_method(Stream& stream, const Correlation& correlation, Rounding rounding) {
   Offers offers;
   if (const auto& cached = stream.capabilities().cached_convolutions; !cached) {
     if (has_winograd_form(correlation))
@@ -116,7 +117,7 @@ Method choose_method(Stream& stream, const Correlation& correlation) {
     if (is_depthwise(correlation) || (is_dense && correlation.filter.shape[1] <= 16))
       offers.add(Method::Direct,
                  is_depthwise(correlation) || (!has_one_tap && prefers_direct_kernel(correlation)));
-    offer_cached_winograd(offers, correlation, *cached);
+    offer_cached_winograd(offers, correlation, *cached, rounding);
   }
   return offers.choose(stream, "convolution", correlation);
 }
@@ -126,7 +127,7 @@ Method choose_filter_method(Stream& stream, const Correlation& correlation) {
   if (!cached || !fits_in_cache(correlation)) return Method::Product;
   if (is_depthwise(correlation)) return Method::Direct;
   Offers offers;
-  offer_cached_winograd(offers, correlation, *cached);
+  offer_cached_winograd(offers, correlation, *cached, Rounding::MayGrow);
   return offers.choose(stream, "filter gradient", correlation);
 }
 

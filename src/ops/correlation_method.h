@@ -20,7 +20,7 @@ constexpr int winograd_tile(Method method) {
   return method == Method::LargeWinograd ? 4 : method == Method::Winograd ? 2 : 0;
 }
 
-Method choose_method(Stream& stream, const Correlation& correlation);
+Method choose_method(Stream& stream, const Correlation& correlation, Rounding rounding);
 /// For the sum that writes the filter.
 Method choose_filter_method(Stream& stream, const Correlation& correlation);
 

@@ -125,3 +125,11 @@ def test_without_winograd_counts_are_whole_and_an_infinity_stays_in_its_window()
         assert torch.equal(counts.cpu(), torch.conv2d(image, ones))
     """
     run_script(source, **alone(CPU_DEVICE), PUMICE_WINOGRAD=0)
+
+
+def test_a_forward_pass_that_is_differentiated_takes_only_the_tile_that_is_exact():
+    image, weight = (
+        small_integers(*shape, dtype=torch.float32) for shape in ([2, 64, 32, 32], [64, 64, 3, 3])
+    )
+    result = F.conv2d(image.to(CPU_DEVICE), weight.to(CPU_DEVICE).requires_grad_())
+    assert torch.equal(result.cpu(), F.conv2d(image.double(), weight.double()).float())

@@ -1,5 +1,6 @@
 #include "ops/convolution.h"
 
+#include <ATen/core/grad_mode.h>
 #include <ATen/native/ConvUtils.h>
 
 #include "dispatch/define.h"
@@ -31,7 +32,9 @@ at::TensorOptions result_options(const Tensor& input, const Tensor& weight) {
 Tensor convolve(const Tensor& input, const Tensor& weight, const std::optional<Tensor>& bias,
                 IntArrayRef stride, IntArrayRef padding, IntArrayRef dilation, bool transposed,
                 IntArrayRef output_padding, int64_t groups) {
-  const ops::Convolution convolution = describe(weight, stride, padding, dilation, groups, transposed);
+  ops::Convolution convolution = describe(weight, stride, padding, dilation, groups, transposed);
+  convolution.is_differentiated =
+      at::GradMode::is_enabled() && (input.requires_grad() || weight.requires_grad());
   if (!transposed) {
     const Dims shape = convolution.output_shape(dims_of(input.sizes()), dims_of(weight.sizes()));
     const Tensor out = at::empty(sizes_of(shape), result_options(input, weight));

@@ -27,6 +27,15 @@ def test_operations_match_pytorch(group, device):
 
 
 @on_both
+def test_a_finite_mask_over_a_whole_row_shares_its_gradient_among_the_keys(device):
+    graph = Graph(device)
+    heads, mask = torch.randn(3, 1, 1, 4, 2).unbind(), torch.full([4, 4], -1e9)
+    saved = graph("attention", *heads, mask, results=2)
+    gradients = graph("attention_gradient", torch.ones(1, 1, 4, 2), *heads, *saved, mask, results=3)
+    torch.testing.assert_close(graph.compile(*gradients).run()[2], torch.ones(1, 1, 4, 2))
+
+
+@on_both
 def test_random_operations(device):
     graph = Graph(device)
     draws = [graph(name, shape=[10_000], seed=1) for name in ("uniform", "normal")]

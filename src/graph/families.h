@@ -181,7 +181,7 @@ struct Attention {
     PortList factors;         ///< The left and the right of each score
     const Port& weight;       ///< (batch, row, column), given the scores
     const Port& value;        ///< (batch, feature, column)
-    const Port* log_sum_exp;  ///< (batch, row), a store that only `softmax` has
+    const Port* log_sum_exp;  ///< (batch, row), with `softmax`: given the largest logit, and log(sum)
     const Port& store;        ///< (batch, row, feature)
   };
   Ports name(PortList ports) const {

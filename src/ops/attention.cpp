@@ -68,7 +68,9 @@ class Passes {
   }
   Value probability(Expression& pair) const {
     const Value raised = logit(pair);
-    return exp(raised - read_for_query(pair, attention_.log_sum_exp));
+    const Value shifted = raised - read_for_query(pair, attention_.log_sum_exp);
+    const std::optional<View>& error = attention_.log_sum_exp_error;
+    return exp(error ? shifted - read_for_query(pair, *error) : shifted);
   }
   /// What dropout multiplies a weight by.
   Value factor(Expression& pair) const {
@@ -101,7 +103,7 @@ class Passes {
     node.ports.push_back(
         Expression::build(pairs_, {0, 1, 2, rows, by_keys ? kQuery : kKey}, {3, 1, 1}, weigh));
     node.ports.push_back(load((by_keys ? by_query(values) : by_key(values)).transpose(3, 4)));
-    if (softmax) node.ports.push_back(store(by_query(attention_.log_sum_exp), {3, 1}));
+    if (softmax) node.ports.push_back(store_log_sum_exp());
     node.ports.push_back(by_keys ? store(out, {2, 1, 1}) : store(by_query(out), {3, 1, 1}));
     return node;
   }
@@ -126,6 +128,17 @@ class Passes {
     Expression element(out.shape, axis_ranks);
     element.write(out, element.given(0, kSums));
     return element.finish();
+  }
+
+  Port store_log_sum_exp() const {
+    Expression query(pairs_.slice(0, kKey), {3, 1});
+    const Value largest = query.given(0, kSums);
+    const Value log_sum = query.given(1, kSums);
+    const Value rounded = largest + log_sum;
+    query.write(by_query(attention_.log_sum_exp), rounded);
+    if (const std::optional<View>& error = attention_.log_sum_exp_error)
+      query.write(by_query(*error), (largest - rounded) + log_sum);
+    return query.finish();
   }
 
   static Port load(const View& operand) {
@@ -154,6 +167,17 @@ View mean_gradient(Stream& stream, const Attention& attention, const View& outpu
   return means;
 }
 
+Attention with_exact_log_sum_exp(Stream& stream, Attention known) {
+  known.log_sum_exp = empty(stream, kSums, known.log_sum_exp.shape);
+  known.log_sum_exp_error = empty(stream, kSums, known.log_sum_exp.shape);
+  // Nothing reads this pass's output, so one feature will do.
+  Attention again = known;
+  again.value = known.value.slice(3, 0, 1);
+  again.output = empty(stream, kSums, known.log_sum_exp.shape + Dims{1});
+  attention(stream, again);
+  return known;
+}
+
 }  // namespace
 
 bool has_attention_kernel(const Stream& stream, DType dtype) {
@@ -175,6 +199,8 @@ void attention_backward(Stream& stream, const Attention& attention, const View& 
                         const AttentionGradients& gradients) {
   check(stream, attention);
   require_shape(kAttention, "the output's gradient", output_gradient, attention.output.shape);
+  if (attention.mask && !attention.log_sum_exp_error)
+    return attention_backward(stream, with_exact_log_sum_exp(stream, attention), output_gradient, gradients);
   const Passes passes(attention);
   if (stream.capabilities().attention_gradients) {
     const View means = mean_gradient(stream, attention, output_gradient);

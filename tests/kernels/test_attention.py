@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 
 import pumice
-from harness import BOTH, DEVICE, DEVICES, assert_matches_cpu, kernels_of, on_both
+from harness import BOTH, DEVICE, DEVICES, assert_matches_cpu, kernels_of, on_both, on_each, results_of
 
 attend = F.scaled_dot_product_attention
 
@@ -38,6 +38,30 @@ def test_masks_even_one_that_hides_a_whole_row():
     check(attend, *inputs(70, 80), visible)
     bias = torch.randn(80)
     check(lambda q, k, v: attend(q, k, v, bias.to(q).expand(70, 80)), *inputs(70, 80))
+
+
+@pytest.mark.parametrize("low", [-1e9, torch.finfo(torch.float32).min])
+@pytest.mark.parametrize("backend", [None, "aot_eager"])
+@on_each([*BOTH, DEVICES["gtx1060"]])
+def test_a_finite_mask_over_a_whole_row_shares_its_gradient_among_the_keys(low, backend, device):
+    mask = torch.zeros(3, 4)
+    mask[1] = low
+    tensors = inputs(3, 4)
+    # PyTorch's fused kernel for the CPU loses the sum too, and in float64 -1e9 would not hide the scores.
+    expected = results_of(
+        lambda q, k, v: (q @ k.mT / 8**0.5 + mask).softmax(-1) @ v, [x.clone() for x in tensors], True
+    )
+    masked = partial(torch.compile(attend, backend=backend) if backend else attend, attn_mask=mask.to(device))
+    actual = results_of(masked, [x.to(device) for x in tensors], True)
+    torch.testing.assert_close(actual, expected, check_device=False)
+
+
+@on_each([*BOTH, DEVICES["gtx1060"]])
+def test_equal_scores_share_the_gradient_however_large_they_are(device):
+    query, key = torch.full([2, 1, 1, 4, 4], 2.0**14, device=device)
+    value = torch.zeros_like(key, requires_grad=True)
+    attend(query, key, value).sum().backward()
+    torch.testing.assert_close(value.grad.cpu(), torch.ones(1, 1, 4, 4))
 
 
 @pytest.mark.parametrize(

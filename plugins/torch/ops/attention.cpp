@@ -86,17 +86,20 @@ auto attend(const Tensor& query, const Tensor& key, const Tensor& value, const M
       at::empty(query.sizes().slice(0, query.dim() - 1), query.options().dtype(at::kFloat));
   attention.output = with_rank(4, output);
   attention.log_sum_exp = with_rank(3, log_sum_exp);
+  // Autograd saves it in the place of the queries' starts, which only nested tensors have.
+  const Tensor log_sum_exp_error = at::empty_like(log_sum_exp);
+  attention.log_sum_exp_error = with_rank(3, log_sum_exp_error);
   if (dropout > 0) attention.draw = next_draw(std::nullopt);
   ops::attention(stream(), attention);
 
   const auto on_host = [](uint64_t bits) { return at::scalar_tensor(static_cast<int64_t>(bits), at::kLong); };
-  return std::tuple(output, log_sum_exp, Tensor(), Tensor(), query.size(-2), key.size(-2),
+  return std::tuple(output, log_sum_exp, log_sum_exp_error, Tensor(), query.size(-2), key.size(-2),
                     on_host(attention.draw.seed), on_host(attention.draw.offset), Tensor());
 }
 
 auto attend_backward(const Tensor& grad, const Tensor& query, const Tensor& key, const Tensor& value,
                      const Tensor& mask, std::array<bool, 4> wanted, const Tensor& output,
-                     const Tensor& log_sum_exp, const Tensor& /*query_starts*/, const Tensor& /*key_starts*/,
+                     const Tensor& log_sum_exp, const Tensor& log_sum_exp_error, const Tensor& /*key_starts*/,
                      int64_t /*queries*/, int64_t /*keys*/, double dropout, bool causal, const Tensor& seed,
                      const Tensor& offset, std::optional<double> scale) {
   TORCH_CHECK(!wanted[3], "Pumice's fused attention gives no gradient for its mask");
@@ -105,6 +108,8 @@ auto attend_backward(const Tensor& grad, const Tensor& query, const Tensor& key,
                     static_cast<uint64_t>(offset.item<int64_t>())};
   attention.output = with_rank(4, output);
   attention.log_sum_exp = with_rank(3, log_sum_exp);
+  // A traced graph does not keep it.
+  if (log_sum_exp_error.defined()) attention.log_sum_exp_error = with_rank(3, log_sum_exp_error);
   std::array<Tensor, 4> results;
   const auto gradient_of = [&](int input, const Tensor& tensor) -> std::optional<View> {
     if (!wanted[input]) return std::nullopt;

@@ -55,8 +55,9 @@ void finish_rows(const RunningSoftmax& given) {
   for (int64_t row = 0; row < softmax.rows; row += kLanes) {
     const Floats total = hn::Load(kFloats, softmax.total + row);
     const auto is_masked = hn::Eq(total, hn::Zero(kFloats));
-    const Floats log_sum_exp = hn::Add(hn::Load(kFloats, softmax.largest + row), log(total));
-    hn::Store(hn::IfThenZeroElse(is_masked, log_sum_exp), kFloats, softmax.largest + row);
+    hn::Store(hn::IfThenZeroElse(is_masked, hn::Load(kFloats, softmax.largest + row)), kFloats,
+              softmax.largest + row);
+    hn::Store(hn::IfThenZeroElse(is_masked, log(total)), kFloats, softmax.total + row);
     scale_results(softmax, row, hn::IfThenZeroElse(is_masked, hn::Div(all(1), total)));
   }
 }

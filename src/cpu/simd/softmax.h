@@ -20,7 +20,7 @@ struct RunningSoftmax {
 /// Turns logits into weights, which it multiplies by any `factors`, and rescales all that came before.
 void soften(const RunningSoftmax& softmax, float* logits, const float* factors, int64_t columns);
 
-/// Divides the results by the totals, and leaves each row's log-sum-exp in `largest`. A row that was wholly
+/// Divides the results by the totals, and leaves their logarithms in `total`. A row that was wholly
 /// masked gives zeros.
 void finish(const RunningSoftmax& softmax);
 

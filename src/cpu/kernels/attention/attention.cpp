@@ -11,6 +11,8 @@
 namespace pumice::cpu::attention {
 namespace {
 
+const Exchange kByRow{DType::F32, {0, 1}};
+
 /// Without dropout, every factor is 1.
 bool has_factors(const graph::Port& weight) {
   const graph::Instruction& factor = weight.code[weight.yields[1]];
@@ -32,8 +34,7 @@ class ForwardKernel final : public Kernel {
         weight_(ports.weight, {{kBySecond}, std::vector(has_factors_ ? 2 : 1, kBySecond), {1, kSide, kSide}},
                 to.signature),
         value_(row_operand(ports.value, features_.end, kSide, to.signature)),
-        log_sum_exp_(*ports.log_sum_exp, {.given = {{DType::F32, {0, 1}}}, .usual = {1, kSide}},
-                     to.signature),
+        log_sum_exp_(*ports.log_sum_exp, {.given = {kByRow, kByRow}, .usual = {1, kSide}}, to.signature),
         store_(ports.store, {.given = {kBySecond}, .usual = {1, kSide, features_.end}}, to.signature) {}
 
   void run(const Launch& launch) const override {
@@ -91,7 +92,7 @@ class ForwardKernel final : public Kernel {
                            first > 0);
       }
       simd::finish(softmax_);
-      log_sum_exp_({only, rows}, softmax_.largest);
+      log_sum_exp_({only, rows}, softmax_.largest, softmax_.total);
       store_({only, rows, features}, softmax_.results);
     }
 

@@ -81,7 +81,7 @@ Dispatches lower(const graph::Attention& attention, const graph::Attention::Port
 
   (is_direct ? write_direct_operands : write_staged_operands)(out, ports);
   write_port(out, "weight", weight, {std::vector(attention.scores, DType::F32)});
-  if (attention.softmax) write_port(out, "statistic", *ports.log_sum_exp, {{DType::F32}});
+  if (attention.softmax) write_port(out, "statistic", *ports.log_sum_exp, {{DType::F32, DType::F32}});
   write_port(out, "result", result, {{DType::F32}, kColumn});
 
   out.include("attention/patch.glsl");

@@ -69,8 +69,8 @@ void store_results(uint batch, uint first_row, uint first_feature) {
 #if SOFTMAX
     // A row that is wholly masked gives zeros.
     scale = mix(quotient(1.0, sums[i]), 0.0, sums[i] == 0);
-    precise float log_sum_exp = mix(largest[i] + c_log(sums[i]), 0.0, sums[i] == 0);
-    if (COLUMN_PATCH == 0 && first_feature == 0) statistic_store(plus(statistic_axis0(batch), statistic_axis1(row)), log_sum_exp);
+    statistic_Given terms = statistic_Given(mix(largest[i], 0.0, sums[i] == 0), mix(c_log(sums[i]), 0.0, sums[i] == 0));
+    if (COLUMN_PATCH == 0 && first_feature == 0) statistic_store(plus(statistic_axis0(batch), statistic_axis1(row)), terms);
 #endif
     result_Cursor line = plus(result_axis0(batch), result_axis1(row));
     EACH_STORED(tile, FEATURE_TILES) {

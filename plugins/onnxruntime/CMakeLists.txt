@@ -1,6 +1,6 @@
 # Only ONNX Runtime's headers are needed. The library then loads in that version and in any later one.
 add_library(pumice_onnxruntime MODULE
-  call.cpp device_memory.cpp factory.cpp host.cpp node.cpp subgraph.cpp provider.cpp
+  call.cpp device_memory.cpp factory.cpp host.cpp node.cpp subgraph.cpp provider.cpp widening.cpp
   operators/attention.cpp operators/convolution.cpp operators/elementwise.cpp operators/fills.cpp
   operators/grid_sample.cpp operators/indexing.cpp operators/losses.cpp operators/movement.cpp operators/norms.cpp
   operators/pooling.cpp operators/products.cpp operators/quantization.cpp operators/recurrent.cpp

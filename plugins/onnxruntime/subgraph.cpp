@@ -2,6 +2,7 @@
 
 #include "device_memory.h"
 #include "devices/devices.h"
+#include "widening.h"
 
 namespace pumice::onnx {
 namespace {
@@ -17,9 +18,25 @@ View as_plain_bits(View view) {
 Subgraph::Subgraph(int device, Ort::ConstGraph graph, Ort::ConstNode fused)
     : device_(device), stream_(devices::stream(device)) {
   const Turn turn(device_);
-  for (const Ort::ConstValueInfo& input : fused.GetInputs()) inputs_.push_back(slot_of(input.GetName()));
-  for (const Ort::ConstValueInfo& output : fused.GetOutputs()) outputs_.push_back(slot_of(output.GetName()));
-  for (const Ort::ConstNode& node : graph.GetNodes()) add_step(node);
+  const auto list = [&](const std::vector<Ort::ConstValueInfo>& values, std::vector<Slot>& slots) {
+    Names names;
+    for (const Ort::ConstValueInfo& value : values)
+      slots.push_back(slot_of(*names.insert(value.GetName()).first));
+    return names;
+  };
+  const Names inputs = list(fused.GetInputs(), inputs_);
+  const Names outputs = list(fused.GetOutputs(), outputs_);
+  std::vector<Node> varying;
+  for (const Ort::ConstNode& source : graph.GetNodes()) {
+    Node node = read_node(source);
+    if (load_constants(node, source)) {
+      execute(step_for(std::move(node)), constants_);
+    } else {
+      varying.push_back(std::move(node));
+    }
+  }
+  for (Node& node : widen_inner_values(std::move(varying), inputs, outputs))
+    steps_.push_back(step_for(std::move(node)));
   find_last_uses();
   stream_.synchronize();
 }
@@ -30,14 +47,12 @@ Subgraph::Slot Subgraph::slot_of(const std::string& name) {
   return entry->second;
 }
 
-void Subgraph::add_step(Ort::ConstNode source) {
-  Step step{read_node(source)};
-  step.op = &operator_for(step.node);
+bool Subgraph::load_constants(const Node& node, Ort::ConstNode source) {
   const std::vector<Ort::ConstValueInfo> sources = source.GetInputs();
   bool is_constant = true;
   for (size_t index = 0; index < sources.size(); ++index) {
-    const Operand& input = step.node.inputs[index];
-    View& constant = constants_[step.inputs.emplace_back(slot_of(input.name))];
+    const Operand& input = node.inputs[index];
+    View& constant = constants_[slot_of(input.name)];
     if (input.name.empty() || constant.storage) continue;
     if (sources[index].IsConstantInitializer()) {
       constant = input.value ? *input.value : uploaded(stream_, initializer_of(sources[index]));
@@ -45,12 +60,15 @@ void Subgraph::add_step(Ort::ConstNode source) {
       is_constant = false;
     }
   }
+  return is_constant;
+}
+
+Subgraph::Step Subgraph::step_for(Node node) {
+  Step step{std::move(node)};
+  step.op = &operator_for(step.node);
+  for (const Operand& input : step.node.inputs) step.inputs.push_back(slot_of(input.name));
   for (const Operand& output : step.node.outputs) step.outputs.push_back(slot_of(output.name));
-  if (is_constant) {
-    execute(step, constants_);
-  } else {
-    steps_.push_back(std::move(step));
-  }
+  return step;
 }
 
 void Subgraph::find_last_uses() {

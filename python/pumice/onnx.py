@@ -14,12 +14,17 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 import onnxruntime as ort
+from onnxruntime.capi.onnxruntime_pybind11_state import Fail
 
 from pumice import _core, parts
 
 __all__ = ["CpuNode", "cpu_nodes", "ep_devices", "get_ep_names", "get_library_path", "session", "to_device"]
 
 _PROVIDER = "PumiceExecutionProvider"
+_CANNOT_SAVE = (
+    "ONNX Runtime cannot save a model whose nodes Pumice has compiled, so leave optimized_model_filepath unset. "
+    "To keep an optimised model, save it from a session on the CPU provider at ORT_ENABLE_BASIC, and load that"
+)
 _registering = threading.Lock()
 
 
@@ -79,8 +84,13 @@ def session(
     options = options or ort.SessionOptions()
     options.add_provider_for_devices([_ep_device(device)], {})
     options.add_session_config_entry("session.record_ep_graph_assignment_info", "1")
-    # Otherwise any error here would quietly give a session on the CPU.
-    loaded = ort.InferenceSession(model, options, enable_fallback=False)
+    try:
+        # Otherwise any error here would quietly give a session on the CPU.
+        loaded = ort.InferenceSession(model, options, enable_fallback=False)
+    except Fail as error:
+        if "contains compiled nodes" in str(error):
+            raise Fail(_CANNOT_SAVE) from error
+        raise
     _refused[loaded] = _latest_refusals()
     if left := Counter(node.op_type for node in cpu_nodes(loaded)):
         summary = ", ".join(f"{count} {op_type}" for op_type, count in left.most_common())

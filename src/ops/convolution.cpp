@@ -102,8 +102,12 @@ Dims Convolution::output_shape(const Dims& input, const Dims& weight) const {
 
 void convolution(Stream& stream, const Convolution& convolution, const View& out, const View& input,
                  const View& weight, const std::optional<View>& bias) {
-  const Correlation correlation = grouped(kConvolution, convolution, input, weight, out);
-  correlate(stream, correlation, broadcast_bias(bias, correlation.output),
+  View rounded = out;
+  if (out.dtype == arithmetic_type(weight.dtype)) rounded.dtype = weight.dtype;
+  Correlation correlation = grouped(kConvolution, convolution, input, weight, rounded);
+  const std::optional<View> shaped_bias = broadcast_bias(bias, correlation.output);
+  correlation.output.dtype = out.dtype;
+  correlate(stream, correlation, shaped_bias,
             convolution.is_differentiated ? Rounding::AsPlainSum : Rounding::MayGrow);
 }
 

@@ -24,6 +24,7 @@ struct Convolution {
   Dims output_shape(const Dims& input, const Dims& weight) const;
 };
 
+/// `out` has the dtype of the others, or the wider one in which they are summed.
 void convolution(Stream& stream, const Convolution& convolution, const View& out, const View& input,
                  const View& weight, const std::optional<View>& bias);
 

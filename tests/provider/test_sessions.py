@@ -6,6 +6,7 @@ import subprocess
 
 import numpy as np
 import onnx
+import onnxruntime as ort
 import pytest
 from PIL import Image
 
@@ -169,3 +170,18 @@ def test_the_manuals_cpp_runs_a_model(doubler, provider_library, tmp_path):
     subprocess.run(["c++", "-std=c++20", source, *flags, "-o", program], check=True)
     output = subprocess.run([program, provider_library, doubler], check=True, capture_output=True, text=True)
     assert output.stdout == f"{3 * 48 * 48}\n"
+
+
+def test_saving_an_optimised_model_fails_with_a_way_round_that_works(tmp_path):
+    model = model_of("w = Exp (v) y = Add (x, w)", X, v=floats(4)).SerializeToString()
+
+    def saving():
+        options = ort.SessionOptions()
+        options.optimized_model_filepath = str(tmp_path / "optimised.onnx")
+        options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_ENABLE_BASIC
+        return options
+
+    with pytest.raises(Exception, match=r"optimized_model_filepath.*CPU provider at ORT_ENABLE_BASIC"):
+        pumice.onnx.session(model, saving())
+    reference = ort.InferenceSession(model, saving(), providers=["CPUExecutionProvider"])
+    assert_same(pumice.onnx.session(tmp_path / "optimised.onnx").run(None, X), reference.run(None, X))

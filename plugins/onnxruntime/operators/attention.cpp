@@ -71,10 +71,14 @@ View attend_in_stages(const Call& call, const ops::Attention& attention) {
   const int64_t groups = attention.key.shape[1];
   const auto grouped = [&](const View& view) { return view.split(1, groups); };
   const Dims shape = attention.query.shape.slice(0, 3) + Dims{attention.key.shape[2]};
+  // Scores may be beyond float16 until they are scaled, and again once they are masked.
+  const DType wide = arithmetic_type(attention.query.dtype);
   const View products = call.reshape(
-      matrix_product(call, grouped(attention.query), grouped(attention.key.transpose(2, 3))), shape);
+      matrix_product(call, grouped(attention.query), grouped(attention.key.transpose(2, 3)), wide), shape);
   const auto stage = [&](const View& previous, const std::function<Value(Expression&, Value)>& change) {
-    return call.map(shape, [&](Expression& at) { return change(at, at.read(previous)); });
+    View next = ops::empty(call.stream, previous.dtype, shape);
+    call.write(next, [&](Expression& at) { return change(at, at.read(previous)); });
+    return next;
   };
   const float cap = call.node.real("softcap");
   const View scaled =
@@ -91,7 +95,9 @@ View attend_in_stages(const Call& call, const ops::Attention& attention) {
       stage(shares, [&](Expression& at, Value x) { return where(at.read(biased) == -INFINITY, 0, x); });
   ops::matmul(call.stream, call.node.type, grouped(attention.output), grouped(weights),
               grouped(attention.value));
-  return std::array{scaled, capped, biased, weights}.at(call.node.integer("qk_matmul_output_mode"));
+  const View wanted =
+      std::array{scaled, capped, biased, weights}.at(call.node.integer("qk_matmul_output_mode"));
+  return call.map(shape, [&](Expression& at) { return at.read(wanted); });
 }
 
 Results attend(const Call& call) {

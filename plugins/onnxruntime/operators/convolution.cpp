@@ -49,7 +49,7 @@ View convolve_transposed(const Call& call) {
 
 Table convolution_operators() {
   return {
-      {"Conv", {convolve, check_sliding}},
+      {"Conv", {.run = convolve, .check = check_sliding, .pattern = Pattern::Product}},
       {"ConvTranspose", {convolve_transposed, check_sliding}},
   };
 }

@@ -35,7 +35,7 @@ Operator elementwise(const Formula& formula, const std::vector<std::string_view>
     Expression at(Dims{});
     evaluate(at, node, [&](size_t index) { return at.argument(0, node.inputs[index].dtype); });
   };
-  return {run, rehearse};
+  return {.run = run, .check = rehearse, .pattern = Pattern::Elementwise};
 }
 
 Operator row(Value (*formula)(Value)) {
@@ -119,8 +119,8 @@ Table elementwise_operators() {
       {"Abs", row<Op::Absolute>()},
       {"Add", row<Op::Add>()},
       {"And", row<Op::And>()},
-      {"Cast", {convert}},
-      {"CastLike", {convert}},
+      {"Cast", {.run = convert, .pattern = Pattern::Conversion}},
+      {"CastLike", {.run = convert, .pattern = Pattern::Conversion}},
       {"Ceil", row<Op::Ceil>()},
       {"Clip", elementwise(clip)},
       {"Div", row<Op::Divide>()},

@@ -136,15 +136,16 @@ void check_einsum(const Node& node) {
 
 }  // namespace
 
-View matrix_product(const Call& call, const View& a, const View& b) {
+View matrix_product(const Call& call, const View& a, const View& b, std::optional<DType> dtype) {
   require(a.rank() > 0 && b.rank() > 0, "a scalar is no matrix");
   if (a.rank() == 1) {
-    const View row = matrix_product(call, a.repeat(0, 1), b);
+    const View row = matrix_product(call, a.repeat(0, 1), b, dtype);
     return row.select(row.rank() - std::min(b.rank(), 2), 0);
   }
-  if (b.rank() == 1) return matrix_product(call, a, b.repeat(1, 1)).select(a.rank() - 1, 0);
+  if (b.rank() == 1) return matrix_product(call, a, b.repeat(1, 1), dtype).select(a.rank() - 1, 0);
   const Dims batches = broadcast(a.shape.slice(0, a.rank() - 2), b.shape.slice(0, b.rank() - 2));
-  View out = ops::empty(call.stream, a.dtype, batches + Dims{a.shape[a.rank() - 2], b.shape.back()});
+  View out =
+      ops::empty(call.stream, dtype.value_or(a.dtype), batches + Dims{a.shape[a.rank() - 2], b.shape.back()});
   // With one matrix for the whole batch, a single tall product fills its tiles better.
   const int64_t rows = a.shape.slice(0, a.rank() - 1).product();
   const std::optional<View> tall = b.rank() == 2 ? a.reshape({rows, a.shape.back()}) : std::nullopt;
@@ -154,11 +155,14 @@ View matrix_product(const Call& call, const View& a, const View& b) {
 }
 
 Table product_operators() {
-  return {
-      {"Einsum", {einsum, check_einsum}},
-      {"Gemm", {gemm, only_floats}},
-      {"MatMul", {[](const Call& call) { return matrix_product(call, call[0], call[1]); }}},
+  const auto multiply = [](const Call& call) {
+    return matrix_product(call, call[0], call[1], call.node.outputs[0].dtype);
   };
+  return with_pattern(Pattern::Product, {
+                                            {"Einsum", {einsum, check_einsum}},
+                                            {"Gemm", {gemm, only_floats}},
+                                            {"MatMul", {multiply}},
+                                        });
 }
 
 }  // namespace pumice::onnx

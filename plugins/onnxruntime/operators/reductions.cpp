@@ -52,7 +52,7 @@ View fold_over(const Call& call, const Fold& fold, const Dims& dims) {
     });
   }
   const View x = on_device(call.stream, given);
-  View out = ops::empty(call.stream, x.dtype, ops::reduced_shape(x.shape, dims));
+  View out = ops::empty(call.stream, call.node.outputs[0].dtype, ops::reduced_shape(x.shape, dims));
   ops::reduce(call.stream, {call.node.type,
                             x,
                             dims,
@@ -157,14 +157,19 @@ Table reduction_operators() {
   constexpr auto root = [](const Row& row) { return sqrt(row.total()); };
   constexpr auto logarithm = [](const Row& row) { return log(row.total()); };
   constexpr auto unshifted = [](const Row& row) { return row.total(0) + log(row.total(1)); };
-  return {
+  Table others = with_pattern(Pattern::RowWise, {
+                                                    {"LogSoftmax", {along_rows(softmax<ops::Softmax::Log>)}},
+                                                    {"Softmax", {along_rows(softmax<ops::Softmax::Plain>)}},
+                                                });
+  others.insert({
       {"ArgMax", {arg_extreme<Reducer::ArgMax>}},
       {"ArgMin", {arg_extreme<Reducer::ArgMin>}},
       {"CumSum", {cumulative_sum}},
       {"GlobalAveragePool", {over_pixels(kMean)}},
       {"GlobalMaxPool", {over_pixels(kLargest)}},
       {"Hardmax", {along_rows(hardmax)}},
-      {"LogSoftmax", {along_rows(softmax<ops::Softmax::Log>)}},
+  });
+  Table reductions{
       {"ReduceL1", {over_axes({Reducer::Sum, graph::abs})}},
       {"ReduceL2", {over_axes({Reducer::Sum, ops::square, root}), only_floats}},
       {"ReduceLogSum", {over_axes({Reducer::Sum, itself, logarithm}), only_floats}},
@@ -175,8 +180,8 @@ Table reduction_operators() {
       {"ReduceProd", for_shapes_too({over_axes({.reducer = Reducer::Product, .combine = graph::operator*})})},
       {"ReduceSum", for_shapes_too({over_axes({.reducer = Reducer::Sum, .combine = graph::operator+})})},
       {"ReduceSumSquare", {over_axes({Reducer::Sum, ops::square})}},
-      {"Softmax", {along_rows(softmax<ops::Softmax::Plain>)}},
   };
+  return with_pattern(Pattern::Reduction, std::move(reductions), std::move(others));
 }
 
 }  // namespace pumice::onnx

@@ -21,6 +21,12 @@ Table all_operators() {
 
 }  // namespace
 
+Table with_pattern(Pattern pattern, Table rows, Table others) {
+  for (auto& [name, op] : rows) op.pattern = pattern;
+  rows.merge(others);
+  return rows;
+}
+
 const Operator& operator_for(const Node& node) {
   static const Table table = all_operators();
   const auto row = table.find(node.type);

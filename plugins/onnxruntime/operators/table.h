@@ -10,12 +10,27 @@ struct Results : std::vector<View> {
   Results(const View& only) : vector{only} {}
 };
 
+/// What an operator does with floats, which tells where it can take or give float32 in place of float16.
+enum class Pattern : uint8_t {
+  // These read either width.
+  Shape,       ///< Looks at no element
+  Alias,       ///< Gives all the elements of its first input, as they are
+  Conversion,  ///< Rounds to the dtype that the model declares
+  Elementwise,
+  Reduction,
+  RowWise,
+  // These read only what the model declares.
+  Product,  ///< Writes either width
+  Other,
+};
+
 struct Operator {
   std::function<Results(const Call&)> run;
   /// Throws Unsupported, with the reason, for a node that `run` could not serve. Null if it serves all.
   std::function<void(const Node&)> check;
   /// Whether it can be shape arithmetic. See Call.
   bool takes_shapes = false;
+  Pattern pattern = Pattern::Other;
 };
 
 inline Operator for_shapes_too(Operator op) {
@@ -25,6 +40,9 @@ inline Operator for_shapes_too(Operator op) {
 
 /// By ONNX's name.
 using Table = std::map<std::string, Operator, std::less<>>;
+
+/// `rows`, each with this pattern, and then `others`.
+Table with_pattern(Pattern pattern, Table rows, Table others = {});
 
 // Each file of this folder gives its rows.
 Table attention_operators();

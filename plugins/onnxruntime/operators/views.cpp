@@ -24,6 +24,8 @@ View shape(const Call& call) {
   return integer_tensor(sizes, {sizes.size()});
 }
 
+View size(const Call& call) { return integer_tensor({call[0].numel()}, {}); }
+
 View reshape(const Call& call) {
   const View x = call[0];
   const Dims wanted(call.list("shape", 1).value_or(Integers{}));
@@ -149,20 +151,23 @@ void check_dropout(const Node& node) {
 }  // namespace
 
 Table view_operators() {
-  Table table{
-      {"Dropout", {dropout, check_dropout}},
+  Table aliases{
       {"Expand", {expand}},
       {"Flatten", {flatten}},
       {"Identity", {[](const Call& call) { return call[0]; }}},
       {"Reshape", {reshape}},
-      {"Shape", {shape}},
-      {"Size", {[](const Call& call) { return integer_tensor({call[0].numel()}, {}); }}},
-      {"Slice", {slice}},
-      {"Split", {split}},
       {"Squeeze", {squeeze}},
       {"Transpose", {transpose}},
       {"Unsqueeze", {unsqueeze}},
   };
+  Table table = with_pattern(Pattern::Alias, std::move(aliases),
+                             {
+                                 {"Dropout", {dropout, check_dropout}},
+                                 {"Shape", {.run = shape, .pattern = Pattern::Shape}},
+                                 {"Size", {.run = size, .pattern = Pattern::Shape}},
+                                 {"Slice", {slice}},
+                                 {"Split", {split}},
+                             });
   for (auto& [name, op] : table) op.takes_shapes = true;
   return table;
 }

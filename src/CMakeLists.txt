@@ -10,14 +10,14 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
 endif()
 
 pumice_layer(base
-  SOURCES counters.cpp digest.cpp dims.cpp disk_cache.cpp files.cpp free_list.cpp host.cpp interruption.cpp
-          platform.cpp settings.cpp settings_file.cpp text.cpp
+  SOURCES chores.cpp counters.cpp digest.cpp dims.cpp disk_cache.cpp files.cpp free_list.cpp host.cpp
+          interruption.cpp platform.cpp settings.cpp settings_file.cpp text.cpp
   LIBRARIES nlohmann_json::nlohmann_json Threads::Threads)
 target_include_directories(pumice_base SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 
 pumice_layer(graph USES base
   SOURCES arena.cpp dead_work.cpp eviction.cpp expression.cpp faults.cpp fills.cpp fusion.cpp hazards.cpp
-          node.cpp ordering.cpp port.cpp splice.cpp varying.cpp view.cpp window.cpp)
+          history.cpp node.cpp ordering.cpp port.cpp splice.cpp varying.cpp view.cpp window.cpp)
 
 pumice_layer(backend USES base graph
   SOURCES allocator.cpp queue.cpp tuning.cpp)

@@ -33,19 +33,27 @@ def test_a_lost_device_raises_wherever_it_is_used(failure):
     assert "was lost" in result.stderr.splitlines()[-1]
 
 
-def test_ctrl_c_ends_a_wait_and_the_work_goes_on_later():
-    source = f"""
+INTERRUPTING = """
     import os, pytest, signal, threading, time
 
-    def interrupt_after(submits):
-        while pumice.stats()["submits"] <= submits:
-            time.sleep(0.001)
-        os.kill(os.getpid(), signal.SIGINT)
+    def interrupt_once(counter, passes):
+        def watch():
+            while pumice.stats()[counter] <= passes:
+                time.sleep(0.001)
+            os.kill(os.getpid(), signal.SIGINT)
+
+        threading.Thread(target=watch, daemon=True).start()
 
     signal.signal(signal.SIGINT, signal.default_int_handler)
+"""
+
+
+def test_ctrl_c_ends_a_wait_and_the_work_goes_on_later():
+    source = f"""
+    {INTERRUPTING}
     {LONG_SUM}
     for wait in [sums.cpu, torch.pumice.synchronize, pumice._core.submit]:
-        threading.Thread(target=interrupt_after, args=[pumice.stats()["submits"]], daemon=True).start()
+        interrupt_once("submits", pumice.stats()["submits"])
         with pytest.raises(KeyboardInterrupt):
             wait()
     interrupted_at = pumice.stats()["submits"]
@@ -53,6 +61,42 @@ def test_ctrl_c_ends_a_wait_and_the_work_goes_on_later():
     assert pumice.stats()["submits"] > interrupted_at
     """
     run_script(source, **alone(VULKAN))
+
+
+def test_ctrl_c_ends_a_compile_and_the_work_goes_on_later(tmp_path):
+    source = f"""
+    {INTERRUPTING}
+    def many_kernels(x):
+        functions = [torch.sin, torch.cos, torch.tanh, torch.exp, torch.erf, torch.atan, torch.sigmoid, torch.abs]
+        return [finish(function(x), 0) for function in functions for finish in (torch.sum, torch.amax, torch.softmax)]
+
+    x = torch.randn(100)
+    results = many_kernels(x.to("pumice"))
+    interrupt_once("compiles", 0)
+    with pytest.raises(KeyboardInterrupt):
+        torch.pumice.synchronize()
+    assert pumice.stats()["dispatches"] == 0
+    torch.testing.assert_close(results, many_kernels(x), check_device=False)
+    """
+    run_script(source, PUMICE_CACHE_DIR=tmp_path, **alone(VULKAN))
+
+
+@on_both
+def test_ctrl_c_ends_a_backward_pass(device):
+    source = f"""
+    {INTERRUPTING}
+    x = y = torch.ones(4, device="pumice", requires_grad=True)
+    for _ in range(100_000):
+        y = y * 1
+    torch.pumice.synchronize()
+    interrupt_once("nodes", pumice.stats()["nodes"] + 100)
+    with pytest.raises(KeyboardInterrupt):
+        y.sum().backward()
+    assert x.grad is None
+    (x * 2).sum().backward()
+    assert x.grad.tolist() == [2] * 4
+    """
+    run_script(source, **alone(device))
 
 
 @on_both
@@ -82,7 +126,8 @@ def test_a_process_ends_cleanly_while_autograd_is_still_freeing_a_backward_pass(
         x.register_hook(lambda _: torch.autograd.Variable._execution_engine.queue_callback(Callback()))
         freed, passes = [], 0
         while len(freed) == passes < 1000:
-            x.sum().backward()
+            with torch.autograd.set_multithreading_enabled(True):
+                x.sum().backward()
             passes += 1
         print(passes, file=sys.stderr)
     """

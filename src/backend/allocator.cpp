@@ -106,6 +106,7 @@ void Allocator::free(const Allocation& allocation) {
     blocks_.at(stretch.block).free_list->give(stretch);
   } else {
     still_in_use_.emplace(allocation.last_use, stretch);
+    bytes_still_in_use_ += stretch.size;
   }
 }
 
@@ -114,7 +115,20 @@ void Allocator::reclaim() {
   const auto finished = still_in_use_.upper_bound(queue_.completed());
   for (auto entry = still_in_use_.begin(); entry != finished; entry = still_in_use_.erase(entry)) {
     blocks_.at(entry->second.block).free_list->give(entry->second);
+    bytes_still_in_use_ -= entry->second.size;
   }
+}
+
+std::optional<Ticket> Allocator::ticket_that_leaves(int64_t bytes) {
+  const std::scoped_lock lock(mutex_);
+  if (bytes_still_in_use_ > bytes) reclaim();
+  std::optional<Ticket> ticket;
+  int64_t left = bytes_still_in_use_;
+  for (auto entry = still_in_use_.begin(); left > bytes; ++entry) {
+    ticket = entry->first;
+    left -= entry->second.size;
+  }
+  return ticket;
 }
 
 void Allocator::release_unused() {

@@ -71,6 +71,9 @@ class Allocator {
   std::unique_ptr<Allocation> allocate(int64_t bytes);
   /// Returns empty blocks to the driver. No recorded or running work may still use freed memory.
   void release_unused();
+  /// The submit after which the device will still be using no more than `bytes` of what has been freed.
+  /// Nothing if that is so already.
+  std::optional<Ticket> ticket_that_leaves(int64_t bytes);
   int64_t reserved_bytes() const;
   /// The first address and the size of each block.
   std::map<int64_t, int64_t> blocks() const;
@@ -109,6 +112,7 @@ class Allocator {
   FreeList small_;
   FreeList large_;
   std::multimap<Ticket, FreeList::Stretch> still_in_use_;
+  int64_t bytes_still_in_use_ = 0;
 };
 
 }  // namespace pumice::backend

@@ -31,7 +31,8 @@ class Compiler {
   /// instructions have been numbered.
   virtual Kernels lower(const graph::Node& node, const Tuning& tuning) const = 0;
 
-  /// An executable for each of a plan's batches, whose kernels came from `lower`.
+  /// An executable for each of a plan's batches, whose kernels came from `lower`. Whatever is slow
+  /// is left to their preparations, which may use this compiler from any thread.
   virtual std::vector<std::shared_ptr<const Executable>> link(std::span<const Batch> batches,
                                                               const Tuning& tuning) = 0;
 };

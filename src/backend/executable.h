@@ -5,15 +5,19 @@
 #include <memory>
 #include <span>
 
+#include "base/chores.h"
+
 namespace pumice::backend {
 
-/// A batch of kernels, ready to run on any memory. It never changes, and holds no storages.
+/// A batch of kernels, to run on any memory. It never changes, and holds no storages.
 struct Executable {
   Executable() = default;
   Executable(const Executable&) = delete;
   Executable& operator=(const Executable&) = delete;
   virtual ~Executable() = default;
 
+  /// Null, or what must be done before it first runs. Executables may share one.
+  std::shared_ptr<const Chore> preparation;
   /// A long one may be run in parts, between which the host can wait or be interrupted.
   int64_t parts = 1;
   /// The ArgumentSpace that it needs. A multiple of 8.

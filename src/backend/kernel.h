@@ -34,7 +34,7 @@ struct Kernel {
   /// What profiles call it. It must be a literal.
   std::string_view family;
   /// All the memory that it touches: its node's storages, and any plain `graph::Storage` that the node's
-  /// kernels make as scratch. A range is measured as the node's accesses are, so it may be negative.
+  /// kernels make as scratch. In the node's storages, each range is that of one of its accesses.
   std::vector<Use> uses;
   /// The multiply-adds that take as long, where that is not its whole node's work.
   std::optional<int64_t> work;

@@ -2,19 +2,33 @@
 
 #include <set>
 #include <span>
-#include <unordered_map>
 
+#include "graph/history.h"
 #include "graph/splice.h"
 
 namespace pumice::graph {
 namespace {
+
+/// How many nodes back along each of its accesses a node looks for producers. Any earlier one can join it
+/// only if all those do, or if they are all readers.
+constexpr int kMostProducersTried = 8;
+
+Touch touch_of(const Access& access) { return {access.view.storage.get(), access.range, access.writes}; }
+
+std::vector<Touch> touches_of(std::span<const Node> nodes) {
+  std::vector<Touch> all;
+  for (const Node& node : nodes)
+    node.for_each_access([&](const Access& access) { all.push_back(touch_of(access)); });
+  return all;
+}
 
 bool conflict(std::span<const Port> first, std::span<const Port> second) {
   return std::ranges::find_first_of(first, second, &Port::conflicts_with) != first.end();
 }
 
 void record_fusion(Node& host, Node& guest, Side side) {
-  host.name = side == Side::Before ? guest.name + "+" + host.name : host.name + "+" + guest.name;
+  host.name = side == Side::Before ? std::move(guest.name) + "+" + host.name
+                                   : std::move(host.name) + "+" + guest.name;
   guest.ports.clear();
 }
 
@@ -45,10 +59,11 @@ bool absorb_into_load(Node& host, Node& guest) {
 
 class Fuser {
  public:
-  explicit Fuser(const FitTogether& fit_together) : fit_together_(fit_together) {}
+  Fuser(std::span<const Node> nodes, const FitTogether& fit_together)
+      : fit_together_(fit_together), history_(touches_of(nodes)) {}
 
   void add(Node node) {
-    Positions before = conflicting(node);
+    Positions before = last_conflicts(node, placed_.size(), kMostProducersTried);
     // A node may run right after the last one that it depends on.
     Node* const latest = before.empty() ? nullptr : &placed_[*before.begin()];
     if (latest != nullptr && fit(*latest, node) && absorb(*latest, node, Side::After)) {
@@ -70,14 +85,20 @@ class Fuser {
 
   bool fit(const Node& host, const Node& guest) const { return !fit_together_ || fit_together_(host, guest); }
 
-  /// The placed nodes that `node` cannot swap with, latest first.
-  Positions conflicting(const Node& node) {
+  /// Of the nodes placed before `end` that `node` cannot swap with, the last `count` for each of its
+  /// accesses.
+  Positions last_conflicts(const Node& node, size_t end, int count) const {
     Positions found;
     node.for_each_access([&](const Access& access) {
-      const Users& users = users_[access.view.storage.get()];
-      for (const size_t position : access.writes ? users.all : users.writers) {
-        if (!found.contains(position) && conflict(placed_[position].ports, node.ports))
-          found.insert(position);
+      size_t position = end;
+      for (int left = count; left > 0;) {
+        const std::optional<size_t> earlier = history_.last_conflict(touch_of(access), position);
+        if (!earlier) break;
+        position = *earlier;
+        // The history also holds the accesses that have since moved or been spliced away.
+        if (!conflict(placed_[position].ports, node.ports)) continue;
+        found.insert(position);
+        --left;
       }
     });
     return found;
@@ -86,35 +107,25 @@ class Fuser {
   /// Delays each of `producers` into `host`, where no node between them needs it first.
   void pull_into(size_t host, const Positions& producers) {
     for (const size_t producer : producers) {
-      if (!placed_[producer].is<Map>() || !fit(placed_[host], placed_[producer])) continue;
-      const Positions blockers = conflicting(placed_[producer]);
-      const auto nearest = blockers.upper_bound(host);
-      if (nearest != blockers.end() && *nearest > producer) continue;
-      if (!absorb(placed_[host], placed_[producer], Side::Before))
+      if (!placed_[producer].is<Map>()) continue;
+      const Positions blockers = last_conflicts(placed_[producer], host, 1);
+      if (!blockers.empty() && *blockers.begin() > producer) continue;
+      if (fit(placed_[host], placed_[producer]) && !absorb(placed_[host], placed_[producer], Side::Before))
         absorb_into_load(placed_[host], placed_[producer]);
     }
-    placed_[host].for_each_access([&](const Access& access) {
-      Users& users = users_[access.view.storage.get()];
-      users.all.insert(host);
-      if (access.writes) users.writers.insert(host);
-    });
+    placed_[host].for_each_access([&](const Access& access) { history_.note(touch_of(access), host); });
   }
-
-  struct Users {
-    Positions all;
-    Positions writers;
-  };
 
   const FitTogether& fit_together_;
   /// An absorbed node stays behind with no ports, so that positions hold.
   std::vector<Node> placed_;
-  std::unordered_map<const Storage*, Users> users_;
+  History history_;
 };
 
 }  // namespace
 
 std::vector<Node> fuse(std::vector<Node> nodes, const FitTogether& fit_together) {
-  Fuser fuser(fit_together);
+  Fuser fuser(nodes, fit_together);
   for (Node& node : nodes) fuser.add(std::move(node));
   return fuser.finish();
 }

@@ -1,36 +1,43 @@
 #include "graph/ordering.h"
 
 #include <unordered_map>
+#include <unordered_set>
 
 namespace pumice::graph {
 namespace {
 
+std::vector<Touch> touches_of(std::span<const Task> tasks) {
+  std::vector<Touch> all;
+  for (const Task& task : tasks) all.insert(all.end(), task.touches.begin(), task.touches.end());
+  return all;
+}
+
 /// Tasks in a sequence of groups.
 class Groups {
  public:
+  explicit Groups(std::span<const Task> tasks) : history_(touches_of(tasks)) {}
+
   size_t size() const { return groups_.size(); }
 
   /// The first group after all those that `task` depends on.
-  size_t earliest(const Task& task) {
+  size_t earliest(const Task& task) const {
     size_t first = 0;
     for (const Touch& touch : task.touches) {
-      for (const auto& [other, group] : history_[touch.storage]) {
-        const bool depends = (touch.writes || other.writes) && touch.range.overlaps(other.range);
-        if (depends) first = std::max(first, group + 1);
-      }
+      if (const std::optional<size_t> group = history_.last_conflict(touch))
+        first = std::max(first, *group + 1);
     }
     return first;
   }
 
   /// What `task` writes to storages that neither it nor an earlier task has read or written.
-  int64_t new_bytes(const Task& task) {
+  int64_t new_bytes(const Task& task) const {
+    std::unordered_set<const Storage*> read;
+    for (const Touch& touch : task.touches) {
+      if (!touch.writes) read.insert(touch.storage);
+    }
     int64_t bytes = 0;
     for (const Touch& touch : task.touches) {
-      const auto reads_it = [&](const Touch& other) {
-        return !other.writes && other.storage == touch.storage;
-      };
-      if (history_[touch.storage].empty() && std::ranges::none_of(task.touches, reads_it))
-        bytes += touch.range.size();
+      if (!touched_.contains(touch.storage) && !read.contains(touch.storage)) bytes += touch.range.size();
     }
     return bytes;
   }
@@ -39,25 +46,24 @@ class Groups {
   void place(size_t index, const Task& task, size_t group) {
     if (group == groups_.size()) groups_.emplace_back();
     groups_[group].push_back(index);
-    for (const Touch& touch : task.touches) history_[touch.storage].push_back({touch, group});
+    for (const Touch& touch : task.touches) {
+      history_.note(touch, group);
+      touched_.insert(touch.storage);
+    }
   }
 
   std::vector<std::vector<size_t>> finish() { return std::move(groups_); }
 
  private:
-  struct Placed {
-    Touch touch;
-    size_t group;
-  };
-
   std::vector<std::vector<size_t>> groups_;
-  std::unordered_map<const Storage*, std::vector<Placed>> history_;
+  History history_;
+  std::unordered_set<const Storage*> touched_;
 };
 
 }  // namespace
 
 std::vector<std::vector<size_t>> batch(std::span<const Task> tasks) {
-  Groups groups;
+  Groups groups(tasks);
   std::unordered_map<size_t, std::vector<size_t>> groups_of_kind;
   for (size_t index = 0; index < tasks.size(); ++index) {
     const Task& task = tasks[index];
@@ -73,7 +79,7 @@ std::vector<std::vector<size_t>> batch(std::span<const Task> tasks) {
 }
 
 std::vector<std::vector<size_t>> stage(std::span<const Task> tasks, int64_t early_bytes) {
-  Groups stages;
+  Groups stages(tasks);
   for (size_t index = 0; index < tasks.size(); ++index) {
     const Task& task = tasks[index];
     size_t chosen = stages.earliest(task);

@@ -5,15 +5,9 @@
 #include <span>
 #include <vector>
 
-#include "graph/view.h"
+#include "graph/history.h"
 
 namespace pumice::graph {
-
-struct Touch {
-  const Storage* storage;
-  ByteRange range;
-  bool writes;
-};
 
 struct Task {
   /// Tasks of one kind can share a dispatch. A task with none runs alone.

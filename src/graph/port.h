@@ -64,7 +64,7 @@ struct Access {
   /// Counts bytes from `origin` instead of from the start of the storage.
   void measure_from(int64_t origin) {
     view.offset -= origin / size_of(view.dtype);
-    range = {range.begin - origin, range.end - origin};
+    range = range.moved_by(-origin);
   }
   bool conflicts_with(const Access& other) const {
     return (writes || other.writes) && view.storage && view.storage == other.view.storage &&

@@ -1,19 +1,35 @@
 #include "graph/varying.h"
 
-#include <utility>
+#include <unordered_map>
 
 namespace pumice::graph {
 
 Storages spread_variation(std::span<const Node> nodes, Storages varying) {
-  for (size_t known = 0; std::exchange(known, varying.size()) != varying.size();) {
-    // A storage that is written after one of these reads has no one value to keep.
-    Storages read_at_every_run;
-    for (const Node& node : nodes) {
-      const bool varies = touches(node, varying);
-      node.for_each_access([&](const Access& access) {
+  struct Users {
+    std::vector<size_t> all;
+    std::optional<size_t> last_writer;
+  };
+  std::unordered_map<const Storage*, Users> users;
+  for (size_t position = 0; position < nodes.size(); ++position) {
+    nodes[position].for_each_access([&](const Access& access) {
+      Users& own = users[access.view.storage.get()];
+      own.all.push_back(position);
+      if (access.writes) own.last_writer = position;
+    });
+  }
+
+  std::vector<bool> runs_every_time(nodes.size());
+  for (std::vector<const Storage*> unvisited(varying.begin(), varying.end()); !unvisited.empty();) {
+    const Storage* const cause = unvisited.back();
+    unvisited.pop_back();
+    for (const size_t position : users[cause].all) {
+      if (runs_every_time[position]) continue;
+      runs_every_time[position] = true;
+      // What this node writes has no one value to keep, and nor has what is written after it reads.
+      nodes[position].for_each_access([&](const Access& access) {
         const Storage* const storage = access.view.storage.get();
-        if (access.writes && (varies || read_at_every_run.contains(storage))) varying.insert(storage);
-        if (varies) read_at_every_run.insert(storage);
+        if (users.at(storage).last_writer >= position && varying.insert(storage).second)
+          unvisited.push_back(storage);
       });
     }
   }

@@ -33,6 +33,7 @@ struct ByteRange {
   int64_t end = 0;
 
   int64_t size() const { return end - begin; }
+  ByteRange moved_by(int64_t bytes) const { return {begin + bytes, end + bytes}; }
   bool overlaps(const ByteRange& other) const { return begin < other.end && other.begin < end; }
 };
 

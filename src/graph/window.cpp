@@ -4,6 +4,8 @@
 #include <type_traits>
 #include <utility>
 
+#include "base/check.h"
+
 namespace pumice::graph {
 namespace {
 
@@ -41,22 +43,28 @@ class KeyWriter {
 Window::Window(std::vector<Node> stretch) : nodes(std::move(stretch)) {
   KeyWriter writer;
   std::vector<long> references;
+  std::vector<bool> is_written;
   slots.reserve(nodes.size());
 
-  const auto add_access = [&](Access& access) {
+  const auto add_access = [&](const Access& access) {
+    int64_t origin = 0;
     if (const StorageRef& storage = access.view.storage) {
       size_t& slot = storage->slot_hint;
       if (slot >= slots.size() || slots[slot].storage != storage) {
         slot = slots.size();
-        slots.push_back({storage, round_down(access.range.begin, Access::kAlignment)});
+        slots.push_back({storage});
         references.push_back(1);
+        is_written.push_back(false);
       }
       ++references[slot];
-      if (const int64_t origin = slots[slot].origin; origin != 0) access.measure_from(origin);
+      if (access.writes) is_written[slot] = true;
+      const size_t part = add_part(slot, access.range);
+      origin = origins[part];
       writer.add(slot);
-      if (access.roams) writer.add(access.range);
+      writer.add(part);
+      if (access.roams) writer.add(access.range.moved_by(-origin));
     }
-    writer.add(access.view.offset);
+    writer.add(access.view.offset * size_of(access.view.dtype) - origin);
     writer.add(access.view.strides);
   };
 
@@ -74,7 +82,7 @@ Window::Window(std::vector<Node> stretch) : nodes(std::move(stretch)) {
         }
         writer.add(instruction);
       }
-      for (Access& access : port.accesses) add_access(access);
+      for (const Access& access : port.accesses) add_access(access);
       writer.add(port.yields.size());
       for (const ValueId value : port.yields) writer.add(value);
     }
@@ -86,7 +94,39 @@ Window::Window(std::vector<Node> stretch) : nodes(std::move(stretch)) {
     // A plan's steps are made to fit in memory.
     writer.add(slots[slot].storage->bytes);
   }
+  for (const auto& ranks : arrangement(is_written)) writer.add(ranks);
   key = writer.digest();
+}
+
+size_t Window::add_part(size_t slot, ByteRange range) {
+  if (is_whole(slot, range)) return kWhole;
+  const auto [entry, is_new] = parts_.try_emplace({slot, range.begin, range.end}, origins.size());
+  if (is_new) origins.push_back(round_down(range.begin, Access::kAlignment));
+  return entry->second;
+}
+
+size_t Window::part_of(size_t slot, ByteRange range) const {
+  if (is_whole(slot, range)) return kWhole;
+  const auto found = parts_.find({slot, range.begin, range.end});
+  invariant(found != parts_.end(), "a kernel uses the ranges of its node's accesses");
+  return found->second;
+}
+
+std::vector<std::array<size_t, 3>> Window::arrangement(const std::vector<bool>& is_written) const {
+  std::vector<std::pair<size_t, int64_t>> ends;
+  for (const auto& [part, number] : parts_) {
+    if (is_written[part.slot]) ends.insert(ends.end(), {{part.slot, part.begin}, {part.slot, part.end}});
+  }
+  std::ranges::sort(ends);
+  const auto rank = [&](size_t slot, int64_t byte) {
+    return static_cast<size_t>(std::ranges::lower_bound(ends, std::pair(slot, byte)) - ends.begin());
+  };
+  std::vector<std::array<size_t, 3>> ranks;
+  for (const auto& [part, number] : parts_) {
+    if (is_written[part.slot])
+      ranks.push_back({number, rank(part.slot, part.begin), rank(part.slot, part.end)});
+  }
+  return ranks;
 }
 
 }  // namespace pumice::graph

@@ -1,5 +1,7 @@
 #include "runtime/backlog.h"
 
+#include <unordered_map>
+
 #include "base/counters.h"
 #include "runtime/buffer.h"
 
@@ -29,9 +31,33 @@ std::vector<graph::Node> Backlog::take_through(uint64_t last) {
   std::vector<graph::Node> taken(std::make_move_iterator(nodes_.begin()), std::make_move_iterator(end));
   nodes_.erase(nodes_.begin(), end);
   taken_ = last;
-  work_ = 0;
-  for (const graph::Node& node : nodes_) work_ += node.work();
+  uploaded_since_count_ = 0;
+  if (nodes_.empty()) {
+    work_ = 0;
+  } else {
+    for (const graph::Node& node : taken) work_ -= node.work();
+  }
   return taken;
+}
+
+bool Backlog::ends_before_upload(int64_t bytes) {
+  // Counting visits every node, so it waits until the copies have taken longer than that.
+  uploaded_since_count_ += bytes;
+  if (uploaded_since_count_ < kMostAbandonedBytes / 4) return false;
+  uploaded_since_count_ = 0;
+  return abandoned_bytes() >= kMostAbandonedBytes;
+}
+
+int64_t Backlog::abandoned_bytes() const {
+  std::unordered_map<const Buffer*, long> references;
+  int64_t bytes = 0;
+  for (const graph::Node& node : nodes_) {
+    node.for_each_access([&](const graph::Access& access) {
+      const Buffer& buffer = Buffer::of(access.view.storage);
+      if (buffer.memory && ++references[&buffer] == access.view.storage.use_count()) bytes += buffer.bytes;
+    });
+  }
+  return bytes;
 }
 
 }  // namespace pumice::runtime

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <vector>
 
 #include "backend/capabilities.h"
@@ -22,6 +23,8 @@ class Backlog {
     const bool has_enough = work_ >= device_.window_work || std::ssize(nodes_) >= device_.window_nodes;
     return (has_enough && (next.is_heavy() || work_ < kTrivialWork)) || is_full();
   }
+  /// Whether the nodes alone keep so much memory alive that they should run before `bytes` more are taken.
+  bool ends_before_upload(int64_t bytes);
 
   /// If `node` reads a storage that was never computed, this throws that storage's failure instead.
   void add(graph::Node&& node);
@@ -34,10 +37,15 @@ class Backlog {
   /// With less work than this it ends before any node: the time is all the host's, and a short window stays
   /// in its cache.
   static constexpr int64_t kTrivialWork = 1 << 20;
+  static constexpr int64_t kMostAbandonedBytes = 64 << 20;
+
+  /// The memory of the storages that nothing but the nodes refers to.
+  int64_t abandoned_bytes() const;
 
   const backend::Capabilities& device_;
-  std::vector<graph::Node> nodes_;
+  std::deque<graph::Node> nodes_;
   int64_t work_ = 0;
+  int64_t uploaded_since_count_ = 0;
   uint64_t taken_ = 0;
 };
 

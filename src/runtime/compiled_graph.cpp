@@ -1,5 +1,7 @@
 #include "runtime/compiled_graph.h"
 
+#include <unordered_map>
+
 #include "base/check.h"
 #include "base/text.h"
 #include "graph/dead_work.h"
@@ -34,7 +36,7 @@ CompiledGraph::StepBindings::StepBindings(const CompiledGraph& graph, const Addr
 
 int64_t CompiledGraph::StepBindings::address(size_t use) const {
   const auto& [base, index, offset] = graph_.places_[step->uses[use].slot];
-  const int64_t start = offset + step->uses[use].range.begin;
+  const int64_t start = offset + step->uses[use].in_storage(graph_.origins_).begin;
   switch (base) {
     case Place::Base::Bound: return addresses_(index) + start;
     case Place::Base::Scratch: return scratch_ + start;
@@ -64,26 +66,24 @@ CompiledGraph::CompiledGraph(Stream& stream, std::vector<graph::Node> nodes,
   for (graph::Window::Slot& slot : window.slots) slot.outlives = lasting.contains(slot.storage.get());
   plan_ = std::make_shared<Plan>(stream.plan_in_one_arena(window));
   scalars_ = window.scalars;
+  origins_ = window.origins;
   arena_start_ = round_up(kArgumentsStart + plan_->argument_bytes, backend::Allocator::kAlignment);
   const int64_t largest = stream.capabilities().max_allocation_bytes;
   require<OutOfMemory>(scratch_bytes() <= largest,
                        "the program needs {} of scratch, but {} allows {} in one buffer",
                        format_bytes(scratch_bytes()), stream.capabilities().name, format_bytes(largest));
 
-  for (const auto& [extent, arena_offset] : plan_->slots) {
+  std::unordered_map<const graph::Storage*, Place> outside;
+  for (size_t index = 0; index < bound.size(); ++index)
+    outside.emplace(bound[index].get(), Place{Place::Base::Bound, index, 0});
+  for (size_t index = 0; index < constants_.size(); ++index)
+    outside.emplace(constants_[index].get(), Place{Place::Base::Constant, index, 0});
+  for (const Plan::Slot& slot : plan_->slots) {
     const size_t number = places_.size();
-    if (number >= window.slots.size() || !window.slots[number].outlives) {
-      places_.push_back({Place::Base::Scratch, 0, arena_start_ + arena_offset.value_or(0) - extent.begin});
-      continue;
-    }
-    const graph::Window::Slot& slot = window.slots[number];
-    const auto number_in = [&](std::span<const graph::StorageRef> storages) {
-      return static_cast<size_t>(std::ranges::find(storages, slot.storage) - storages.begin());
-    };
-    const size_t binding = number_in(bound);
-    places_.push_back(binding < bound.size()
-                          ? Place{Place::Base::Bound, binding, slot.origin}
-                          : Place{Place::Base::Constant, number_in(constants_), slot.origin});
+    const bool is_outside = number < window.slots.size() && window.slots[number].outlives;
+    places_.push_back(is_outside
+                          ? outside.at(window.slots[number].storage.get())
+                          : Place{Place::Base::Scratch, 0, arena_start_ + slot.arena_offset.value_or(0)});
   }
   place_barriers();
 }
@@ -95,7 +95,7 @@ void CompiledGraph::place_barriers() {
     const auto& [base, binding, offset] = places_[use.slot];
     const int64_t start =
         offset + (base == Place::Base::Bound ? static_cast<int64_t>(binding + 1) * kApart : 0);
-    return graph::ByteRange{start + use.range.begin, start + use.range.end};
+    return use.in_storage(origins_).moved_by(start);
   };
   graph::HazardTracker hazards;
   for (const Plan::Step& step : plan_->steps) {

@@ -73,6 +73,7 @@ class CompiledGraph {
   std::vector<graph::StorageRef> constants_;
   std::shared_ptr<const Plan> plan_;
   std::vector<uint64_t> scalars_;
+  std::vector<int64_t> origins_;
   std::vector<Place> places_;
   std::vector<bool> follows_barrier_;
   int64_t arena_start_ = 0;

@@ -14,7 +14,7 @@ using backend::Purpose;
 using Memory = std::unique_ptr<Allocation>;
 
 graph::ByteRange addresses_in(const Allocation& memory, graph::ByteRange range) {
-  return {memory.address() + range.begin, memory.address() + range.end};
+  return range.moved_by(memory.address());
 }
 
 }  // namespace

@@ -35,6 +35,7 @@ class Executor {
   std::unique_ptr<backend::Allocation> allocate(backend::Purpose purpose, int64_t bytes);
   /// The pool that the budget limits.
   backend::Allocator& compute_pool() { return pool(backend::Purpose::Compute); }
+  backend::Allocator& upload_pool() { return pool(backend::Purpose::Upload); }
   /// Waits for the device, then returns all idle blocks to the driver. Gives how many bytes of those were
   /// for kernels.
   int64_t release_unused();

@@ -13,10 +13,22 @@ using graph::StorageRef;
 
 /// Large copies pass through the host's memory in pieces of this size.
 constexpr size_t kStagingPiece = 32 << 20;
-/// Uploads end a window only past this.
+/// Staged uploads end a window only past this.
 constexpr int64_t kMostStagingBytes = 128 << 20;
+/// The host waits rather than upload more, while the device has yet to finish with this much that is dead.
+constexpr int64_t kMostUnfinishedBytes = 128 << 20;
 
 }  // namespace
+
+void HostCopier::keep_pace(Lock& lock) {
+  const std::optional<backend::Ticket> ticket =
+      executor_.upload_pool().ticket_that_leaves(kMostUnfinishedBytes);
+  if (!ticket) return;
+  backend::Queue& queue = executor_.queue();
+  const backend::Ticket submitted = std::min(*ticket, queue.submit());
+  const Unlocked unlocked(lock);
+  queue.wait_interruptibly(submitted);
+}
 
 StorageRef HostCopier::stage(std::span<const std::byte> source) {
   auto staged = ledger_.stage(std::ssize(source));
@@ -29,15 +41,20 @@ StorageRef HostCopier::stage(std::span<const std::byte> source) {
 void HostCopier::upload(Lock& lock, std::span<const std::byte> source, const StorageRef& destination,
                         int64_t offset) {
   if (source.empty()) return;
+  Backlog& backlog = scheduler_.backlog();
+  if (!ledger_.budget().evicts && backlog.ends_before_upload(std::ssize(source))) scheduler_.flush(lock);
+  keep_pace(lock);
   Buffer& buffer = Buffer::of(destination);
   if (!ledger_.budget().evicts && !buffer.ever_queued && !buffer.memory) {
     buffer.memory = executor_.allocate(Purpose::Upload, buffer.bytes);
     std::memcpy(buffer.memory->mapped() + offset, source.data(), source.size());
     return;
   }
-  Backlog& backlog = scheduler_.backlog();
   for (size_t done = 0; done < source.size(); done += kStagingPiece) {
-    if (ledger_.staging_bytes() >= kMostStagingBytes || backlog.is_full()) scheduler_.flush(lock);
+    if (ledger_.staging_bytes() >= kMostStagingBytes || backlog.is_full()) {
+      scheduler_.flush(lock);
+      keep_pace(lock);
+    }
     const auto piece = source.subspan(done, std::min(kStagingPiece, source.size() - done));
     backlog.add(graph::make_transfer(stage(piece), {0, std::ssize(piece)}, destination,
                                      offset + static_cast<int64_t>(done)));

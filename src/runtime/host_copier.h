@@ -18,6 +18,7 @@ class HostCopier {
                 std::span<std::byte> destination);
 
  private:
+  void keep_pace(Lock& lock);
   graph::StorageRef stage(std::span<const std::byte> source);
   /// Reads the start of `destination`, and gives how much.
   size_t read_piece(Lock& lock, Buffer& source, int64_t offset, std::span<std::byte> destination);

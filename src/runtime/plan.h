@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -14,8 +15,14 @@ namespace pumice::runtime {
 struct Plan {
   struct Use {
     size_t slot;
+    /// The window's part, from whose origin `range` counts.
+    size_t part;
     graph::ByteRange range;
     bool writes;
+
+    graph::ByteRange in_storage(std::span<const int64_t> origins) const {
+      return range.moved_by(origins[part]);
+    }
   };
 
   /// What a profile says of a step.
@@ -40,15 +47,18 @@ struct Plan {
   };
 
   struct Slot {
-    /// From the lowest byte that any step touches to the highest, widened to whole vectors.
-    graph::ByteRange extent;
-    /// Where a small temporary's extent lies in the arena.
+    /// Those of its storage, widened to whole vectors.
+    int64_t bytes;
+    /// Where a small temporary lies in the arena.
     std::optional<int64_t> arena_offset;
   };
 
   std::vector<Step> steps;
   /// The window's slots, then the plan's own scratch storages.
   std::vector<Slot> slots;
+  /// What must be done before any step runs.
+  Chores chores;
+  size_t kernels = 0;
   int64_t arena_bytes = 0;
   int64_t argument_bytes = 0;
   int64_t split_sums = 0;

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <unordered_set>
+
 #include "backend/allocator.h"
 #include "graph/arena.h"
 #include "runtime/footprint.h"
@@ -15,12 +17,19 @@ constexpr int64_t kLargestInArena = 1 << 20;
 
 }  // namespace
 
-PlanWriter::PlanWriter(const graph::Window& window, std::optional<int64_t> room) : room_(room) {
-  for (const graph::Window::Slot& slot : window.slots) {
-    slot_of_.emplace(slot.storage.get(), lives_.size());
-    lives_.push_back({.outlives = slot.outlives});
+PlanWriter::PlanWriter(const graph::Window& window, std::optional<int64_t> room)
+    : window_(window), room_(room) {
+  for (const graph::Window::Slot& slot : window.slots)
+    lives_[slot_of(*slot.storage)].outlives = slot.outlives;
+}
+
+size_t PlanWriter::slot_of(const graph::Storage& storage) {
+  const auto [entry, is_new] = slots_.try_emplace(&storage, slots_.size());
+  if (is_new) {
+    lives_.emplace_back();
+    plan_.slots.push_back({round_up(storage.bytes, graph::Access::kAlignment)});
   }
-  plan_.slots.resize(lives_.size());
+  return entry->second;
 }
 
 void PlanWriter::add_step(const Batch& batch) {
@@ -41,6 +50,7 @@ void PlanWriter::add_step(const Batch& batch) {
       step.summary.bytes += use.range.size();
     }
   }
+  plan_.kernels += batch.size();
   largest_step_ = std::max(largest_step_, held);
   if (first.node->is<graph::Transfer>()) return;
 
@@ -50,23 +60,17 @@ void PlanWriter::add_step(const Batch& batch) {
 }
 
 Plan::Use PlanWriter::note(const backend::Use& use) {
-  const size_t slot = slot_of_.try_emplace(use.storage.get(), slot_of_.size()).first->second;
-  lives_.resize(slot_of_.size());
-  plan_.slots.resize(slot_of_.size());
+  const size_t slot = slot_of(*use.storage);
   Life& life = lives_[slot];
-  graph::ByteRange& extent = plan_.slots[slot].extent;
-  const graph::ByteRange vectors{round_down(use.range.begin, graph::Access::kAlignment),
-                                 -round_down(-use.range.end, graph::Access::kAlignment)};
   if (!life.first_stage) {
     life.first_stage = stage_;
     life.is_first_written = use.writes;
-    extent = vectors;
     used_.push_back(slot);
   }
   life.last_stage = stage_;
   life.last_step = plan_.steps.size() - 1;
-  extent = {std::min(extent.begin, vectors.begin), std::max(extent.end, vectors.end)};
-  return {slot, use.range, use.writes};
+  const size_t part = slot < window_.slots.size() ? window_.part_of(slot, use.range) : graph::Window::kWhole;
+  return {slot, part, use.range.moved_by(-window_.origins[part]), use.writes};
 }
 
 void PlanWriter::plan_memory() {
@@ -76,7 +80,7 @@ void PlanWriter::plan_memory() {
     const Life& life = lives_[slot];
     if (life.outlives) continue;
     plan_.steps[life.last_step].retired.push_back(slot);
-    const int64_t bytes = plan_.slots[slot].extent.size();
+    const int64_t bytes = plan_.slots[slot].bytes;
     if (room_ && (!life.is_first_written || bytes > kLargestInArena)) continue;
     temporaries.push_back(slot);
     lifetimes.push_back(
@@ -91,7 +95,10 @@ void PlanWriter::plan_memory() {
 }
 
 Plan PlanWriter::finish(backend::Compiler& compiler, const backend::Tuning& tuning) {
+  std::unordered_set<const Chore*> listed;
   for (size_t index = 0; auto& executable : compiler.link(unlinked_, tuning)) {
+    const std::shared_ptr<const Chore>& chore = executable->preparation;
+    if (chore && !chore->is_done() && listed.insert(chore.get()).second) plan_.chores.push_back(chore);
     plan_.argument_bytes += executable->argument_bytes;
     plan_.steps[unlinked_steps_[index++]].executable = std::move(executable);
   }

@@ -40,12 +40,14 @@ class PlanWriter {
     size_t last_step = 0;
   };
 
+  size_t slot_of(const graph::Storage& storage);
   Plan::Use note(const backend::Use& use);
   void plan_memory();
 
+  const graph::Window& window_;
   std::optional<int64_t> room_;
   int64_t largest_step_ = 0;
-  std::unordered_map<const graph::Storage*, size_t> slot_of_;
+  std::unordered_map<const graph::Storage*, size_t> slots_;
   std::vector<Life> lives_;
   /// Slots in order of first use.
   std::vector<size_t> used_;

@@ -15,7 +15,9 @@ namespace {
 
 using graph::Node;
 
-constexpr size_t kPlansKept = 512;
+/// Plans are measured in kernels, and the rest of one takes as much memory as a few of those.
+constexpr size_t kKernelsKept = 1 << 16;
+constexpr size_t kPlanOverhead = 8;
 /// The most memory that a window spends on running steps early, to save barriers.
 constexpr int64_t kEarlyBytes = 2 << 20;
 
@@ -113,13 +115,13 @@ Planner::Planner(const backend::Device& device, backend::Tuning tuning, int64_t 
       tuning_(std::move(tuning)),
       room_(room),
       compiler_(device.make_compiler()),
-      plans_(kPlansKept) {}
+      plans_(kKernelsKept) {}
 
 std::shared_ptr<const Plan> Planner::plan_for(graph::Window& window) {
   std::shared_ptr<const Plan> plan = plans_.find(window.key);
   if (!plan) {
     plan = std::make_shared<Plan>(make_plan(window, room_));
-    plans_.insert(window.key, plan);
+    plans_.insert(window.key, plan, plan->kernels + kPlanOverhead);
     ++counters().plans;
   }
   return plan;

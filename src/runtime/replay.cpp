@@ -21,7 +21,8 @@ Replay::Replay(Executor& executor, Residency& residency, std::shared_ptr<const P
       queue_(executor.queue()),
       plan_(std::move(plan)),
       recorder_(executor, plan_),
-      window_slots_(window.slots.size()) {
+      window_slots_(window.slots.size()),
+      origins_(window.origins) {
   scalars = window.scalars;
   fault_flag = executor.fault_flag_address();
   arguments = recorder_.argument_space();
@@ -29,12 +30,11 @@ Replay::Replay(Executor& executor, Residency& residency, std::shared_ptr<const P
   scratch_.reserve(1 + plan_->slots.size() - window.slots.size());
   const graph::StorageRef& arena = add_scratch(plan_->arena_bytes);
   places_.reserve(plan_->slots.size());
-  for (const auto& [extent, arena_offset] : plan_->slots) {
+  for (const auto& [bytes, arena_offset] : plan_->slots) {
     const size_t slot = places_.size();
-    Place place = slot < window.slots.size() ? Place{&window.slots[slot].storage, window.slots[slot].origin}
-                                             : Place{&add_scratch(extent.end), 0};
+    Place place{slot < window.slots.size() ? &window.slots[slot].storage : &add_scratch(bytes), 0};
     const bool is_new = !place.buffer().memory && !place.buffer().spilled;
-    if (is_new && arena_offset) place = {&arena, *arena_offset - extent.begin};
+    if (is_new && arena_offset) place = {&arena, *arena_offset};
     places_.push_back(place);
     if (settings().poison) unwritten_.push_back(is_new);
   }
@@ -68,9 +68,7 @@ bool Replay::advance() {
 }
 
 void Replay::prepare_memory(const Plan::Step& step) {
-  const auto separate = [&](const Plan::Use& use) {
-    executor_.separate(places_[use.slot].addresses(use.range), use.writes);
-  };
+  const auto separate = [&](const Plan::Use& use) { executor_.separate(addresses(use), use.writes); };
   clock_ = residency_.begin_step();
   homeless_.clear();
   needed_.clear();
@@ -110,9 +108,7 @@ void Replay::poison_new_memory(const Plan::Step& step) {
     const Place& place = places_[use.slot];
     backend::Allocation& memory = *place.buffer().memory;
     const bool is_in_arena = place.storage == &scratch_.front();
-    const graph::ByteRange fresh = is_in_arena
-                                       ? plan_->slots[use.slot].extent
-                                       : graph::ByteRange{-place.offset, memory.size() - place.offset};
+    const graph::ByteRange fresh{0, is_in_arena ? plan_->slots[use.slot].bytes : memory.size()};
     executor_.separate(place.addresses(fresh), true);
     // All ones is a NaN in every float type, so an element that no kernel writes shows.
     queue_.fill(place.location(fresh), fresh.size(), ~0U);
@@ -122,13 +118,10 @@ void Replay::poison_new_memory(const Plan::Step& step) {
   }
 }
 
-int64_t Replay::address(size_t use) const {
-  const auto& [slot, range, writes] = plan_->steps[step_].uses[use];
-  return places_[slot].addresses(range).begin;
-}
+int64_t Replay::address(size_t use) const { return addresses(plan_->steps[step_].uses[use]).begin; }
 
 std::shared_ptr<backend::Memo>* Replay::memo(size_t use) const {
-  const auto& [slot, range, writes] = plan_->steps[step_].uses[use];
+  const auto& [slot, part, range, writes] = plan_->steps[step_].uses[use];
   const bool is_scratch = slot >= window_slots_ || places_[slot].storage == &scratch_.front();
   return writes || is_scratch ? nullptr : &places_[slot].buffer().memo;
 }
@@ -137,10 +130,7 @@ void Replay::issue(const Plan::Step& step) {
   if (step.executable) {
     recorder_.run(*step.executable, *this, part_);
   } else {
-    const Plan::Use& source = step.uses[0];
-    const Plan::Use& destination = step.uses[1];
-    queue_.copy(places_[source.slot].location(source.range),
-                places_[destination.slot].location(destination.range), source.range.size());
+    queue_.copy(location(step.uses[0]), location(step.uses[1]), step.uses[0].range.size());
   }
   ++part_;
   note_accesses(step);
@@ -159,9 +149,8 @@ void Replay::issue_timed(const Plan::Step& step) {
 
 void Replay::note_accesses(const Plan::Step& step) {
   for (const Plan::Use& use : step.uses) {
-    const Place& place = places_[use.slot];
-    Buffer& buffer = place.buffer();
-    executor_.touch(*buffer.memory, place.addresses(use.range), use.writes);
+    Buffer& buffer = places_[use.slot].buffer();
+    executor_.touch(*buffer.memory, addresses(use), use.writes);
     if (!use.writes) continue;
     buffer.last_write = queue_.recording();
     buffer.note_write();

@@ -24,8 +24,7 @@ class Replay final : private backend::Bindings {
 
     Buffer& buffer() const { return Buffer::of(*storage); }
     graph::ByteRange addresses(graph::ByteRange range) const {
-      const int64_t start = buffer().memory->address() + offset;
-      return {start + range.begin, start + range.end};
+      return range.moved_by(buffer().memory->address() + offset);
     }
     backend::Location location(graph::ByteRange range) const {
       return buffer().memory->location(offset + range.begin);
@@ -35,6 +34,13 @@ class Replay final : private backend::Bindings {
   // The bindings of the current step.
   int64_t address(size_t use) const override;
   std::shared_ptr<backend::Memo>* memo(size_t use) const override;
+
+  graph::ByteRange addresses(const Plan::Use& use) const {
+    return places_[use.slot].addresses(use.in_storage(origins_));
+  }
+  backend::Location location(const Plan::Use& use) const {
+    return places_[use.slot].location(use.in_storage(origins_));
+  }
 
   const graph::StorageRef& add_scratch(int64_t bytes);
   void prepare_memory(const Plan::Step& step);
@@ -53,6 +59,7 @@ class Replay final : private backend::Bindings {
   PlanRecorder recorder_;
   /// Slots past these are the plan's own.
   size_t window_slots_;
+  std::span<const int64_t> origins_;
 
   std::atomic<int64_t> scratch_bytes_ = 0;
   std::vector<graph::StorageRef> scratch_;

@@ -6,7 +6,7 @@
 namespace pumice::runtime {
 namespace {
 
-/// How far the host may run ahead, which bounds the memory that waiting uploads hold, and the wait at exit.
+/// How far the host may run ahead, which bounds the wait at exit.
 constexpr backend::Ticket kMostSubmitsAhead = 16;
 
 }  // namespace
@@ -21,14 +21,13 @@ void Scheduler::submit_through(Lock& lock, uint64_t last) {
         queue.wait_interruptibly(next - kMostSubmitsAhead / 2);
         continue;
       }
-      if (!replay_) {
-        graph::Window& window = window_.emplace(backlog_.take_through(last));
-        replay_.emplace(executor_, residency_, planner_.plan_for(window), window);
+      if (!window_) plan_ = planner_.plan_for(window_.emplace(backlog_.take_through(last)));
+      if (!replay_ && !std::ranges::all_of(plan_->chores, &Chore::is_done)) {
+        wait_for_chores(lock);
+        continue;
       }
-      if (!replay_->advance()) continue;
-      replay_.reset();
-      window_.reset();
-      last_submitted_ = backlog_.last_taken();
+      if (!replay_) replay_.emplace(executor_, residency_, plan_, *window_);
+      if (replay_->advance()) forget_window();
     }
   } catch (const Interrupted&) {
     throw;
@@ -38,21 +37,34 @@ void Scheduler::submit_through(Lock& lock, uint64_t last) {
   }
 }
 
+void Scheduler::wait_for_chores(Lock& lock) {
+  if (!crew_) crew_ = std::make_shared<Crew>(plan_->chores);
+  const std::shared_ptr<const Crew> crew = crew_;
+  const Unlocked unlocked(lock);
+  crew->wait_interruptibly();
+}
+
+void Scheduler::forget_window() {
+  replay_.reset();
+  crew_.reset();
+  plan_.reset();
+  window_.reset();
+  last_submitted_ = backlog_.last_taken();
+}
+
 void Scheduler::abandon_unsubmitted(const std::exception& cause) {
   const auto failure = std::make_exception_ptr(DeviceError(
       fmt::format("this tensor was never computed, because earlier work failed: {}", cause.what())));
   const auto spoil = [&](const graph::StorageRef& storage) {
     if (Buffer& buffer = Buffer::of(storage); buffer.last_writer > last_submitted_) buffer.failure = failure;
   };
-  replay_.reset();
   if (window_) {
     for (const graph::Window::Slot& slot : window_->slots) spoil(slot.storage);
-    window_.reset();
   }
   // Nodes still queued may read those storages, so they cannot run either.
   for (const graph::Node& node : backlog_.take_through(backlog_.last_added()))
     node.for_each_access([&](const graph::Access& access) { spoil(access.view.storage); });
-  last_submitted_ = backlog_.last_taken();
+  forget_window();
 }
 
 }  // namespace pumice::runtime

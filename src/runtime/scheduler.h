@@ -11,7 +11,7 @@ namespace pumice::runtime {
 using Lock = std::unique_lock<std::mutex>;
 
 /// Takes windows from the backlog, finds their plans and replays them. Needs one caller at a time, who holds
-/// the lock that is passed in. That is let go whenever the device is far behind.
+/// the lock that is passed in. That is let go whenever the device is far behind, and while kernels compile.
 class Scheduler {
  public:
   Scheduler(const backend::Capabilities& device, const Budget& budget, Planner& planner, Executor& executor)
@@ -24,8 +24,12 @@ class Scheduler {
   /// storages that it would have written hold the failure.
   void submit_through(Lock& lock, uint64_t last);
   void flush(Lock& lock) { submit_through(lock, backlog_.last_added()); }
+  /// Waits for the compiles that have begun, and leaves the others to the next submit.
+  void pause_compiling() { crew_.reset(); }
 
  private:
+  void wait_for_chores(Lock& lock);
+  void forget_window();
   void abandon_unsubmitted(const std::exception& cause);
 
   Planner& planner_;
@@ -34,6 +38,8 @@ class Scheduler {
   Backlog backlog_;
   /// The window that has left the backlog, but is not yet all submitted.
   std::optional<graph::Window> window_;
+  std::shared_ptr<const Plan> plan_;
+  std::shared_ptr<const Crew> crew_;
   std::optional<Replay> replay_;
   uint64_t last_submitted_ = 0;
 };

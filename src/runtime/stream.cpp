@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "base/check.h"
+#include "base/interruption.h"
 #include "runtime/unlocked.h"
 
 namespace pumice::runtime {
@@ -35,7 +36,12 @@ void Stream::accept(std::span<graph::Node> copies, graph::Node&& node) {
     for (const graph::Node& copy : copies) planner_.require_room(copy);
   }
   Backlog& backlog = scheduler_.backlog();
-  if (backlog.ends_before(node)) scheduler_.flush(lock);
+  if (backlog.ends_before(node)) {
+    scheduler_.flush(lock);
+    // One call of a framework, such as a backward pass, may queue for a long time and never wait.
+    const Unlocked unlocked(lock);
+    allow_interruption();
+  }
   for (graph::Node& copy : copies) backlog.add(std::move(copy));
   backlog.add(std::move(node));
 }
@@ -69,6 +75,7 @@ double Stream::milliseconds_between(const Event& start, const Event& end) const 
 
 void Stream::drain() {
   Lock lock(mutex_);
+  scheduler_.pause_compiling();
   std::vector<backend::Queue*> queues{&executor_.queue()};
   if (Mover* const mover = executor_.mover()) queues.push_back(&mover->queue());
   for (backend::Queue* queue : queues) {
@@ -121,8 +128,11 @@ std::vector<KernelRun> Stream::stop_profile() {
 }
 
 Plan Stream::plan_in_one_arena(graph::Window& window) {
-  const std::scoped_lock lock(mutex_);
-  return planner_.plan_in_one_arena(window);
+  Lock lock(mutex_);
+  Plan plan = planner_.plan_in_one_arena(window);
+  lock.unlock();
+  Crew(plan.chores).wait_interruptibly();
+  return plan;
 }
 
 graph::StorageRef Stream::allocate_pinned(int64_t bytes) {

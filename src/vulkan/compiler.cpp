@@ -31,8 +31,7 @@ class Compiler final : public backend::Compiler {
 
   std::vector<std::shared_ptr<const backend::Executable>> link(std::span<const backend::Batch> batches,
                                                                const backend::Tuning& tuning) override {
-    std::vector<Shader> shaders;
-    std::vector<Launch> launches;
+    std::vector<std::shared_ptr<const backend::Executable>> executables;
     for (const backend::Batch& batch : batches) {
       std::vector<const Dispatch*> dispatches;
       for (const backend::Kernel* kernel : batch.kernels)
@@ -40,15 +39,9 @@ class Compiler final : public backend::Compiler {
       auto [source, launch] = vulkan::link(dispatches, device_.traits());
       if (tuning.listing) tuning.listing->push_back(source);
       const Dispatch& first = *dispatches.front();
-      shaders.push_back({std::string(first.family), std::move(source), first.full_subgroups});
-      launches.push_back(std::move(launch));
-    }
-
-    const auto pipelines = shaders_.compile(shaders);
-    std::vector<std::shared_ptr<const backend::Executable>> executables;
-    for (size_t index = 0; index < batches.size(); ++index) {
-      executables.push_back(std::make_shared<Executable>(device_, batches[index], pipelines[index],
-                                                         std::move(launches[index])));
+      auto pipeline = shaders_.promise({std::string(first.family), std::move(source), first.full_subgroups});
+      executables.push_back(
+          std::make_shared<Executable>(device_, batch, std::move(pipeline), std::move(launch)));
     }
     return executables;
   }

@@ -94,5 +94,27 @@ TEST(LruCache, EvictsTheLeastRecentlyUsed) {
   EXPECT_EQ(cache.find({3}), nullptr);
 }
 
+TEST(LruCache, IsBoundedByTheSizesOfItsValuesButKeepsTheNewest) {
+  LruCache<int> cache(10);
+  const auto insert = [&](uint64_t number, size_t size) {
+    cache.insert({number}, std::make_shared<int>(), size);
+  };
+  const auto kept = [&] {
+    std::vector<uint64_t> numbers;
+    for (uint64_t number = 1; number <= 5; ++number) {
+      if (cache.find({number})) numbers.push_back(number);
+    }
+    return numbers;
+  };
+  insert(1, 3);
+  insert(2, 3);
+  insert(3, 4);
+  EXPECT_THAT(kept(), ElementsAre(1, 2, 3));
+  insert(4, 5);
+  EXPECT_THAT(kept(), ElementsAre(3, 4));
+  insert(5, 11);
+  EXPECT_THAT(kept(), ElementsAre(5));
+}
+
 }  // namespace
 }  // namespace pumice::tests

@@ -58,6 +58,18 @@ TEST_F(Fusion, JoinsChainsQueuedFarApartAsAForeachOptimizerDoes) {
   EXPECT_EQ(fused(nodes), std::vector<std::string>(100, "scale+add+add"));
 }
 
+TEST_F(Fusion, FindsEachPiecesProducerBehindAnyNumberOfInterleavedWrites) {
+  constexpr int kPieces = 3000;
+  const View stacked = tensor({4, kPieces});
+  std::vector<Node> nodes(size_t{2} * kPieces);
+  for (int index = 0; index < kPieces; ++index) {
+    const View piece = tensor({4});
+    nodes[index] = scale(piece, row);
+    nodes[kPieces + index] = add(stacked.select(1, index), piece, row);
+  }
+  EXPECT_EQ(fused(nodes), std::vector<std::string>(kPieces, "scale+add"));
+}
+
 TEST_F(Fusion, PutsAnEpilogueInTheStoreOfAMatmulOrReduction) {
   EXPECT_THAT(fused({matmul(c, a, b), add(d, c, row), scale(d, d)}), ElementsAre("matmul+add+scale"));
   EXPECT_THAT(fused({sum(row, a), scale(row, row)}), ElementsAre("sum+scale"));

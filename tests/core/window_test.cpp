@@ -32,7 +32,26 @@ TEST_F(WindowKey, IgnoresAnOffsetThatKeepsAlignment) {
   const View rows = tensor({8, 4});
   const graph::Window shifted = scale_and_add(square(), rows.slice(0, 2, 4), b);
   EXPECT_EQ(shifted.key, scale_and_add(square(), rows.slice(0, 0, 4), b).key);
-  EXPECT_EQ(shifted.slots[0].origin, 32);
+  EXPECT_THAT(shifted.origins, ElementsAre(0, 32));
+}
+
+TEST_F(WindowKey, KnowsOnlyHowThePartsOfAWrittenStorageOverlap) {
+  const View rows = tensor({32, 4});
+  const auto part = [&](int first) { return rows.slice(0, first, 4); };
+  const auto key = [&](int written, int read) { return scale_and_add(part(written), part(read), b).key; };
+  EXPECT_EQ(key(0, 8), key(4, 20));
+  EXPECT_EQ(key(0, 2), key(12, 14));
+  EXPECT_NE(key(0, 8), key(0, 2));
+  EXPECT_NE(key(0, 2), key(0, 0));
+}
+
+TEST_F(WindowKey, IgnoresWhereThePartsOfAStorageThatIsOnlyReadLie) {
+  const View rows = tensor({32, 4});
+  const auto key = [&](int first, int second) {
+    return scale_and_add(a, rows.slice(0, first, 4), rows.slice(0, second, 4)).key;
+  };
+  EXPECT_EQ(key(0, 8), key(22, 20));
+  EXPECT_NE(key(0, 8), key(8, 8));
 }
 
 TEST_F(WindowKey, DependsOnAliasing) {

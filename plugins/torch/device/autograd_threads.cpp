@@ -17,6 +17,7 @@ void note_autograd_thread(c10::DeviceIndex device) {
 }
 
 void wait_for_autograd_threads() {
+  // This also sends passes to the devices' threads again.
   const c10::InferenceMode differentiable(false);
   for (size_t device = 0; device < has_run_backward.size() && !devices::is_forked(); ++device) {
     if (!has_run_backward[device]) continue;

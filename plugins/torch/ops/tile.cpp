@@ -14,14 +14,16 @@ namespace {
 using MaybeTensors = c10::List<std::optional<Tensor>>;
 
 tile::Function tile_function(std::string_view source) {
-  constexpr size_t kFunctionsKept = 256;
+  // What a function holds grows with its source.
+  constexpr size_t kSourceBytesKept = 256 << 10;
+  constexpr size_t kOverhead = 512;
   static std::mutex mutex;
-  static LruCache<tile::Function> functions(kFunctionsKept);
+  static LruCache<tile::Function> functions(kSourceBytesKept);
   const Digest key = Digest::of(source);
   const std::scoped_lock lock(mutex);
   if (const auto found = functions.find(key)) return *found;
   const auto made = std::make_shared<const tile::Function>(source);
-  functions.insert(key, made);
+  functions.insert(key, made, source.size() + kOverhead);
   return *made;
 }
 

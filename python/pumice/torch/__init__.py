@@ -16,6 +16,8 @@ backend_registration.rename_privateuse1_backend("pumice")
 torch._register_device_module("pumice", backend)
 backend_registration.generate_methods_for_privateuse1_backend(for_storage=True)
 extensions.register()
+# A backward pass only queues work, so autograd's own thread gains nothing, and Ctrl-C cannot reach it.
+torch.autograd.set_multithreading_enabled(False)
 atexit.register(_torch.wait_for_autograd_threads)
 
 # Ending the window here gives every step the same kernels, however often the loop waits for the device.

@@ -26,13 +26,6 @@ def is_available() -> bool:
     return device_count() > 0
 
 
-def _lazy_init() -> None:
-    """PyTorch calls this before the first tensor is made here."""
-    # Autograd's own thread would only take a core from the kernels, and add two wake-ups to a pass.
-    if all(each.kind == "cpu" for each in in_use()):
-        torch.autograd.set_multithreading_enabled(False)
-
-
 def init() -> None:
     _core.open_device(current_device())
 

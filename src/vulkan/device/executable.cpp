@@ -26,8 +26,9 @@ std::array<uint32_t, 2> grid_for(int64_t groups) {
 }
 
 Executable::Executable(const Device& device, const backend::Batch& batch,
-                       std::shared_ptr<const Pipeline> pipeline, Launch launch)
-    : name_(batch.name), work_(batch.work), pipeline_(std::move(pipeline)), launch_(std::move(launch)) {
+                       std::shared_ptr<const PromisedPipeline> pipeline, Launch launch)
+    : name_(batch.name), work_(batch.work), promised_(std::move(pipeline)), launch_(std::move(launch)) {
+  preparation = {promised_, &promised_->chore};
   parts =
       std::clamp<int64_t>(ceil_div(work_, device.capabilities().most_work_in_a_submit), 1, launch_.groups);
   argument_bytes = static_cast<int64_t>(sizeof(uint32_t) * (launch_.words.size() - launch_.pushed_words));
@@ -35,8 +36,10 @@ Executable::Executable(const Device& device, const backend::Batch& batch,
 
 void Executable::patch(const backend::Bindings& bindings, size_t first, std::span<uint32_t> words) const {
   std::copy_n(&launch_.words[first], words.size(), words.begin());
-  for (const Launch::Patch& place : launch_.patches) {
-    if (place.word < first || place.word >= first + words.size()) continue;
+  const auto from = [&](size_t word) {
+    return std::ranges::lower_bound(launch_.patches, word, {}, &Launch::Patch::word);
+  };
+  for (const Launch::Patch& place : std::span(from(first), from(first + words.size()))) {
     const uint64_t value = value_of(place, bindings);
     std::memcpy(&words[place.word - first], &value, place.bytes);
   }
@@ -68,7 +71,7 @@ void Executable::dispatch(const Commands& commands, const backend::Bindings& bin
   const int64_t end = launch_.groups * (part + 1) / parts;
   pushed[Launch::kGroupRangeWord] = static_cast<uint32_t>(first);
   pushed[Launch::kGroupRangeWord + 1] = static_cast<uint32_t>(end);
-  commands.dispatch(*pipeline_, pushed, grid_for(end - first));
+  commands.dispatch(*promised_->pipeline, pushed, grid_for(end - first));
 }
 
 }  // namespace pumice::vulkan

@@ -5,6 +5,7 @@
 #include "backend/compiler.h"
 #include "vulkan/device/commands.h"
 #include "vulkan/device/launch.h"
+#include "vulkan/device/shader_compiler.h"
 
 namespace pumice::vulkan {
 
@@ -12,8 +13,8 @@ namespace pumice::vulkan {
 /// nothing.
 class Executable final : public backend::Executable {
  public:
-  Executable(const Device& device, const backend::Batch& batch, std::shared_ptr<const Pipeline> pipeline,
-             Launch launch);
+  Executable(const Device& device, const backend::Batch& batch,
+             std::shared_ptr<const PromisedPipeline> pipeline, Launch launch);
 
   static const Executable& of(const backend::Executable& any) { return static_cast<const Executable&>(any); }
 
@@ -35,7 +36,7 @@ class Executable final : public backend::Executable {
 
   std::string name_;
   int64_t work_;
-  std::shared_ptr<const Pipeline> pipeline_;
+  std::shared_ptr<const PromisedPipeline> promised_;
   Launch launch_;
 };
 

@@ -29,6 +29,7 @@ struct Launch {
   /// 8 bytes, whose address goes in the first two words.
   std::vector<uint32_t> words;
   size_t pushed_words = 0;
+  /// In the order of their words.
   std::vector<Patch> patches;
 };
 

@@ -2,11 +2,8 @@
 
 #include <fmt/ranges.h>
 
-#include <atomic>
 #include <cstring>
 #include <fstream>
-#include <future>
-#include <thread>
 
 #include "base/counters.h"
 #include "base/files.h"
@@ -17,7 +14,8 @@
 namespace pumice::vulkan {
 namespace {
 
-constexpr size_t kPipelinesKept = 4096;
+/// A pipeline is measured by its source. This is some thousands of them.
+constexpr size_t kSourceBytesKept = 128 << 20;
 constexpr uintmax_t kDiskLimit = 512 << 20;
 
 template <class T>
@@ -42,28 +40,13 @@ void dump(const Shader& shader, std::string_view extension, std::string_view con
     notify("PUMICE_DUMP: cannot write {}", in_utf8(path));
 }
 
-/// Calls `work(0)` to `work(count - 1)` on all cores, and rethrows a failure.
-template <class Work>
-void in_parallel(size_t count, Work work) {
-  std::atomic<size_t> next = 0;
-  const auto drain = [&] {
-    for (size_t index = next++; index < count; index = next++) work(index);
-  };
-  std::vector<std::future<void>> helpers;
-  while (helpers.size() + 1 < std::min<size_t>(count, std::thread::hardware_concurrency())) {
-    helpers.push_back(std::async(std::launch::async, drain));
-  }
-  drain();
-  for (auto& helper : helpers) helper.get();
-}
-
 }  // namespace
 
 ShaderCompiler::ShaderCompiler(const Device& device)
     : device_(device),
       driver_identity_(identify_driver(device)),
       disk_(settings().cache_dir, kDiskLimit),
-      pipelines_(kPipelinesKept) {
+      pipelines_(kSourceBytesKept) {
   if (disk_.is_empty()) warm_up_glsl_compiler();
 }
 
@@ -103,24 +86,14 @@ std::shared_ptr<const Pipeline> ShaderCompiler::build(const Shader& shader) cons
   });
 }
 
-std::vector<std::shared_ptr<const Pipeline>> ShaderCompiler::compile(std::span<const Shader> shaders) {
-  std::vector<Digest> keys;
-  std::unordered_map<Digest, std::shared_ptr<const Pipeline>> found;
-  std::vector<size_t> missing;
-  for (const Shader& shader : shaders) {
-    const Digest& key = keys.emplace_back(Digest::of(shader.source));
-    const auto [entry, is_new] = found.try_emplace(key, pipelines_.find(key));
-    if (is_new && !entry->second) missing.push_back(keys.size() - 1);
-  }
-
-  in_parallel(missing.size(),
-              [&](size_t job) { found.at(keys[missing[job]]) = build(shaders[missing[job]]); });
-  for (const size_t index : missing) pipelines_.insert(keys[index], found.at(keys[index]));
-
-  std::vector<std::shared_ptr<const Pipeline>> pipelines;
-  pipelines.reserve(keys.size());
-  for (const Digest& key : keys) pipelines.push_back(found.at(key));
-  return pipelines;
+std::shared_ptr<const PromisedPipeline> ShaderCompiler::promise(Shader shader) {
+  const Digest key = Digest::of(shader.source);
+  if (auto known = pipelines_.find(key)) return known;
+  const size_t size = shader.source.size();
+  auto promised =
+      std::make_shared<PromisedPipeline>([this, shader = std::move(shader)] { return build(shader); });
+  pipelines_.insert(key, promised, size);
+  return promised;
 }
 
 }  // namespace pumice::vulkan

@@ -1,10 +1,10 @@
 #pragma once
 
 #include <memory>
-#include <span>
 #include <string>
 #include <vector>
 
+#include "base/chores.h"
 #include "base/disk_cache.h"
 #include "base/lru_cache.h"
 #include "vulkan/device/device.h"
@@ -21,14 +21,23 @@ struct Shader {
   bool full_subgroups = false;
 };
 
+/// A pipeline that is there once its chore is done.
+struct PromisedPipeline {
+  explicit PromisedPipeline(std::function<std::shared_ptr<const Pipeline>()> build)
+      : chore([this, build = std::move(build)] { pipeline = build(); }) {}
+
+  Chore chore;
+  std::shared_ptr<const Pipeline> pipeline;
+};
+
 /// Turns GLSL into pipelines, remembering them in memory and both steps of the way on disk.
 /// Needs one caller at a time.
 class ShaderCompiler {
  public:
   explicit ShaderCompiler(const Device& device);
 
-  /// A pipeline for each shader. New ones are compiled in parallel.
-  std::vector<std::shared_ptr<const Pipeline>> compile(std::span<const Shader> shaders);
+  /// Its chore must not run after this compiler has gone.
+  std::shared_ptr<const PromisedPipeline> promise(Shader shader);
 
  private:
   std::vector<uint32_t> to_spirv(const Shader& shader) const;
@@ -37,7 +46,7 @@ class ShaderCompiler {
   const Device& device_;
   std::string driver_identity_;
   DiskCache disk_;
-  LruCache<Pipeline> pipelines_;
+  LruCache<PromisedPipeline> pipelines_;
 };
 
 }  // namespace pumice::vulkan

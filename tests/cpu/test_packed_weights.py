@@ -11,7 +11,8 @@ import pumice
 from harness import CPU_DEVICE, alone, preferring, run_script, small_integers
 
 LAYERS = {
-    "linear": (F.linear, [40, 96], [80, 96]),
+    # With fewer rows, some instruction sets pack the input and read the weights where they lie.
+    "linear": (F.linear, [240, 96], [192, 96]),
     # For few tiles, transforming the filters again is cheaper than keeping them.
     "winograd": (F.conv2d, [2, 32, 20, 20], [48, 32, 3, 3]),
 }

@@ -64,7 +64,7 @@ Window::Window(std::vector<Node> stretch) : nodes(std::move(stretch)) {
       writer.add(part);
       if (access.roams) writer.add(access.range.moved_by(-origin));
     }
-    writer.add(access.view.offset * size_of(access.view.dtype) - origin);
+    writer.add(access.view.offset - origin / size_of(access.view.dtype));
     writer.add(access.view.strides);
   };
 

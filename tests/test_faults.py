@@ -67,8 +67,8 @@ def test_ctrl_c_ends_a_compile_and_the_work_goes_on_later(tmp_path):
     source = f"""
     {INTERRUPTING}
     def many_kernels(x):
-        functions = [torch.sin, torch.cos, torch.tanh, torch.exp, torch.erf, torch.atan, torch.sigmoid, torch.abs]
-        return [finish(function(x), 0) for function in functions for finish in (torch.sum, torch.amax, torch.softmax)]
+        mapped = [x.sin(), x.cos(), x.tanh(), x.exp(), x.erf(), x.atan(), x.sigmoid(), x.abs()]
+        return [finish(y, 0) for y in mapped for finish in (torch.sum, torch.amax, torch.softmax)]
 
     x = torch.randn(100)
     results = many_kernels(x.to("pumice"))

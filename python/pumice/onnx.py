@@ -22,8 +22,9 @@ __all__ = ["CpuNode", "cpu_nodes", "ep_devices", "get_ep_names", "get_library_pa
 
 _PROVIDER = "PumiceExecutionProvider"
 _CANNOT_SAVE = (
-    "ONNX Runtime cannot save a model whose nodes Pumice has compiled, so leave optimized_model_filepath unset. "
-    "To keep an optimised model, save it from a session on the CPU provider at ORT_ENABLE_BASIC, and load that"
+    "ONNX Runtime cannot save a model whose nodes Pumice has compiled, so leave optimized_model_filepath "
+    "unset. To keep an optimised model, save it from a session on the CPU provider at ORT_ENABLE_BASIC, and "
+    "load that"
 )
 _registering = threading.Lock()
 

@@ -63,7 +63,10 @@ def test_spelled_out_patterns_do_not_overflow(body, device):
 
 def test_a_cast_rounds_and_so_does_an_output_that_is_also_read():
     x = np.float16([256, 2])
-    body = "f = Cast <to = 1> (x)  s = Mul (f, f)  c = Cast <to = 10> (s)  y = Sqrt (c)  square = Pow (x, two)  z = Sqrt (square)"
+    body = """
+        f = Cast <to = 1> (x)  s = Mul (f, f)  c = Cast <to = 10> (s)  y = Sqrt (c)
+        square = Pow (x, two)  z = Sqrt (square)
+    """
     outputs = session_of(**described(body, x), outputs="y z square").run(None, {"x": x})
     assert [output.tolist() for output in outputs] == [[np.inf, 2], [np.inf, 2], [np.inf, 4]]
 

@@ -26,17 +26,10 @@ Subgraph::Subgraph(int device, Ort::ConstGraph graph, Ort::ConstNode fused)
   };
   const Names inputs = list(fused.GetInputs(), inputs_);
   const Names outputs = list(fused.GetOutputs(), outputs_);
-  std::vector<Node> varying;
-  for (const Ort::ConstNode& source : graph.GetNodes()) {
-    Node node = read_node(source);
-    if (load_constants(node, source)) {
-      execute(step_for(std::move(node)), constants_);
-    } else {
-      varying.push_back(std::move(node));
-    }
-  }
-  for (Node& node : widen_inner_values(std::move(varying), inputs, outputs))
-    steps_.push_back(step_for(std::move(node)));
+  std::vector<Node> nodes;
+  for (const Ort::ConstNode& source : graph.GetNodes())
+    load_weights(nodes.emplace_back(read_node(source)), source);
+  for (Node& node : widen_inner_values(std::move(nodes), inputs, outputs)) add_step(std::move(node));
   find_last_uses();
   stream_.synchronize();
 }
@@ -47,28 +40,26 @@ Subgraph::Slot Subgraph::slot_of(const std::string& name) {
   return entry->second;
 }
 
-bool Subgraph::load_constants(const Node& node, Ort::ConstNode source) {
+void Subgraph::load_weights(const Node& node, Ort::ConstNode source) {
   const std::vector<Ort::ConstValueInfo> sources = source.GetInputs();
-  bool is_constant = true;
   for (size_t index = 0; index < sources.size(); ++index) {
     const Operand& input = node.inputs[index];
     View& constant = constants_[slot_of(input.name)];
-    if (input.name.empty() || constant.storage) continue;
-    if (sources[index].IsConstantInitializer()) {
-      constant = input.value ? *input.value : uploaded(stream_, initializer_of(sources[index]));
-    } else {
-      is_constant = false;
-    }
+    if (input.name.empty() || constant.storage || !sources[index].IsConstantInitializer()) continue;
+    constant = input.value ? *input.value : uploaded(stream_, initializer_of(sources[index]));
   }
-  return is_constant;
 }
 
-Subgraph::Step Subgraph::step_for(Node node) {
+void Subgraph::add_step(Node node) {
   Step step{std::move(node)};
   step.op = &operator_for(step.node);
   for (const Operand& input : step.node.inputs) step.inputs.push_back(slot_of(input.name));
   for (const Operand& output : step.node.outputs) step.outputs.push_back(slot_of(output.name));
-  return step;
+  if (std::ranges::all_of(step.inputs, [&](Slot slot) { return slot == 0 || constants_[slot].storage; })) {
+    execute(step, constants_);
+  } else {
+    steps_.push_back(std::move(step));
+  }
 }
 
 void Subgraph::find_last_uses() {

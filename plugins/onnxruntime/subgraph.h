@@ -33,9 +33,8 @@ class Subgraph {
   };
 
   Slot slot_of(const std::string& name);
-  /// Uploads the weights that `node` reads, and says whether all its inputs are constant.
-  bool load_constants(const Node& node, Ort::ConstNode source);
-  Step step_for(Node node);
+  void load_weights(const Node& node, Ort::ConstNode source);
+  void add_step(Node node);
   void find_last_uses();
   void execute(const Step& step, Tensors& tensors) const;
   void queue(Ort::KernelContext context) const;

@@ -23,6 +23,9 @@ struct Inner {
   std::vector<size_t> readers;
   /// Whether something needs it in the dtype that the model declares.
   bool is_pinned = false;
+  /// Whether ordinary inputs take it beyond float16, so that the range is worth traffic.
+  bool is_large = false;
+  bool is_gathered = false;
 };
 
 /// How values flow through a list of nodes.
@@ -51,8 +54,8 @@ class Flow {
       return false;
     const Node& producer = nodes_[value->producer];
     if (pattern_of(producer) == Pattern::Other || pattern_of(producer) == Pattern::Conversion) return false;
-    // Exponentials overflow from 11.1 on.
-    if (value->size != Size::Full || producer.type == "Exp") return true;
+    if (value->size != Size::Full || value->is_large) return true;
+    if (value->is_gathered || pattern_of(producer) == Pattern::Gathering) return false;
     const Passed& start = passed_[value->producer + 1];
     const Passed& end = passed_[value->readers.back()];
     if (value->readers.size() > 1) return start.kernels == end.kernels;
@@ -86,6 +89,18 @@ class Flow {
     return pattern == Pattern::Reduction ? std::min(size, Size::Totals) : size;
   }
 
+  /// Exponentials, powers, squares and attention's scores.
+  bool gives_large_values(const Node& node, Pattern pattern) const {
+    if (pattern == Pattern::Gathering) {
+      const Inner* const source = find(node.inputs[0].name);
+      return source != nullptr && source->is_large;
+    }
+    if (node.type == "Mul") return node.inputs[0].name == node.inputs[1].name;
+    if (node.type == "MatMul")
+      return size_of(node.inputs[0]) == Size::Full && size_of(node.inputs[1]) == Size::Full;
+    return node.type == "Exp" || node.type == "Pow";
+  }
+
   void add(size_t position) {
     const Node& node = nodes_[position];
     const Pattern pattern = pattern_of(node);
@@ -101,12 +116,12 @@ class Flow {
       Inner* const value = find(input.name);
       if (value == nullptr || pattern == Pattern::Shape) continue;
       value->is_pinned |= pattern >= Pattern::Product;
+      value->is_gathered |= pattern == Pattern::Gathering;
       if (value->readers.empty() || value->readers.back() != position) value->readers.push_back(position);
     }
-    for (size_t index = 0; index < node.outputs.size(); ++index) {
-      if (node.has_output(index))
-        values_.emplace(node.outputs[index].name,
-                        std::make_shared<Inner>(Inner{position, size, {}, pattern == Pattern::Alias}));
+    const Inner result{position, size, {}, pattern == Pattern::Alias, gives_large_values(node, pattern)};
+    for (const Operand& output : node.outputs) {
+      if (!output.name.empty()) values_.emplace(output.name, std::make_shared<Inner>(result));
     }
   }
 

@@ -69,8 +69,7 @@ class Passes {
   Value probability(Expression& pair) const {
     const Value raised = logit(pair);
     const Value shifted = raised - read_for_query(pair, attention_.log_sum_exp);
-    const std::optional<View>& error = attention_.log_sum_exp_error;
-    return exp(error ? shifted - read_for_query(pair, *error) : shifted);
+    return exp(shifted - read_for_query(pair, attention_.log_sum_exp_error.value()));
   }
   /// What dropout multiplies a weight by.
   Value factor(Expression& pair) const {
@@ -199,7 +198,7 @@ void attention_backward(Stream& stream, const Attention& attention, const View& 
                         const AttentionGradients& gradients) {
   check(stream, attention);
   require_shape(kAttention, "the output's gradient", output_gradient, attention.output.shape);
-  if (attention.mask && !attention.log_sum_exp_error)
+  if (!attention.log_sum_exp_error)
     return attention_backward(stream, with_exact_log_sum_exp(stream, attention), output_gradient, gradients);
   const Passes passes(attention);
   if (stream.capabilities().attention_gradients) {

@@ -25,8 +25,8 @@ struct Attention {
   /// query's log-sum-exp, in float32. A query that sees no key gives zeros.
   View output;
   View log_sum_exp;
-  /// Likewise, what rounding took from each log-sum-exp. Under a mask of -1e9 that is the sum's whole
-  /// logarithm, so a masked backward pass that lacks this first repeats the forward one.
+  /// Likewise, what rounding took from each log-sum-exp. Beside large scores, or under a mask of -1e9, that
+  /// is the sum's whole logarithm. So a backward pass that lacks this first computes the scores once more.
   std::optional<View> log_sum_exp_error;
 };
 

@@ -19,7 +19,7 @@ View landing_keys(Stream& stream, std::string_view name, View target, std::vecto
   }
   const View keys = empty(stream, DType::I32, target.shape);
   map(stream, name, keys, [&](Expression& at) {
-    const graph::Reach reach = follow(at, name, subscripts);
+    const graph::Reach reach = follow(at, name, target, subscripts);
     const Value offset = at.read({nullptr, DType::I32, 0, target.shape, target.strides});
     // Those that land nowhere need not wait for each other.
     return where(reach.guard.value_or(1), offset + reach.shift.value_or(0),
@@ -58,7 +58,7 @@ void tally(Stream& stream, std::string_view name, const View& totals, const View
   using enum graph::Reducer;
   constexpr graph::Reducer kReducers[] = {None, None, Sum, Product, Max, Min};
   Expression update(target.shape);
-  const graph::Reach reach = follow(update, name, subscripts);
+  const graph::Reach reach = follow(update, name, target, subscripts);
   const Value offset =
       update.read({nullptr, DType::I32, target.offset - totals.offset, target.shape, target.strides});
   update.yield(where(reach.guard.value_or(1), offset + reach.shift.value_or(0), -1).to(DType::I32));
@@ -73,7 +73,8 @@ void tally(Stream& stream, std::string_view name, const View& totals, const View
 
 }  // namespace
 
-graph::Reach follow(Expression& at, std::string_view name, std::span<const Subscript> subscripts) {
+graph::Reach follow(Expression& at, std::string_view name, const View& start,
+                    std::span<const Subscript> subscripts) {
   int64_t farthest = 0;
   for (const Subscript& subscript : subscripts) farthest += subscript.size * std::abs(subscript.stride);
   const DType type = graph::index_type(farthest);
@@ -92,18 +93,22 @@ graph::Reach follow(Expression& at, std::string_view name, std::span<const Subsc
     reach.guard = also(reach.guard, at.check_index(index, subscript.size, name));
     reach.shift = reach.shift.value_or(0) + index.to(type) * at.argument(subscript.stride, type);
   }
+  // Bounds move with a slice, so that one plan serves every slice.
+  if (start.storage && start.numel() > 0 && std::ranges::all_of(subscripts, &Subscript::size))
+    reach.bounds = reachable(start, subscripts).span();
   return reach;
 }
 
 void gather(Stream& stream, std::string_view name, const View& out, const View& source,
             std::span<const Subscript> subscripts) {
-  map(stream, name, out, [&](Expression& at) { return at.read(source, follow(at, name, subscripts)); });
+  map(stream, name, out,
+      [&](Expression& at) { return at.read(source, follow(at, name, source, subscripts)); });
 }
 
 void scatter(Stream& stream, std::string_view name, const View& target, const View& values,
              std::span<const Subscript> subscripts, Combine combine) {
   const auto update = [&](Expression& at) {
-    const graph::Reach reach = follow(at, name, subscripts);
+    const graph::Reach reach = follow(at, name, target, subscripts);
     const Value value = at.read(values).to(target.dtype);
     at.write(target, combine <= Combine::Replace ? value : combined(combine, at.read(target, reach), value),
              reach);

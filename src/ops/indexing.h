@@ -18,8 +18,9 @@ struct Subscript {
   std::optional<int64_t> ignored;
 };
 
-/// Where the subscripts move an access to. A bad index turns it off, and is reported.
-graph::Reach follow(Expression& at, std::string_view name, std::span<const Subscript> subscripts);
+/// Where the subscripts move an access of `start` to. A bad index turns it off, and is reported.
+graph::Reach follow(Expression& at, std::string_view name, const View& start,
+                    std::span<const Subscript> subscripts);
 
 /// Each element of `out` is that of `source`, which broadcasts to it, moved along by the subscripts.
 /// A bad index gives zero, and an error at the next synchronisation.

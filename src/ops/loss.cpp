@@ -33,7 +33,8 @@ Label read_label(Expression& at, const NllLoss& loss, const View& target, const 
   const Value narrow = index.to(graph::index_type(scores.shape[1]));
   if (!loss.class_weights) return {narrow, counts, counts.to(scores.dtype)};
   const Value shift = narrow * at.stride(*loss.class_weights, 0);
-  return {narrow, counts, at.read(loss.class_weights->select(0, 0), {counts, shift})};
+  return {narrow, counts,
+          at.read(loss.class_weights->select(0, 0), {counts, shift, loss.class_weights->span()})};
 }
 
 }  // namespace
@@ -63,7 +64,7 @@ void nll_loss(Stream& stream, const NllLoss& loss, const View& out, const View& 
   require_shape(kNll, "the output", out, loss.reduction == LossReduction::None ? loss.target.shape : Dims{});
   const auto loss_of = [&](Expression& at, const Label& label) {
     const Value shift = label.index * at.stride(scores, 1);
-    return 0 - at.read(scores.select(1, 0), {label.counts, shift}) * label.weight;
+    return 0 - at.read(scores.select(1, 0), {label.counts, shift, scores.span()}) * label.weight;
   };
   if (loss.reduction == LossReduction::None) {
     map(stream, kNll, out,

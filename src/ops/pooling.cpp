@@ -36,12 +36,13 @@ void sum_over_taps(Stream& stream, std::string_view name, const View& out, const
 Value read_at(Expression& at, View view, const std::vector<Value>& coordinates, Value guard) {
   const int rank = static_cast<int>(coordinates.size());
   const int first = view.rank() - rank;
+  const graph::ByteRange bounds = view.span();
   Value shift = 0;
   for (const Value& coordinate : coordinates) {
     shift = shift + coordinate * at.stride(view, first);
     view = view.select(first, 0);
   }
-  return at.read(append(view, Dims::filled(2 * rank, 1)), {guard, shift});
+  return at.read(append(view, Dims::filled(2 * rank, 1)), {guard, shift, bounds});
 }
 
 void require_pooled(std::string_view name, int rank, const View& input, const View& output) {

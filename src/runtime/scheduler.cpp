@@ -40,8 +40,21 @@ void Scheduler::submit_through(Lock& lock, uint64_t last) {
 void Scheduler::wait_for_chores(Lock& lock) {
   if (!crew_) crew_ = std::make_shared<Crew>(plan_->chores);
   const std::shared_ptr<const Crew> crew = crew_;
-  const Unlocked unlocked(lock);
-  crew->wait_interruptibly();
+  try {
+    const Unlocked unlocked(lock);
+    crew->wait_interruptibly();
+  } catch (const Interrupted&) {
+    throw;
+  } catch (const std::exception&) {
+    // Otherwise another thread has met this failure first, and the storages hold it.
+    if (crew == crew_) throw;
+  }
+}
+
+void Scheduler::stop_compiling(Lock& lock) {
+  const bool is_awaited = crew_.use_count() > 1;
+  if (is_awaited) submit_through(lock, backlog_.last_taken());
+  crew_.reset();
 }
 
 void Scheduler::forget_window() {

@@ -24,8 +24,9 @@ class Scheduler {
   /// storages that it would have written hold the failure.
   void submit_through(Lock& lock, uint64_t last);
   void flush(Lock& lock) { submit_through(lock, backlog_.last_added()); }
-  /// Waits for the compiles that have begun, and leaves the others to the next submit.
-  void pause_compiling() { crew_.reset(); }
+  /// Waits for the compiles that have begun. The others are left to the next submit, unless a thread waits
+  /// for them.
+  void stop_compiling(Lock& lock);
 
  private:
   void wait_for_chores(Lock& lock);

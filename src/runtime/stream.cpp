@@ -75,7 +75,7 @@ double Stream::milliseconds_between(const Event& start, const Event& end) const 
 
 void Stream::drain() {
   Lock lock(mutex_);
-  scheduler_.pause_compiling();
+  scheduler_.stop_compiling(lock);
   std::vector<backend::Queue*> queues{&executor_.queue()};
   if (Mover* const mover = executor_.mover()) queues.push_back(&mover->queue());
   for (backend::Queue* queue : queues) {

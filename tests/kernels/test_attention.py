@@ -16,6 +16,11 @@ def inputs(queries, keys, depth=8, features=8, heads=2, key_heads=2):
     return [torch.randn(2, *shape) for shape in shapes]
 
 
+def traced_by(backend):
+    torch.compiler.reset()
+    return torch.compile(attend, backend=backend) if backend else attend
+
+
 def check(function, *tensors, gpu=DEVICES["gtx1060"], **options):
     """The CPU, the software driver and GPUs each have their own kernel."""
     terms = 2 * max(max(tensor.shape) for tensor in tensors)
@@ -51,16 +56,17 @@ def test_a_finite_mask_over_a_whole_row_shares_its_gradient_among_the_keys(low, 
     expected = results_of(
         lambda q, k, v: (q @ k.mT / 8**0.5 + mask).softmax(-1) @ v, [x.clone() for x in tensors], True
     )
-    masked = partial(torch.compile(attend, backend=backend) if backend else attend, attn_mask=mask.to(device))
+    masked = partial(traced_by(backend), attn_mask=mask.to(device))
     actual = results_of(masked, [x.to(device) for x in tensors], True)
     torch.testing.assert_close(actual, expected, check_device=False)
 
 
+@pytest.mark.parametrize("backend", [None, "aot_eager"])
 @on_each([*BOTH, DEVICES["gtx1060"]])
-def test_equal_scores_share_the_gradient_however_large_they_are(device):
+def test_equal_scores_share_the_gradient_however_large_they_are(backend, device):
     query, key = torch.full([2, 1, 1, 4, 4], 2.0**14, device=device)
     value = torch.zeros_like(key, requires_grad=True)
-    attend(query, key, value).sum().backward()
+    traced_by(backend)(query, key, value).sum().backward()
     torch.testing.assert_close(value.grad.cpu(), torch.ones(1, 1, 4, 4))
 
 

@@ -37,17 +37,33 @@ PATTERNS = {
         t = Transpose <perm = [0, 2, 1]> (x)  products = MatMul (x, t)  scaled = Mul (products, small)
         masked = Add (scaled, lowest)  shares = Softmax (masked)  y = MatMul (shares, x)
     """,
+    "instance norm by pooling": """
+        mean = GlobalAveragePool (x)  d = Sub (x, mean)  square = Mul (d, d)
+        variance = GlobalAveragePool (square)  deviation = Sqrt (variance)  y = Div (d, deviation)
+    """,
+    "a norm of weights": LAYER_NORM.replace("(x", "(kept").replace("y =", "n =") + "y = Min (x, n)",
+    "shares of the squares": f"square = Mul (x, x)  power = {MEAN} (square)  y = Div (square, power)",
+    "local response": """
+        square = Mul (x, x)  wider = Pad (square, borders)  local = AveragePool <kernel_shape = [3]> (wider)
+        root = Sqrt (local)  y = Div (x, root)
+    """,
+    "attention that scales last": """
+        t = Transpose <perm = [0, 2, 1]> (x)  products = MatMul (x, t)  top = ReduceMax <axes = [-1]> (products)
+        shifted = Sub (products, top)  scaled = Mul (shifted, small)  y = Softmax (scaled)
+    """,
     "convolution": "c = Conv (x, filters)  y = Mul (c, small)",
 }
 ROWS = [[256, -256, 256, -256], [60000, -60000, -60000, -60000], [50000, 40000, 60000, 30000]]
 
 
 def described(body, x):
-    numbers = {"two": 2, "three": 3, "small": 2**-10, "lowest": -65504, "filters": np.full([2, 3, 1], 8)}
-    weights = {name: np.asarray(value, x.dtype) for name, value in numbers.items() if name in body}
-    return {"body": body, "inputs": {"x": x}, "opset": 17, **weights} | (
-        {"last": [-1]} if "last" in body else {}
-    )
+    numbers = {"two": 2, "three": 3, "small": 2**-10, "lowest": -65504}
+    numbers |= {"filters": np.full([2, 3, 1], 8), "kept": ROWS}
+    weights = {name: np.asarray(value, x.dtype) for name, value in numbers.items()}
+    weights |= {"last": [-1], "borders": [0, 0, 1, 0, 0, 1]}
+    return {"body": body, "inputs": {"x": x}, "opset": 17} | {
+        name: weights[name] for name in weights if name in body
+    }
 
 
 @pytest.mark.parametrize("device", PROVIDER_INDICES)

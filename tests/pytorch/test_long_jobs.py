@@ -77,6 +77,29 @@ def test_a_cache_that_is_written_further_on_and_read_whole_needs_no_new_plan(dev
     assert sum(plans[2:]) == 0
 
 
+INDEXED = {
+    "gather": lambda x, labels: x.gather(1, labels[:, None]),
+    "index": lambda x, labels: x[labels],
+    "scatter": lambda x, labels: x.scatter_(1, labels[:, None], 1),
+    "sum by index": lambda x, labels: x.index_add_(0, labels, x.clone()),
+    "roll": lambda x, _: x.roll(1, 1),
+    "loss": torch.nn.functional.nll_loss,
+}
+
+
+@on_both
+@pytest.mark.parametrize("operation", INDEXED.values(), ids=INDEXED)
+def test_indexing_the_next_slice_needs_no_new_plan(operation, device):
+    x, labels = torch.randn(4, 12, 8), torch.tensor([3, 0, 0, 2])
+    placed, placed_labels, plans = x.to(device), labels.to(device), []
+    for step in range(12):
+        with counting(device) as moved:
+            result = operation(placed[:, step], placed_labels)
+        torch.testing.assert_close(result.cpu(), operation(x[:, step], labels))
+        plans.append(moved["plans"])
+    assert sum(plans[2:]) == 0
+
+
 @on_both
 def test_rows_picked_at_random_need_no_new_plan(device):
     data = torch.randn(100, 8)

@@ -147,7 +147,8 @@ View rotary_embedding(const Call& call) {
     if (!call.has(3)) return at.read(angles.repeat(1, 1));
     const ops::Subscript row{call.of_rank_at_least(2, 3).repeat(1, 1).repeat(3, 1), cache.shape[0],
                              cache.strides[0]};
-    return at.read(angles.select(0, 0), ops::follow(at, call.node.type, {&row, 1}));
+    const View first = angles.select(0, 0);
+    return at.read(first, ops::follow(at, call.node.type, first, {&row, 1}));
   };
   const auto [out, heads] = result_by_heads(call, x.shape);
   ops::for_each(call.stream, call.node.type, half(heads, 0), [&](Expression& at) {

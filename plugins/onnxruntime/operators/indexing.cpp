@@ -67,7 +67,7 @@ View gather(const Call& call) {
   const Indexed source = kIndexing(call.node, call[0], call[1]);
   require(call[0].numel() > 0 || source.base.numel() == 0, "an empty tensor has nothing to gather");
   return call.map(source.base.shape, [&](Expression& at) {
-    return at.read(source.base, ops::follow(at, call.node.type, source.subscripts));
+    return at.read(source.base, ops::follow(at, call.node.type, source.base, source.subscripts));
   });
 }
 

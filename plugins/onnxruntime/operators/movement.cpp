@@ -144,7 +144,7 @@ Table movement_operators() {
   return {
       {"Concat", for_shapes_too({concat})},
       {"DepthToSpace", {depth_to_space}},
-      {"Pad", {pad, check_pad}},
+      {"Pad", {.run = pad, .check = check_pad, .pattern = Pattern::Gathering}},
       {"SpaceToDepth", {space_to_depth}},
       {"Tile",
        for_shapes_too(

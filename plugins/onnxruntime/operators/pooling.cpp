@@ -130,7 +130,7 @@ View local_response_norm(const Call& call) {
 
 Table pooling_operators() {
   return {
-      {"AveragePool", {average_pool, check_sliding}},
+      {"AveragePool", {.run = average_pool, .check = check_sliding, .pattern = Pattern::Gathering}},
       {"LpPool", {lp_pool, check_lp_pool}},
       {"LRN", {local_response_norm}},
       {"MaxPool", {max_pool, check_max_pool}},

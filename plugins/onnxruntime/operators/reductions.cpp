@@ -165,11 +165,11 @@ Table reduction_operators() {
       {"ArgMax", {arg_extreme<Reducer::ArgMax>}},
       {"ArgMin", {arg_extreme<Reducer::ArgMin>}},
       {"CumSum", {cumulative_sum}},
-      {"GlobalAveragePool", {over_pixels(kMean)}},
-      {"GlobalMaxPool", {over_pixels(kLargest)}},
       {"Hardmax", {along_rows(hardmax)}},
   });
   Table reductions{
+      {"GlobalAveragePool", {over_pixels(kMean)}},
+      {"GlobalMaxPool", {over_pixels(kLargest)}},
       {"ReduceL1", {over_axes({Reducer::Sum, graph::abs})}},
       {"ReduceL2", {over_axes({Reducer::Sum, ops::square, root}), only_floats}},
       {"ReduceLogSum", {over_axes({Reducer::Sum, itself, logarithm}), only_floats}},

@@ -19,6 +19,7 @@ enum class Pattern : uint8_t {
   Elementwise,
   Reduction,
   RowWise,
+  Gathering,  ///< Reads from memory, whatever was fused before it
   // These read only what the model declares.
   Product,  ///< Writes either width
   Other,

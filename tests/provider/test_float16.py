@@ -48,8 +48,9 @@ PATTERNS = {
         root = Sqrt (local)  y = Div (x, root)
     """,
     "attention that scales last": """
-        t = Transpose <perm = [0, 2, 1]> (x)  products = MatMul (x, t)  top = ReduceMax <axes = [-1]> (products)
-        shifted = Sub (products, top)  scaled = Mul (shifted, small)  y = Softmax (scaled)
+        t = Transpose <perm = [0, 2, 1]> (x)  products = MatMul (x, t)
+        top = ReduceMax <axes = [-1]> (products)  shifted = Sub (products, top)
+        scaled = Mul (shifted, small)  y = Softmax (scaled)
     """,
     "convolution": "c = Conv (x, filters)  y = Mul (c, small)",
 }

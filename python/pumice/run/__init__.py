@@ -6,6 +6,7 @@
 
 import os
 import sys
+import warnings
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
@@ -39,6 +40,8 @@ def install() -> None:
 
 
 def _redirect_torch(_: ModuleType) -> None:
+    # What the script asks of CUDA will not reach it.
+    warnings.filterwarnings("ignore", "CUDA is available, but importing pumice.torch")
     from pumice.run import cuda, fallbacks
 
     cuda.redirect()

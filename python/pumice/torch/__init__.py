@@ -11,7 +11,9 @@ from pumice.torch import plugin  # noqa: F401 (first, because all else needs it)
 # isort: split
 from pumice import _core, _torch
 from pumice.torch import backend, composed, extensions  # noqa: F401 (`composed` registers its operators)
+from pumice.torch.other_accelerators import warn_of_those_displaced
 
+warn_of_those_displaced()
 backend_registration.rename_privateuse1_backend("pumice")
 torch._register_device_module("pumice", backend)
 backend_registration.generate_methods_for_privateuse1_backend(for_storage=True)

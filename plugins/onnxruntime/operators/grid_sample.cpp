@@ -11,6 +11,9 @@ Value pixel_coordinate(const Node& node, Value normalized, Value size) {
   const double margin = node.flag("align_corners") ? 0 : 0.5;
   const Value span = size - (1 - 2 * margin);
   Value from_edge = (normalized + 1) / 2 * span;
+  // A tie is broken before it is reflected.
+  if (node.text("mode") == "nearest")
+    from_edge = Expression::apply(graph::Op::Round, {from_edge - margin}) + margin;
   const std::string padding = node.text("padding_mode");
   if (padding == "reflection") {
     const Value phase = abs(from_edge) - floor(abs(from_edge) / (2 * span)) * (2 * span);
@@ -47,7 +50,7 @@ View grid_sample(const Call& call) {
       const Value normalized = at.read(grid.select(1 + rank, x.rank() - 1 - dim).repeat(1, 1));
       const Value size = at.extent(x.shape[dim]);
       const Value place = pixel_coordinate(call.node, normalized, size.to(arithmetic_type(grid.dtype)));
-      const Value first = Expression::apply(is_nearest ? graph::Op::Round : graph::Op::Floor, {place});
+      const Value first = floor(place);
       const Value stride = at.stride(x, dim);
       for (const Corner& corner : std::exchange(corners, {})) {
         for (int step = 0; step < (is_nearest ? 1 : 2); ++step) {

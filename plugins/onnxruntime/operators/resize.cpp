@@ -24,9 +24,10 @@ struct Stretch {
     if (mode == "asymmetric") return x / scale;
     if (mode == "align_corners") return to > 1 ? x * (old_size - 1) / (new_size - 1) : 0;
     if (mode == "pytorch_half_pixel" && to == 1) return 0;
-    const float offset =
-        mode == "half_pixel_symmetric" ? old_size / 2 * (1 - new_size / (scale * old_size)) : 0;
-    return offset + (x + 0.5F) / scale - 0.5F;
+    if (mode != "half_pixel_symmetric") return (x + 0.5F) / scale - 0.5F;
+    // This mode alone rounds once.
+    const float offset = old_size / 2 * (1 - new_size / (scale * old_size));
+    return static_cast<float>(offset + (x + 0.5) / scale - 0.5);
   }
 };
 
@@ -65,10 +66,11 @@ struct Taps {
   std::vector<float> weights;
 };
 
-float nearest_position(float source, std::string_view rounding) {
+/// In float32, adding the half could itself round across an integer.
+double nearest_position(double source, std::string_view rounding) {
   if (rounding == "floor") return std::floor(source);
   if (rounding == "ceil") return std::ceil(source);
-  return rounding == "round_prefer_ceil" ? std::floor(source + 0.5F) : std::ceil(source - 0.5F);
+  return rounding == "round_prefer_ceil" ? std::floor(source + 0.5) : std::ceil(source - 0.5);
 }
 
 /// Keys's cubic convolution kernel.

@@ -1,0 +1,41 @@
+"""Where rounding decides which input an output takes, the provider takes the CPU provider's."""
+
+import numpy as np
+import pytest
+
+import pumice.onnx
+from onnx_models import assert_matches_cpu_provider, assert_same, cpu_session, model_of
+
+
+@pytest.mark.parametrize("rounding", ["round_prefer_floor", "round_prefer_ceil", "floor", "ceil"])
+@pytest.mark.parametrize(
+    "transformation",
+    ["half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners", "asymmetric"],
+)
+def test_resize_takes_the_same_nearest_input(transformation, rounding):
+    options = f'nearest_mode = "{rounding}", coordinate_transformation_mode = "{transformation}"'
+
+    def inputs(old, new):
+        return {"x": np.arange(old, dtype=np.float32), "sizes": np.array([new])}
+
+    model = model_of(f'y = Resize <{options}> (x, "", "", sizes)', inputs(1, 1))
+    model.graph.input[1].type.tensor_type.shape.dim[0].dim_value = 1
+    ours, theirs = (make(model.SerializeToString()) for make in (pumice.onnx.session, cpu_session))
+    assert pumice.onnx.cpu_nodes(ours) == []
+    for old in 1, 2, 3, 14, 26:
+        for new in range(1, 100):
+            assert_same(ours.run(None, inputs(old, new)), theirs.run(None, inputs(old, new)), tolerance=0)
+
+
+@pytest.mark.parametrize("padding", ["zeros", "border", "reflection"])
+@pytest.mark.parametrize("aligned", [0, 1])
+def test_grid_sample_breaks_the_same_ties(padding, aligned):
+    body = (
+        f'y = GridSample <mode = "nearest", padding_mode = "{padding}", align_corners = {aligned}> (x, grid)'
+    )
+    for size in 4, 5, 7, 12:
+        halves = np.arange(-2 * size, 3 * size) + 0.5
+        units = halves * 2 / (size - 1) - 1 if aligned else (halves * 2 + 1) / size - 1
+        grid = np.stack([units, units[::-1]], -1)[None, None].astype(np.float32)
+        image = np.arange(1, size * size + 1, dtype=np.float32).reshape(1, 1, size, size)
+        assert_matches_cpu_provider(body, {"x": image, "grid": grid})

@@ -83,8 +83,7 @@ REGISTER_ALLOCATOR(kDeviceType, &allocator)
 c10::Allocator* device_allocator() { return &allocator; }
 
 runtime::Place place_of(const at::TensorBase& tensor) {
-  // Asking for mutable data separates a storage from its lazy clones.
-  runtime::Place place = runtime::place_at(tensor.storage().mutable_data());
+  runtime::Place place = runtime::place_at(tensor.storage().data());
   place.offset += tensor.storage_offset() * tensor.element_size();
   return place;
 }

@@ -1,4 +1,4 @@
-// Making tensors, and changing which memory they view. None of this runs a kernel.
+// Making tensors, and changing which memory they view. None of this computes anything.
 
 #include "device/storage.h"
 
@@ -59,6 +59,15 @@ Tensor& set_storage(Tensor& self, at::Storage source, int64_t offset, at::IntArr
 
 Tensor& set_empty(Tensor& self) { return self.set_(at::empty({0}, self.options())); }
 
+/// Copies at once. Copy-on-write would make its copy later, on whichever device was current by then.
+Tensor lazy_clone(const Tensor& self) {
+  const c10::DeviceGuard guard(self.device());
+  const size_t bytes = self.storage().nbytes();
+  const c10::Storage copy({}, bytes, device_allocator()->clone(self.storage().data(), bytes),
+                          device_allocator(), /*resizable=*/true);
+  return at::empty({0}, self.options()).set_(copy, self.storage_offset(), self.sizes(), self.strides());
+}
+
 Tensor as_strided(const Tensor& self, at::IntArrayRef sizes, at::IntArrayRef strides,
                   std::optional<int64_t> offset) {
   return at::native::as_strided_tensorimpl(self, sizes, strides, offset);
@@ -77,6 +86,7 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
   library.impl("set_.source_Storage", at::native::set_);
   library.impl("set_.source_Storage_storage_offset", set_storage);
   library.impl("set_.source_Tensor", at::native::set_tensor_);
+  library.impl("_lazy_clone", lazy_clone);
   library.impl("is_set_to", at::native::is_set_to);
   library.impl("record_stream", record_stream);
 

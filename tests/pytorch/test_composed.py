@@ -69,6 +69,19 @@ def test_roi_align(sampling_ratio, aligned):
     check(pool, torch.randn(2, 3, 10, 12), gradients=True)
 
 
+def test_roi_align_in_pieces_reads_only_its_regions(monkeypatch):
+    monkeypatch.setattr(detection, "GATHERED_AT_ONCE", 1000)
+    image, rois = torch.randn(1, 3, 40, 40), F.pad(random_boxes(9), (1, 0))
+    image[..., -1, -1] = torch.inf
+    check(lambda x: roi_align(x, rois.to(x), 3, sampling_ratio=2), image, gradients=True)
+
+
+@pytest.mark.parametrize("reduction", ["none", "mean", "sum"])
+def test_multilabel_margin_loss_stops_at_the_first_negative_label(reduction):
+    labels = torch.tensor([[3, 1, -1, 2, 0], [-1, 0, 0, 0, 0], [4, 4, 2, -1, -1]])
+    check(partial(F.multilabel_margin_loss, reduction=reduction), torch.randn(3, 5), labels, gradients=True)
+
+
 @pytest.mark.parametrize(
     ("draw", "reference"),
     [

@@ -118,6 +118,9 @@ def test_a_lazy_clone_is_separate(device):
     clone = torch._lazy_clone(original)
     original += 1
     assert (original.tolist(), clone.tolist()) == ([1, 2, 3], [0, 1, 2])
+    host = torch.zeros(3)
+    torch._lazy_clone(host).copy_(original)
+    assert not host.any()
 
 
 @on_both

@@ -3,6 +3,7 @@
 #include <ATen/EmptyTensor.h>
 #include <ATen/native/Resize.h>
 
+#include "device/guard.h"
 #include "device/storage.h"
 
 namespace pumice::pytorch {
@@ -55,6 +56,15 @@ void Outputs::deliver(size_t index, Tensor result) {
     shape(index, result.sizes(), result.strides(), result.options());
     ops::copy(stream(), view_of(results_[index].toTensor()), view_of(result));
   }
+}
+
+Tensor empty_for(at::TensorList operands, at::ScalarType type) {
+  const Tensor undefined;
+  at::TensorIteratorConfig config;
+  config.check_all_same_dtype(false).check_all_same_device(false);
+  config.declare_static_dtype_and_device(type, {kDeviceType, current_device()}).add_output(undefined);
+  for (const Tensor& operand : operands) config.add_const_input(operand);
+  return config.build().output();
 }
 
 }  // namespace pumice::pytorch

@@ -32,4 +32,7 @@ class Outputs {
   c10::SmallVector<c10::IValue, 3> results_;
 };
 
+/// A new tensor of the operands' broadcast shape, laid out as PyTorch lays out an elementwise result.
+Tensor empty_for(at::TensorList operands, at::ScalarType type);
+
 }  // namespace pumice::pytorch

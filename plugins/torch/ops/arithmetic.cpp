@@ -1,5 +1,7 @@
 // Elementwise arithmetic, comparison and logic.
 
+#include <ATen/ScalarOps.h>
+
 #include "dispatch/pointwise.h"
 #include "ops/formulas.h"
 #include "ops/special_functions.h"
@@ -55,11 +57,7 @@ Tensor choose(const Tensor& condition, const Tensor& a, const Tensor& b) {
   TORCH_CHECK(condition.scalar_type() == at::kBool || condition.scalar_type() == at::kByte,
               "where expected condition to be a boolean tensor, but got a tensor with dtype ",
               condition.scalar_type());
-  const auto sizes =
-      at::infer_size_dimvector(condition.sizes(), at::infer_size_dimvector(a.sizes(), b.sizes()));
-  const auto options = at::dtype(at::result_type(a, b)).device(kDeviceType);
-  const Tensor result =
-      condition.sizes() == sizes ? at::empty_like(condition, options) : at::empty(sizes, options);
+  const Tensor result = empty_for({condition, a, b}, at::result_type(a, b));
   const View out = view_of(result);
   ops::map(stream(), "where", out, [&](Expression& element) {
     const Value test = read(element, condition, DType::Bool);
@@ -82,6 +80,18 @@ void comparison(torch::Library& library, const char* tensor_form, const char* sc
   pointwise<ScalarMeta>(library, scalar_form, compare);
 }
 
+/// Python's shifts are operators of their own, which PyTorch does not compose from the named ones.
+template <class Amount>
+void shift_operators(torch::Library& library, std::string_view overload) {
+  const auto add = [&](const char* name, auto kernel) {
+    library.impl(c10::str(name, '.', overload).c_str(), +kernel);
+  };
+  add("__lshift__", [](const Tensor& x, const Amount& by) { return x.bitwise_left_shift(by); });
+  add("__rshift__", [](const Tensor& x, const Amount& by) { return x.bitwise_right_shift(by); });
+  add("__ilshift__", [](Tensor& x, const Amount& by) -> Tensor& { return x.bitwise_left_shift_(by); });
+  add("__irshift__", [](Tensor& x, const Amount& by) -> Tensor& { return x.bitwise_right_shift_(by); });
+}
+
 }  // namespace
 
 TORCH_LIBRARY_IMPL(aten, PrivateUse1, m) {
@@ -95,6 +105,11 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, m) {
   pointwise<Promoting>(m, "floor_divide", ops::floor_divide);
   pointwise<structured_fmod_Tensor>(m, "fmod.Tensor", binary<Op::Modulo>);
   pointwise<structured_remainder_Tensor>(m, "remainder.Tensor", ops::remainder);
+  define(m, "remainder.Scalar_Tensor",
+         [](const at::Scalar& a, const Tensor& b) {
+           return at::remainder(at::native::wrapped_scalar_tensor(a), b);
+         },
+         {.keeps_dtype = false});
   pointwise<structured_pow_Tensor_Tensor>(m, "pow.Tensor_Tensor", binary<Op::Power>);
   structured<structured_pow_Tensor_Scalar>(m, "pow.Tensor_Scalar", power_of_number);
   structured<structured_pow_Scalar>(m, "pow.Scalar", number_to_power);
@@ -136,6 +151,8 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, m) {
   pointwise<structured_bitwise_xor_Tensor>(m, "bitwise_xor.Tensor", binary<Op::Xor>);
   pointwise<structured_bitwise_left_shift_Tensor>(m, "bitwise_left_shift.Tensor", ops::shift_left);
   pointwise<structured_bitwise_right_shift_Tensor>(m, "bitwise_right_shift.Tensor", ops::shift_right);
+  shift_operators<Tensor>(m, "Tensor");
+  shift_operators<at::Scalar>(m, "Scalar");
   pointwise<structured_bitwise_not>(m, "bitwise_not", ops::bitwise_not);
   pointwise<Testing>(m, "logical_and", [](Value a, Value b) { return ((a != 0) & (b != 0)) != 0; });
   pointwise<Testing>(m, "logical_or", [](Value a, Value b) { return ((a != 0) | (b != 0)) != 0; });

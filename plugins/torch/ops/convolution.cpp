@@ -49,10 +49,17 @@ Tensor convolve(const Tensor& input, const Tensor& weight, const std::optional<T
   return out;
 }
 
-std::tuple<Tensor, Tensor, Tensor> convolve_backward(
-    const Tensor& grad, const Tensor& input, const Tensor& weight, at::OptionalIntArrayRef /*bias_sizes*/,
-    IntArrayRef stride, IntArrayRef padding, IntArrayRef dilation, bool transposed,
-    IntArrayRef /*output_padding*/, int64_t groups, std::array<bool, 3> wanted) {
+std::tuple<Tensor, Tensor, Tensor> convolve_backward(const Tensor& grad, const Tensor& input,
+                                                     const Tensor& weight, at::OptionalIntArrayRef bias_sizes,
+                                                     IntArrayRef stride, IntArrayRef padding,
+                                                     IntArrayRef dilation, bool transposed,
+                                                     IntArrayRef /*output_padding*/, int64_t groups,
+                                                     std::array<bool, 3> wanted) {
+  // PyTorch's forward pass gave these an empty result by itself. With no channels, it has none either.
+  if (input.size(0) == 0 || input.size(1) == 0) {
+    return {wanted[0] ? at::zeros_like(input) : Tensor(), wanted[1] ? at::zeros_like(weight) : Tensor(),
+            wanted[2] ? weight.new_zeros(bias_sizes.value_or(grad.sizes().slice(1, 1))) : Tensor()};
+  }
   const ops::Convolution convolution = describe(weight, stride, padding, dilation, groups, transposed);
   const View output_gradient = view_of(grad);
   Tensor input_grad;

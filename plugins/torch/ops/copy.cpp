@@ -69,6 +69,8 @@ bool needs_packing(const Tensor& tensor) {
 }
 
 void download_span(const Tensor& host, const Tensor& source) {
+  // This separates it from its lazy clones.
+  host.mutable_data_ptr();
   const auto [storage, offset] = place_of(source);
   stream_of(source).download(storage, offset, host_span(host));
 }
@@ -163,7 +165,10 @@ std::vector<Tensor> to_cpu(at::TensorList tensors) {
 
 /// How the CPU fallback returns an `out=` result.
 Tensor copy_from_and_resize(const Tensor& source, const Tensor& destination) {
-  destination.resize_(source.sizes());
+  if (destination.sizes() != source.sizes()) {
+    destination.resize_(source.sizes());
+    destination.as_strided_(source.sizes(), at::infer_dense_strides(source.sizes(), source.strides()));
+  }
   return destination.copy_(source);
 }
 

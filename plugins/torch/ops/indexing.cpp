@@ -1,5 +1,9 @@
 // Reading by index or mask.
 
+#include <ATen/EmptyTensor.h>
+
+#include <ranges>
+
 #include "dispatch/define.h"
 #include "ops/subscripts.h"
 
@@ -33,6 +37,12 @@ Tensor flip(const Tensor& self, at::IntArrayRef dims) {
   return out;
 }
 
+/// PyTorch's own composition, whose result would not stay channels-last.
+template <Tensor (*kShuffle)(const Tensor&, int64_t)>
+Tensor keeping_format(const Tensor& self, int64_t factor) {
+  return kShuffle(self, factor).contiguous(self.suggest_memory_format());
+}
+
 void gather_along(const char* name, const View& out, const View& source, int dim, const View& indices) {
   const auto [elements, subscripts] = subscript_along(source, dim, indices, out.shape);
   ops::gather(stream(), name, out, elements, subscripts);
@@ -57,9 +67,25 @@ Tensor index_select(const Tensor& self, int64_t along, const Tensor& index) {
   return out;
 }
 
+/// PyTorch lays it out as an elementwise result of the source and the indices.
+Tensor empty_for_index(const Tensor& self, const View& source, std::span<const ops::Subscript> subscripts) {
+  const auto is_in_order = [](const ops::Subscript& each) {
+    return each.indices.memory_order() == Dims::range(0, each.indices.rank());
+  };
+  if (self.is_contiguous() && std::ranges::all_of(subscripts, is_in_order))
+    return at::empty(sizes_of(source.shape), self.options());
+  const auto layout_of = [](const View& view) -> Tensor {
+    return at::detail::empty_strided_meta(sizes_of(view.shape), sizes_of(view.strides), at::kByte);
+  };
+  std::vector<Tensor> operands{layout_of(source)};
+  for (const ops::Subscript& each : subscripts | std::views::reverse)
+    operands.push_back(layout_of(each.indices));
+  return empty_for(operands, self.scalar_type());
+}
+
 Tensor index(const Tensor& self, const Indices& indices) {
   const auto [source, subscripts] = apply_indices(self, indices);
-  const Tensor out = at::empty(sizes_of(source.shape), self.options());
+  const Tensor out = empty_for_index(self, source, subscripts);
   ops::gather(stream(), "index", view_of(out), source, subscripts);
   return out;
 }
@@ -89,7 +115,9 @@ Tensor masked_select(const Tensor& self, const Tensor& mask) {
 Tensor nonzero(const Tensor& self) {
   const View mask = view_of(self);
   const ops::Selection selection(stream(), mask);
-  const Tensor out = at::empty({selection.count(), self.dim()}, self.options().dtype(at::kLong));
+  // As elsewhere, each dimension's coordinates are contiguous.
+  const Tensor out = at::empty_strided({selection.count(), self.dim()}, {1, selection.count()},
+                                       self.options().dtype(at::kLong));
   for (int dim = 0; dim < mask.rank(); ++dim)
     selection.take(view_of(out).select(1, dim), View::coordinates(mask.shape, dim));
   return out;
@@ -101,6 +129,8 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, m) {
   structured<structured_cat>(m, "cat", concatenate);
   structured<structured_gather>(m, "gather", gather);
   define(m, "flip", flip);
+  define(m, "pixel_shuffle", keeping_format<at::native::math_pixel_shuffle>);
+  define(m, "pixel_unshuffle", keeping_format<at::native::math_pixel_unshuffle>);
   define(m, "index_select", index_select);
   define(m, "index.Tensor", index);
 

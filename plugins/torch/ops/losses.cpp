@@ -42,8 +42,9 @@ struct Compared {
 
 Tensor loss(const char* name, const Tensor& self, const Tensor& target, int64_t reduction, const Term& term) {
   const Compared compared(name, self, target);
-  const Tensor out =
-      at::empty(reduction == at::Reduction::None ? compared.sizes : at::DimVector(), compared.options);
+  const Tensor out = reduction == at::Reduction::None
+                         ? empty_for({self, target}, at::result_type(self, target))
+                         : at::empty({}, compared.options);
   ops::elementwise_loss(stream(), name, reduction_of(reduction), view_of(out),
                         view_of(self).expand(dims_of(compared.sizes)),
                         [&](Expression& element) { return compared.apply(element, term); });

@@ -91,7 +91,8 @@ Tensor adaptive_average_pool(const Tensor& self, IntArrayRef size) {
   TORCH_CHECK(has_rank && dims_of(self.sizes()).from(static_cast<int>(self.dim()) - kRank).product() > 0,
               "adaptive_avg_pool: shape ", self.sizes(), " cannot be pooled to ", size);
   const Dims shape = dims_of(self.sizes().slice(0, self.dim() - kRank)) + dims_of(size);
-  const Tensor out = at::empty(sizes_of(shape), self.options().memory_format(self.suggest_memory_format()));
+  const at::MemoryFormat format = kRank == 2 ? self.suggest_memory_format() : at::MemoryFormat::Contiguous;
+  const Tensor out = at::empty(sizes_of(shape), self.options().memory_format(format));
   ops::average_pool(stream(), {kRank}, view_of(out), view_of(self));
   return out;
 }

@@ -5,7 +5,7 @@ import math
 import torch
 from torch import Tensor
 
-from pumice.torch.composed.registry import aten, compose, widened
+from pumice.torch.composed.registry import aten, compose, compose_out, widened
 
 INTEGERS_OF_SIZE = {2: torch.int16, 4: torch.int32, 8: torch.int64}
 
@@ -30,6 +30,19 @@ def linspace(start: float, end: float, steps: int, *, out: Tensor) -> Tensor:
 @compose(aten.logspace.out)
 def logspace(start: float, end: float, steps: int, base: float = 10, *, out: Tensor) -> Tensor:
     return out.resize_(steps).copy_(base ** _evenly_spaced(start, end, steps, out))
+
+
+@compose(aten.range.out)
+def inclusive_range(start: float, end: float, step: float = 1, *, out: Tensor) -> Tensor:
+    if step == 0 or not 0 <= (end - start) / step < math.inf:
+        raise RuntimeError(f"range: steps of {step} do not lead from {start} to {end}")
+    count = int((end - start) / step) + 1
+    beyond = start + step * (count - 0.5 if out.is_floating_point() else count)
+    return torch.arange(start, beyond, step, out=out.resize_(count))
+
+
+# Autograd asks for these zeros, for example as the gradient of `sgn`.
+compose(aten._efficientzerotensor.default)(torch.zeros)
 
 
 @compose(aten.round.decimals)
@@ -69,6 +82,15 @@ def angle(self: Tensor) -> Tensor:
     if self.is_complex():
         return torch.atan2(self.imag, self.real)
     return torch.where(self < 0, math.pi, torch.where(self.isnan(), self, 0.0))
+
+
+def _conjugate(self: Tensor) -> Tensor:
+    if not self.is_complex():
+        return self
+    return torch.view_as_complex(torch.stack([self.real, -self.imag], -1))
+
+
+compose_out(aten.conj_physical.out, _conjugate)
 
 
 @compose(aten.hardshrink_backward.default, aten.softshrink_backward.default)

@@ -1,6 +1,7 @@
 """torchvision's `nms` and `roi_align`. They take effect if torchvision is imported, before or after."""
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from pumice.torch.composed.registry import without_autocast
@@ -39,8 +40,10 @@ def nms(boxes: Tensor, scores: Tensor, threshold: float) -> Tensor:
     return survivors
 
 
-def _bin_weights(start: Tensor, length: Tensor, bins: int, size: int, sampling_ratio: int) -> Tensor:
-    """What each pixel along one axis adds to each bin of each region, as (region, bin, pixel)."""
+def _taps_along(
+    start: Tensor, length: Tensor, bins: int, size: int, sampling_ratio: int
+) -> tuple[Tensor, Tensor]:
+    """The pixels along one axis that each bin takes, and their weights, as (region, bin, tap)."""
     width = (length / bins)[:, None, None]
     samples = torch.full_like(width, sampling_ratio) if sampling_ratio > 0 else width.ceil()
     sample = torch.arange(
@@ -52,16 +55,17 @@ def _bin_weights(start: Tensor, length: Tensor, bins: int, size: int, sampling_r
         + (sample + 0.5) * width / samples
     )
     counts = (sample < samples) & (place >= -1) & (place <= size)
-    distance = place.clamp(0, size - 1).unsqueeze(-1) - torch.arange(size, device=start.device)
-    return torch.where(counts.unsqueeze(-1), (1 - distance.abs()).clamp_min(0), 0).sum(2) / samples.clamp_min(
-        1
+    place, share = place.where(counts, 0).clamp(0, size - 1), counts / samples.clamp_min(1)
+    below, fraction = place.long(), place.frac()
+    return (
+        torch.cat([below, (below + 1).clamp_max(size - 1)], -1),
+        torch.cat([(1 - fraction) * share, fraction * share], -1),
     )
 
 
 def roi_align(
     image: Tensor, rois: Tensor, scale: float, height: int, width: int, sampling_ratio: int, aligned: bool
 ) -> Tensor:
-    """Bilinear samples on a grid are separable, so a region is two small matrix products."""
     if rois.dim() != 2 or rois.size(1) != 5:
         raise RuntimeError(f"roi_align: expected rois of shape [K, 5], but got {rois.shape}")
     if len(rois) == 0:
@@ -70,18 +74,23 @@ def roi_align(
     corners = rois[:, 1:] * scale - 0.5 * aligned
     lengths = corners[:, 2:] - corners[:, :2]
     lengths = lengths if aligned else lengths.clamp_min(1)
-    across = _bin_weights(corners[:, 0], lengths[:, 0], width, image.size(3), sampling_ratio).to(image.dtype)
-    down = _bin_weights(corners[:, 1], lengths[:, 1], height, image.size(2), sampling_ratio).to(image.dtype)
+    columns, across = _taps_along(corners[:, 0], lengths[:, 0], width, image.size(3), sampling_ratio)
+    rows, down = _taps_along(corners[:, 1], lengths[:, 1], height, image.size(2), sampling_ratio)
 
     owners = rois[:, 0].long()
     torch._assert_async(((owners >= 0) & (owners < len(image))).all(), "roi_align: a region names no image")
-    result = image.new_zeros(len(rois), image.size(1), height, width)
-    at_once = max(GATHERED_AT_ONCE // (image.size(1) * image.size(3) * height), 1)
-    for number, planes in enumerate(image):
-        for regions in (owners == number).nonzero().squeeze(1).split(at_once):
-            rows = torch.einsum("kiy,cyx->kcix", down[regions], planes)
-            result[regions] = torch.einsum("kcix,kjx->kcij", rows, across[regions])
-    return result
+    rows = owners.clamp(0, len(image) - 1)[:, None, None] * image.size(2) + rows
+    pixels = image.permute(0, 2, 3, 1).contiguous().flatten(0, 2)
+
+    def pool(rows: Tensor, down: Tensor, columns: Tensor, across: Tensor) -> Tensor:
+        # As (region, bin down, bin across, tap down, tap across, channel).
+        values = F.embedding(rows[:, :, None, :, None] * image.size(3) + columns[:, None, :, None], pixels)
+        weights = (down[:, :, None, :, None] * across[:, None, :, None]).unsqueeze(-1)
+        return torch.where(weights == 0, 0, values * weights).sum((3, 4)).permute(0, 3, 1, 2)
+
+    at_once = max(GATHERED_AT_ONCE // max(rows[0].numel() * columns[0].numel() * image.size(1), 1), 1)
+    pieces = map(pool, *(each.split(at_once) for each in (rows, down, columns, across)))
+    return torch.cat(list(pieces)).to(image.dtype).contiguous()
 
 
 _library.impl("nms", nms, "PrivateUse1")

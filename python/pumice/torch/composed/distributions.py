@@ -5,7 +5,7 @@ import math
 import torch
 from torch import Generator, Tensor
 
-from pumice.torch.composed.registry import aten, compose
+from pumice.torch.composed.registry import aten, compose, compose_out
 
 TRIES = 7
 """Of the gamma sampler, side by side. It accepts 95% or more, so all fail less than once in 10⁹."""
@@ -60,7 +60,12 @@ def log_normal_(
 def normal(mean: Tensor | float, std: Tensor | float = 1.0, *, generator: Generator | None = None) -> Tensor:
     torch._assert_async(~torch.as_tensor(std < 0).any(), "normal expects all elements of std >= 0.0")
     like = torch.as_tensor(mean + std)
-    return torch.empty_like(like).normal_(generator=generator) * std + mean
+    return like.new_empty(like.shape).normal_(generator=generator).mul_(std).add_(mean)
+
+
+@compose(aten.bernoulli.out)
+def bernoulli(self: Tensor, *, generator: Generator | None = None, out: Tensor) -> Tensor:
+    return out.resize_(self.shape).bernoulli_(self, generator=generator)
 
 
 @compose(aten.randperm.generator_out)
@@ -156,6 +161,9 @@ def rrelu(
     if not training:
         return torch.nn.functional.leaky_relu(self, (lower + upper) / 2)
     return self * noise.uniform_(lower, upper, generator=generator).masked_fill_(self > 0, 1)
+
+
+compose_out(aten.rrelu_with_noise.out, rrelu)
 
 
 @compose(aten.rrelu_with_noise_.default)

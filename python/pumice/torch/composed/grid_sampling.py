@@ -19,7 +19,9 @@ def _fold_inside(place: Tensor, size: int, padding: int, aligns_corners: bool) -
         return place
     low, span = (0.0, size - 1) if aligns_corners else (-0.5, size)
     if padding == REFLECTION and span > 0:
-        place = low + span - ((place - low) % (2 * span) - span).abs()
+        # These steps are exact, so a place that is halfway between two pixels stays there.
+        phase = (place - low).abs().fmod(2 * span)
+        place = low + torch.where(phase <= span, phase, 2 * span - phase)
     # Unlike `clamp`, this gives no gradient at the edges themselves.
     return torch.where(place <= 0, 0, torch.where(place >= size - 1, size - 1, place))
 

@@ -1,6 +1,7 @@
 """The rarer ways to read and write by index."""
 
 import math
+from collections.abc import Callable
 
 import torch
 import torch.nn.functional as F
@@ -128,3 +129,29 @@ def histc(self: Tensor, bins: int = 100, low: float = 0, high: float = 0) -> Ten
 def nonzero_static(self: Tensor, *, size: int, fill_value: int = -1) -> Tensor:
     found = self.nonzero()[:size]
     return torch.cat([found, found.new_full([size - len(found), self.dim()], fill_value)])
+
+
+def _triangle_indices(upper: bool) -> Callable[..., Tensor]:
+    def indices(
+        rows: int,
+        columns: int,
+        offset: int = 0,
+        *,
+        dtype: torch.dtype | None = None,
+        device: torch.device | None = None,
+        **_: object,
+    ) -> Tensor:
+        if min(rows, columns) < 0:
+            raise RuntimeError(f"row and col must be non-negative, but got {rows} and {columns}")
+        # Where the diagonal cuts each row. The host works that out, so that nothing waits for the count.
+        cuts = (torch.arange(rows, device="cpu") + offset + (not upper)).clamp(0, columns)
+        lengths = columns - cuts if upper else cuts
+        shifts = (cuts * upper + lengths - lengths.cumsum(0)).to(device)
+        row = torch.repeat_interleave(lengths.to(device), output_size=int(lengths.sum()))
+        return torch.stack([row, torch.arange(len(row), device=device) + shifts[row]]).to(dtype or torch.long)
+
+    return indices
+
+
+compose(aten.tril_indices.default)(_triangle_indices(upper=False))
+compose(aten.triu_indices.default)(_triangle_indices(upper=True))

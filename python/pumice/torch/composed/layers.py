@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from pumice.torch.composed.registry import aten, compose
+from pumice.torch.composed.registry import aten, compose, compose_out
 
 # PyTorch's numbers for the modes.
 SUM, MEAN, MAX = range(3)
@@ -62,6 +62,9 @@ def batch_norm_with_update(
 ) -> tuple[Tensor, ...]:
     results = torch.native_batch_norm(image, weight, bias, mean, variance, True, momentum, eps)
     return *results, image.new_empty(0, dtype=torch.uint8)
+
+
+compose_out(aten._batch_norm_with_update.out, batch_norm_with_update)
 
 
 @compose(aten._weight_norm_interface.default, differentiable=True)

@@ -5,12 +5,13 @@ import math
 import torch
 import torch.nn.functional as F
 from torch import Tensor
-from torch._decomp import decomposition_table
 from torch.utils.checkpoint import checkpoint
 
 from pumice.torch.composed.registry import aten, compose
 
 DIFFERENCES_AT_ONCE = 2**25
+# PyTorch's numbers for the reductions.
+NO_REDUCTION, MEAN, SUM = range(3)
 
 
 def _distances(rows: Tensor, columns: Tensor, p: float) -> Tensor:
@@ -32,17 +33,29 @@ def cdist(x1: Tensor, x2: Tensor, p: float, compute_mode: int | None = None) -> 
 
 @compose(aten._pdist_forward.default, differentiable=True)
 def pdist(self: Tensor, p: float = 2) -> Tensor:
-    first, second = torch.triu_indices(len(self), len(self), 1, device="cpu")
+    first, second = torch.triu_indices(len(self), len(self), 1, device=self.device)
     return cdist(self, self, p)[first, second]
 
 
 @compose(aten.multilabel_margin_loss_forward.default, differentiable=True)
 def multilabel_margin_loss(self: Tensor, target: Tensor, reduction: int) -> tuple[Tensor, Tensor]:
-    loss, is_target = decomposition_table[aten.multilabel_margin_loss_forward.default](
-        self, target, reduction
-    )
-    # PyTorch's kernels, unlike its decomposition, give a scalar for one sample.
-    return loss.view([]) if self.dim() < 2 else loss, is_target
+    """PyTorch's decomposition pairs every class with every other, even past the end of the labels."""
+    scores, labels = torch.atleast_2d(self, target)
+    if self.dim() > 2 or scores.shape != labels.shape or scores.size(1) == 0:
+        raise RuntimeError(
+            f"multilabel_margin_loss: a target of {target.shape} does not fit an input of {self.shape}"
+        )
+    scores, classes = scores.to(torch.promote_types(self.dtype, torch.float32)), scores.size(1)
+    counts = (labels < 0).cumsum(1) == 0
+    longest = int(counts.any(0).sum())
+    counts = counts[:, :longest]
+    labels = labels[:, :longest].where(counts, 0)
+    is_target = torch.zeros_like(scores).scatter_add_(1, labels, counts.to(scores.dtype)) > 0
+    margins = (1 - scores.gather(1, labels).unsqueeze(2) + scores.unsqueeze(1)).relu()
+    losses = margins.where(counts.unsqueeze(2) & ~is_target.unsqueeze(1), 0).sum((1, 2)) / classes
+    if reduction != NO_REDUCTION or self.dim() < 2:
+        losses = losses.mean() if reduction == MEAN else losses.sum()
+    return losses.to(self.dtype), is_target.to(self.dtype).view(target.shape)
 
 
 IMPOSSIBLE = -1e30

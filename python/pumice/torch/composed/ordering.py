@@ -123,6 +123,7 @@ def _distinct(
 compose(aten._unique2.default)(lambda self, *_: _distinct(_unique, self, None))
 compose(aten._unique.default)(lambda self, *_: _distinct(_unique, self, None)[:2])
 compose(aten.unique_dim.default)(lambda self, dim, *_: _distinct(_unique, self, dim))
+compose(aten.unique_dim_consecutive.default)(lambda self, dim, *_: _distinct(_runs, self, dim))
 compose(aten.unique_consecutive.default)(
     lambda self, _=False, __=False, dim=None: _distinct(_runs, self, dim)
 )
@@ -155,7 +156,7 @@ compose(aten._cummin_helper.default)(_running_extreme(torch.le))
 @compose(aten._logcumsumexp.default)
 @widened
 def logcumsumexp(self: Tensor, dim: int) -> Tensor:
-    result = self.clone()
+    result = self.clone(memory_format=torch.contiguous_format)
     running = torch.atleast_1d(result).movedim(dim, -1)
     for gap in _doubling(running.size(-1)):
         running[..., gap:] = torch.logaddexp(running[..., gap:], running[..., :-gap])

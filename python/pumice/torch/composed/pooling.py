@@ -1,11 +1,11 @@
-"""Max pooling whose windows are unevenly spaced, and unpooling."""
+"""Pooling whose windows are unevenly spaced, and unpooling."""
 
 from functools import partial
 
 import torch
 from torch import Tensor
 
-from pumice.torch.composed.registry import aten, compose
+from pumice.torch.composed.registry import aten, compose, compose_out, in_format_of
 
 
 def _max_pool(self: Tensor, windows: list[Tensor]) -> tuple[Tensor, Tensor]:
@@ -39,7 +39,10 @@ def adaptive_max_pool(self: Tensor, output_size: list[int]) -> tuple[Tensor, Ten
         # A narrower window repeats its last element.
         taps = bins * inputs // outputs + torch.arange(widest, device=self.device)
         windows.append(taps.minimum(((bins + 1) * inputs - 1) // outputs))
-    return _max_pool(self, windows)
+    values, indices = _max_pool(self, windows)
+    return (
+        (in_format_of(self, values), in_format_of(self, indices)) if len(windows) == 2 else (values, indices)
+    )
 
 
 @compose(aten.fractional_max_pool2d.default, aten.fractional_max_pool3d.default)
@@ -79,4 +82,9 @@ def max_unpool(self: Tensor, indices: Tensor, output_size: list[int], *_geometry
         raise RuntimeError(f"max_unpool: shape {self.shape} does not fit indices of shape {indices.shape}")
     result = self.new_zeros(*self.shape[:-rank], *output_size)
     result.flatten(-rank).scatter_(-1, indices.flatten(-rank), self.flatten(-rank))
-    return result
+    return in_format_of(self, result) if rank == 2 else result
+
+
+compose_out(aten.adaptive_avg_pool2d.out, aten.adaptive_avg_pool2d.default)
+compose_out(aten.adaptive_avg_pool3d.out, aten.adaptive_avg_pool3d.default)
+compose_out(aten.adaptive_avg_pool3d_backward.grad_input, aten._adaptive_avg_pool3d_backward.default)

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 import torch
 from torch import Tensor
 from torch._ops import OpOverload
+from torch._prims_common import compute_elementwise_output_strides, suggest_memory_format
 
 Kernel = Callable[..., Any]
 AnyKernel = TypeVar("AnyKernel", bound=Kernel)
@@ -23,7 +24,8 @@ def compose(*operators: OpOverload, differentiable: bool = False) -> Callable[[A
 
     def register(kernel: AnyKernel) -> AnyKernel:
         for operator in operators:
-            run = without_autocast(kernel if operator._schema.is_mutable else _as_function(kernel))
+            run = kernel if operator._schema.is_mutable else _as_function(kernel)
+            run = without_autocast(_as_elementwise(run) if torch.Tag.pointwise in operator.tags else run)
             _library.impl(operator, run, "PrivateUse1")
             if differentiable:
                 _library.impl(operator, run, "AutogradPrivateUse1")
@@ -32,6 +34,16 @@ def compose(*operators: OpOverload, differentiable: bool = False) -> Callable[[A
         return kernel
 
     return register
+
+
+def compose_out(form: OpOverload, kernel: Kernel) -> None:
+    """For an `out=` form that `compose` does not reach. The function returns new tensors here too."""
+    _library.impl(form, _writing(without_autocast(kernel), form), "PrivateUse1")
+
+
+def in_format_of(model: Tensor, result: Tensor) -> Tensor:
+    """Keeps an image channels-last."""
+    return result.contiguous(memory_format=suggest_memory_format(model))
 
 
 def widened(kernel: Kernel) -> Kernel:
@@ -67,9 +79,25 @@ def _as_function(kernel: Kernel) -> Kernel:
             x.to(device) if isinstance(x, Tensor) and x.dim() == 0 and x.is_cpu else x for x in arguments
         ]
         result = kernel(*placed, **options)
-        if isinstance(result, Tensor) and torch._C._is_alias_of(result, tensors[0]):  # type: ignore[attr-defined]
+        if tensors and isinstance(result, Tensor) and torch._C._is_alias_of(result, tensors[0]):  # type: ignore[attr-defined]
             return result.clone()
         return result
+
+    return run
+
+
+def _as_elementwise(kernel: Kernel) -> Kernel:
+    """Lays the result out as one elementwise operation would, whatever the order of the parts."""
+
+    def run(*arguments: object, **options: object) -> Tensor:
+        result: Tensor = kernel(*arguments, **options)
+        tensors = [each for each in arguments if isinstance(each, Tensor)]
+        if all(each.is_contiguous() for each in (result, *tensors)):
+            return result
+        strides = compute_elementwise_output_strides(*(each.expand_as(result) for each in tensors))
+        if result.stride() == strides:
+            return result
+        return result.new_empty_strided(result.shape, strides).copy_(result)
 
     return run
 
@@ -105,7 +133,7 @@ def _writing(kernel: Kernel, form: OpOverload) -> Kernel:
             if torch._debug_has_internal_overlap(target) == 1:
                 raise RuntimeError(f"{form}: several elements of the output are one memory location")
             if target.shape != result.shape:
-                target.resize_(result.shape)
+                target.resize_(result.shape).as_strided_(result.shape, torch.empty_like(result).stride())
             target.copy_(result)
         return tuple(targets) if len(targets) > 1 else targets[0]
 

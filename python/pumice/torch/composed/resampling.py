@@ -3,16 +3,24 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from enum import Enum, auto
+from functools import partial
 
 import torch
 from torch import Tensor
-from torch._prims_common import suggest_memory_format
 
-from pumice.torch.composed.registry import aten, compose
-from pumice.torch.composed.taps import Taps, cubic_weight
+from pumice.torch.composed.registry import aten, compose, in_format_of
+from pumice.torch.composed.taps import RecentTaps, Taps, cubic_weight
 
 Filter = Callable[[Tensor], Tensor]
+
+
+class Kernel(Enum):
+    """PyTorch's CPU has several kernels for a mode, and each rounds positions in its own way."""
+
+    GENERAL = auto()
+    CHANNELS_LAST = auto()
+    GENERAL_BACKWARD = auto()
 
 
 @dataclass(frozen=True)
@@ -23,21 +31,21 @@ class Axis:
     """PyTorch works out positions in it, and the same roundings pick the same inputs."""
     aligns_corners: bool = False
     magnification: float | None = None
-    rank: int = 1
-    """How many axes are resampled."""
+    kernel: Kernel = Kernel.GENERAL
     start: int = 0
     """For padding, the first output's position."""
 
     @property
     def step(self) -> Tensor:
+        inputs = torch.tensor(self.inputs - self.aligns_corners, dtype=self.precision)
         if self.aligns_corners:
-            ratio = (self.inputs - 1) / (self.outputs - 1) if self.outputs > 1 else 0
-        else:
-            ratio = 1 / self.magnification if self.magnification else self.inputs / self.outputs
-        return torch.tensor(ratio, dtype=self.precision)
+            return inputs / (self.outputs - 1) if self.outputs > 1 else inputs * 0
+        return inputs.new_tensor(1 / self.magnification) if self.magnification else inputs / self.outputs
 
-    def places(self, offset: float) -> Tensor:
-        return (torch.arange(self.outputs, dtype=self.precision) + offset) * self.step
+    def places(self, offset: float, shift: float = 0) -> Tensor:
+        """Rounded once, as the CPU's fused multiply-add is."""
+        indices = torch.arange(self.outputs).to(self.precision) + offset
+        return (indices.double() * self.step.double() + shift).to(self.precision)
 
     def held(self, sources: Tensor) -> Tensor:
         return sources.long().clamp(0, self.inputs - 1)
@@ -47,27 +55,37 @@ def _triangle(distance: Tensor) -> Tensor:
     return (1 - distance.abs()).clamp_min(0)
 
 
+def _lanczos(distance: Tensor) -> Tensor:
+    return torch.where(distance.abs() < 3, distance.sinc() * (distance / 3).sinc(), 0)
+
+
 def _unchanged(axis: Axis) -> Taps:
     return Taps(torch.arange(axis.inputs)[None])
 
 
 def _nearest(axis: Axis) -> Taps:
-    # The CPU ignores the magnification for these sizes, but only in two dimensions.
-    if axis.rank == 2 and axis.outputs in (axis.inputs, 2 * axis.inputs):
+    # That kernel ignores the magnification for these sizes. So does the CPU's backward pass, always, which
+    # then is no gradient of the general kernel.
+    if axis.kernel == Kernel.CHANNELS_LAST and axis.outputs in (axis.inputs, 2 * axis.inputs):
         return Taps(torch.arange(axis.outputs)[None] * axis.inputs // axis.outputs)
-    return Taps(axis.held(axis.places(0))[None])
+    return Taps(axis.held(axis.places(0).float())[None])
 
 
 def _nearest_exact(axis: Axis) -> Taps:
+    if axis.kernel == Kernel.GENERAL:
+        return Taps(axis.held((axis.places(0.5, -0.5) + 0.5).float())[None])
     return Taps(axis.held(axis.places(0.5))[None])
 
 
 def _interpolated(weigh: Filter, radius: int, axis: Axis) -> Taps:
     if radius == 1 and axis.inputs == axis.outputs:
         return _unchanged(axis)
-    places = axis.places(0) if axis.aligns_corners else axis.places(0.5) - 0.5
-    sources = places.floor() + torch.arange(1 - radius, 1 + radius)[:, None]
-    return Taps(axis.held(sources), weigh(sources - places))
+    places = axis.places(0) if axis.aligns_corners else axis.places(0.5, -0.5)
+    # The CPU's cubic gradient is compiled without fused multiply-adds.
+    if radius == 2 and axis.kernel == Kernel.GENERAL_BACKWARD and not axis.aligns_corners:
+        places = axis.places(0.5) - 0.5
+    steps = torch.arange(1 - radius, 1 + radius)[:, None]
+    return Taps(axis.held(places.floor().long() + steps), weigh(steps - (places - places.floor())))
 
 
 def _antialiased(weigh: Filter, radius: int, axis: Axis) -> Taps:
@@ -96,12 +114,17 @@ def _reflected(axis: Axis) -> Taps:
 Method = Callable[[Axis], Taps]
 
 
-@lru_cache(maxsize=256)
+_recent = RecentTaps(limit=4 << 20)
+
+
 def _taps(method: Method, axis: Axis, backward: bool, device: torch.device) -> Taps:
-    # The result is kept, so it must not depend on the caller's modes.
-    with torch.inference_mode(False), torch.device("cpu"):
-        taps = method(axis)
-        return (taps.transposed(axis.inputs) if backward else taps).to(device, axis.precision)
+    def make() -> Taps:
+        # The result is kept, so it must not depend on the caller's modes.
+        with torch.inference_mode(False), torch.device("cpu"):
+            taps = method(axis)
+            return (taps.transposed(axis.inputs) if backward else taps).to(device, axis.precision)
+
+    return _recent.get((method, axis, backward, device), make)
 
 
 def _resample(tensor: Tensor, method: Method, axes: Sequence[Axis], backward: bool = False) -> Tensor:
@@ -111,38 +134,48 @@ def _resample(tensor: Tensor, method: Method, axes: Sequence[Axis], backward: bo
             "Input and output sizes should be greater than 0, but got {} and {}".format(*sizes)
         )
     result = tensor
-    for dim, axis in enumerate(axes, start=tensor.dim() - len(axes)):
+    for dim, axis in reversed(list(enumerate(axes, start=tensor.dim() - len(axes)))):
         result = _taps(method, axis, backward, tensor.device).apply(result, dim)
-    if result.dtype != tensor.dtype and not tensor.is_floating_point():
-        if tensor.dtype != torch.uint8:
-            raise NotImplementedError(f"interpolate: expected floats or uint8, but got {tensor.dtype}")
-        result = (result + 0.5).clamp(0, 255)
-    return result.to(tensor.dtype).contiguous(memory_format=suggest_memory_format(tensor))
+        if result.dtype != tensor.dtype and not tensor.is_floating_point():
+            if tensor.dtype != torch.uint8:
+                raise NotImplementedError(f"interpolate: expected floats or uint8, but got {tensor.dtype}")
+            # As on the CPU, an image is bytes again between the axes.
+            result = (result + 0.5).clamp(0, 255).to(torch.uint8)
+    return in_format_of(tensor, result.to(tensor.dtype))
 
 
 def _precision(tensor: Tensor) -> torch.dtype:
     return torch.float64 if tensor.dtype in (torch.float64, torch.complex128) else torch.float32
 
 
+def _takes_channels_last_kernel(tensor: Tensor, size: Sequence[int]) -> bool:
+    layout = {2: torch.channels_last, 3: torch.channels_last_3d}.get(len(size))
+    has_channels_last = layout is not None and tensor.is_contiguous(memory_format=layout)
+    return (has_channels_last and tensor.size(1) > 3) or (len(size) == 2 and sum(size) <= 128)
+
+
 def _add_interpolation(name: str, method: Method) -> None:
     def axes_of(
-        tensor: Tensor, shape: Sequence[int], size: Sequence[int], options: Sequence[float]
+        tensor: Tensor, shape: Sequence[int], size: Sequence[int], options: Sequence[float], backward: bool
     ) -> list[Axis]:
         aligns, *scales = (False, *options) if "nearest" in name else options
-        precision = torch.float32 if "nearest" in name else _precision(tensor)
+        kernel = Kernel.GENERAL_BACKWARD if backward else Kernel.GENERAL
+        if "nearest" in name and _takes_channels_last_kernel(tensor, size):
+            kernel = Kernel.CHANNELS_LAST
+        precision = torch.float32 if "nearest" in name and kernel != Kernel.GENERAL else _precision(tensor)
         scales += [0] * (len(size) - len(scales))
         return [
-            Axis(inputs, outputs, precision, bool(aligns), scale, len(size))
+            Axis(inputs, outputs, precision, bool(aligns), max(scale or 0, 0), kernel)
             for inputs, outputs, scale in zip(shape[2:], size, scales, strict=True)
         ]
 
     @compose(getattr(aten, name).default)
     def forward(self: Tensor, size: list[int], *options: float) -> Tensor:
-        return _resample(self, method, axes_of(self, self.shape, size, options))
+        return _resample(self, method, axes_of(self, self.shape, size, options, backward=False))
 
     @compose(getattr(aten, f"{name}_backward").default)
     def backward(grad: Tensor, size: list[int], shape: list[int], *options: float) -> Tensor:
-        return _resample(grad, method, axes_of(grad, shape, size, options), backward=True)
+        return _resample(grad, method, axes_of(grad, shape, size, options, backward=True), backward=True)
 
 
 def _add_padding(name: str, method: Method) -> None:
@@ -171,3 +204,5 @@ for rank, linear in enumerate(["linear", "bilinear", "trilinear"], start=1):
 _add_interpolation("upsample_bicubic2d", partial(_interpolated, cubic_weight, 2))
 _add_interpolation("_upsample_bilinear2d_aa", partial(_antialiased, _triangle, 1))
 _add_interpolation("_upsample_bicubic2d_aa", partial(_antialiased, partial(cubic_weight, sharpness=-0.5), 2))
+if hasattr(aten, "_upsample_lanczos2d_aa"):  # Older versions of torch lack it.
+    _add_interpolation("_upsample_lanczos2d_aa", partial(_antialiased, _lanczos, 3))

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from coverage_table import CoverageTable
+from coverage_table import USUAL_SAMPLES, CoverageTable
 from pumice import _core, parts
 
 # Settings are read at first use, so this is early enough. Each profile becomes a device of its own.
@@ -31,7 +31,9 @@ def pytest_addoption(parser):
         help="the back end that is pumice:0, on which the front ends' tests run (default: %(default)s)",
     )
     parser.addoption("--data", type=Path, help="a folder with MNIST and CIFAR-10, for the conformance checks")
-    parser.addoption("--samples", type=int, default=4, help="of each operator, in the conformance checks")
+    parser.addoption(
+        "--samples", type=int, default=USUAL_SAMPLES, help="of each operator, in the conformance checks"
+    )
 
 
 def vulkan_index():

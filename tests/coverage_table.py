@@ -4,15 +4,12 @@ import textwrap
 from collections import defaultdict
 from pathlib import Path
 
+from ratchet import NATIVE_OPERATORS
+
 PAGE = Path(__file__).parents[1] / "docs" / "coverage.md"
 MARK = "<!-- Written by ./dev conformance -->"
 OUTCOMES = "native", "fallback", "failing"
-
-
-def listed(outcome):
-    """The entries that the page gives under this heading."""
-    section = PAGE.read_text(encoding="utf-8").split(f"## {outcome.capitalize()}")[1].split("##")[0]
-    return set(section.split("`")[1::2])
+USUAL_SAMPLES = 4
 
 
 class CoverageTable:
@@ -27,10 +24,12 @@ class CoverageTable:
             self.names[dtype][OUTCOMES[properties["fell_back"] if report.passed else -1]].append(name)
 
     def pytest_sessionfinish(self, exitstatus):
-        is_whole_run = (
-            exitstatus in (0, 1) and not self.config.option.keyword and not self.config.option.maxfail
-        )
-        if self.names and is_whole_run and not hasattr(self.config, "workerinput"):
+        if not self.names or hasattr(self.config, "workerinput"):
+            return
+        if self.config.getoption("--samples") == USUAL_SAMPLES:
+            for dtype, names in self.names.items():
+                NATIVE_OPERATORS[dtype].add(names["native"])
+        if exitstatus in (0, 1) and not self.config.option.keyword and not self.config.option.maxfail:
             introduction = PAGE.read_text(encoding="utf-8").split(MARK)[0]
             PAGE.write_text(f"{introduction}{MARK}\n\n{self.tables()}", encoding="utf-8")
 

@@ -11,6 +11,7 @@ from torch.testing._internal.common_utils import noncontiguous_like
 from torch.utils._pytree import tree_leaves, tree_map
 
 from harness import DEVICE
+from tolerances import FloatSteps, assert_only_rounded, tolerance_for
 
 # The jiterator is CUDA's own compiler, and runs nowhere else.
 ENTRIES = {entry.full_name: entry for entry in op_db if not entry.name.startswith("jiterator")}
@@ -24,22 +25,34 @@ UNPREDICTABLE = re.compile(
 # gradients in 16 bits, where equal values are common. tests/kernels/test_ordering.py checks the stable order.
 ANY_OF_EQUALS = {"topk", "kthvalue", "median", "nanmedian", "mode", "sort", "msort"}
 NEED_THEIR_LAYOUT = "as_strided", "view", "resize", "native_group_norm"
+CPU_REFUSES_TRANSPOSED = {"nn.functional.max_pool3d", "nn.functional.nll_loss"}
 NARROW = torch.float16, torch.bfloat16
+# Whether their results are channels-last depends on which kernel the CPU picks, so only values are compared.
+ANY_LAYOUT = re.compile(r".*\.(conv.*3d|max_pool1d|scaled_dot_product_attention)")
+# These have steps in 16 bits that the dispatcher does not show, or that only the device takes.
+HIDDEN_STEPS = re.compile(
+    r"mvlgamma|native_group_norm|linalg\.vector_norm|.*\.(embedding_bag|soft_margin_loss|linear_cross_entropy)"
+)
+# As in every fused attention, the gradients are differences from a sum over the rounded output.
+ATTENTION_ROUNDINGS = 8
 
 
 def entries_for(dtype):
     return [name for name, entry in ENTRIES.items() if dtype in entry.supported_dtypes("cpu")]
 
 
-def moved(value, device):
+def moved(value, device, widen=False):
     """Keeps a tensor's strides, and the storage around it, which some operators reach into."""
     if isinstance(value, torch.device) or (isinstance(value, str) and value == "cpu"):
         return device
+    if isinstance(value, torch.dtype):
+        return torch.float32 if widen and value in NARROW else value
     if not isinstance(value, torch.Tensor):
         return value
+    dtype = moved(value.dtype, device, widen)
     if value.layout != torch.strided or value.is_conj() or value.is_neg():
-        return value.detach().to(device, copy=True).requires_grad_(value.requires_grad)
-    whole = torch.empty(0, dtype=value.dtype).set_(value.untyped_storage()).to(device, copy=True)
+        return value.detach().to(device, dtype, copy=True).requires_grad_(value.requires_grad)
+    whole = torch.empty(0, dtype=value.dtype).set_(value.untyped_storage()).to(device, dtype, copy=True)
     geometry = value.shape, value.stride(), value.storage_offset()
     return whole.as_strided(*geometry).requires_grad_(value.requires_grad)
 
@@ -56,19 +69,16 @@ def gradients_of(outputs, inputs):
     return torch.autograd.grad(outputs, inputs, seeds, materialize_grads=True)
 
 
-def results_of(entry, sample, device):
-    """The outputs, and then the gradients, on the host."""
+def results_of(entry, sample, device, form=None, widen=False):
+    """The outputs, and the gradients. `form` is another way to call the entry."""
     first, args, kwargs = inputs = tree_map(
-        lambda value: moved(value, device), (sample.input, sample.args, sample.kwargs)
+        lambda value: moved(value, device, widen), (sample.input, sample.args, sample.kwargs)
     )
     if entry.name == "tensor_split":  # It takes its places from the CPU.
         args = sample.args
-    result = entry(first, *args, **kwargs)
+    result = (form or entry)(first, *args, **kwargs)
     gradients = gradients_of(sample.output_process_fn_grad(result), inputs)
-    results = tree_leaves(result)[:1] if entry.name in ANY_OF_EQUALS else tree_leaves(result)
-    return [
-        each.detach().cpu() if isinstance(each, torch.Tensor) else each for each in [*results, *gradients]
-    ]
+    return tree_leaves(result)[:1] if entry.name in ANY_OF_EQUALS else tree_leaves(result), gradients
 
 
 def is_random(entry, sample):
@@ -79,51 +89,88 @@ def is_random(entry, sample):
     return UNPREDICTABLE.fullmatch(entry.name) or sample.kwargs.get("dropout_p", 0) > 0
 
 
-def tolerance_for(expected):
-    """Errors follow the size of a sum's terms. PyTorch's test_compare_cpu allows float32 1e-3."""
-    if not (expected.is_floating_point() or expected.is_complex()) or expected.layout != torch.strided:
-        return {}
-    largest = expected.abs().double().nan_to_num(0, 0, 0).max().item() if expected.numel() else 0
-    if expected.dtype in NARROW:
-        # The CPU rounds after each step of a composed operator, and at other steps than the device.
-        roundings = 4 * torch.finfo(expected.dtype).eps
-        return {"rtol": roundings, "atol": roundings * max(largest, 1)}
-    return {"rtol": 1e-4, "atol": min(1e-5 * max(largest, 10), 1e-3)}
+def dimension_order(tensor):
+    """From the outermost in memory. Those of size 1 have no place."""
+    return sorted(
+        (dim for dim in range(tensor.dim()) if tensor.size(dim) > 1), key=lambda dim: -tensor.stride(dim)
+    )
 
 
-def assert_agree(entry, sample, actual, expected):
-    for number, (got, want) in enumerate(zip(actual, expected, strict=True)):
+def assert_placed_alike(entry, sample, got, want, device, title):
+    inputs = tree_leaves((sample.input, sample.args, sample.kwargs))
+    names_the_device = "device" in sample.kwargs or any(isinstance(each, torch.Tensor) for each in inputs)
+    assert got.device == device or not names_the_device, title
+    if want.layout == torch.strided and want.numel() and not ANY_LAYOUT.fullmatch(entry.name):
+        is_alike = dimension_order(got) == dimension_order(want)
+        assert is_alike, f"{title}: expected strides of {want.stride()}, but got {got.stride()}"
+
+
+def assert_agrees(entry, sample, got, want, precise, roundings, title):
+    got, want = got.detach().cpu(), want.detach()
+    if is_random(entry, sample):
+        assert (got.shape, got.dtype) == (want.shape, want.dtype), title
+    elif want.dtype in NARROW:
+        assert_only_rounded(got, want, precise.detach(), roundings, title)
+    else:
+        torch.testing.assert_close(
+            got, want, equal_nan=True, msg=lambda text: f"{title}: {text}", **tolerance_for(want)
+        )
+
+
+def compare(entry, sample, dtype, device, form=None):
+    results, gradients = results_of(entry, sample, device, form)
+    cpu_results, cpu_gradients = precise = results_of(entry, sample, "cpu", form)
+    steps = FloatSteps()
+    if dtype in NARROW:
+        precise = results_of(entry, sample, "cpu", steps.counting(form or entry), widen=True)
+    roundings = 2 if HIDDEN_STEPS.fullmatch(entry.name) else min(steps.before_the_last, 2)
+
+    for number, (got, want, wide) in enumerate(zip(results, cpu_results, precise[0], strict=True)):
         title = f"result {number} of {sample.summary()}"
         if not isinstance(want, torch.Tensor):
             assert got == want or got == pytest.approx(want, nan_ok=True), title
-        elif is_random(entry, sample):
-            assert (got.shape, got.dtype) == (want.shape, want.dtype), title
+            continue
+        assert_placed_alike(entry, sample, got, want, device, title)
+        # A norm keeps its statistics in float32, as on CUDA.
+        if number in (1, 2) and "_norm" in entry.name and want.dtype in NARROW:
+            got = got.to(want.dtype)
+        assert_agrees(entry, sample, got, want, wide, roundings, title)
+
+    # A backward formula has a step of its own, or reads a rounded result.
+    roundings = ATTENTION_ROUNDINGS if entry.name.endswith("dot_product_attention") else roundings + 1
+    for number, each in enumerate(zip(gradients, cpu_gradients, precise[1], strict=True)):
+        assert_agrees(entry, sample, *each, roundings, f"gradient {number} of {sample.summary()}")
+
+
+def with_channels_last(tensor):
+    """Of any rank: its second dimension is innermost, or in a matrix its first."""
+    dim = min(tensor.dim() - 2, 1)
+    if dim < 0:
+        return tensor
+    return tensor.detach().movedim(dim, -1).contiguous().movedim(-1, dim).requires_grad_(tensor.requires_grad)
+
+
+def laid_out(sample, lay_out):
+    changed = sample.transform(
+        lambda x: lay_out(x) if isinstance(x, torch.Tensor) and x.layout == torch.strided else x
+    )
+    changed.broadcasts_input = sample.broadcasts_input
+    return changed
+
+
+def samples_of(entry, dtype, most, differentiable=False):
+    """A seeded choice. Every second one has gaps between its elements, and every fourth is transposed."""
+    samples = list(entry.sample_inputs("cpu", dtype, requires_grad=differentiable, set_seed=False))
+    for number, sample in enumerate(random.Random(0).sample(samples, min(most, len(samples)))):
+        if entry.name.startswith(NEED_THEIR_LAYOUT):
+            yield sample
+        elif number % 4 == 2 and entry.name not in CPU_REFUSES_TRANSPOSED:
+            yield laid_out(sample, with_channels_last)
         else:
-            # A norm keeps its statistics in float32, as on CUDA.
-            if number in (1, 2) and "_norm" in entry.name and want.dtype in NARROW:
-                got = got.to(want.dtype)
-            torch.testing.assert_close(
-                got,
-                want,
-                equal_nan=True,
-                msg=lambda text, title=title: f"{title}: {text}",
-                **tolerance_for(want),
-            )
-
-
-def compare(entry, sample, dtype, device):
-    actual, expected = results_of(entry, sample, device), results_of(entry, sample, "cpu")
-    if dtype in NARROW and re.search("grid_sample|native_layer_norm", entry.name):
-        # The CPU keeps their positions and means in 16 bits, so its float32 is the reference.
-        wide = sample.transform(
-            lambda x: x.detach().float().requires_grad_() if isinstance(x, torch.Tensor) else x
-        )
-        expected = [result.to(dtype) for result in results_of(entry, wide, "cpu")]
-    assert_agree(entry, sample, actual, expected)
+            yield laid_out(sample, noncontiguous_like) if number % 2 else sample
 
 
 def check(name, dtype, most_samples, device=DEVICE):
-    """Takes a seeded choice of the entry's samples. Every second one has gaps between its elements."""
     entry = ENTRIES[name]
     differentiable = (
         entry.supports_autograd
@@ -132,14 +179,5 @@ def check(name, dtype, most_samples, device=DEVICE):
     )
     differentiable &= not (entry.name in ANY_OF_EQUALS and dtype in NARROW)
     with warnings.catch_warnings(action="ignore"):
-        samples = list(entry.sample_inputs("cpu", dtype, requires_grad=differentiable, set_seed=False))
-        for number, sample in enumerate(random.Random(0).sample(samples, min(most_samples, len(samples)))):
-            if number % 2 and not name.startswith(NEED_THEIR_LAYOUT):
-                sample = sample.transform(
-                    lambda x: (
-                        noncontiguous_like(x)
-                        if isinstance(x, torch.Tensor) and x.layout == torch.strided
-                        else x
-                    )
-                )
+        for sample in samples_of(entry, dtype, most_samples, differentiable):
             compare(entry, sample, dtype, device)

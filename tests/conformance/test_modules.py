@@ -11,7 +11,8 @@ from torch.utils._pytree import tree_leaves, tree_map
 
 import pumice
 from harness import DEVICE
-from operator_database import gradients_of, moved, tolerance_for
+from operator_database import gradients_of, moved
+from tolerances import tolerance_for
 
 pytestmark = pytest.mark.conformance
 

@@ -3,17 +3,20 @@
 import pytest
 
 from onnx_node_cases import NAMES, ON_DEVICE, WRONG, check, write_page
+from ratchet import NATIVE_ONNX_CASES
 
 pytestmark = pytest.mark.conformance
 
 
-def test_no_onnx_node_case_is_wrong_and_a_thousand_run_on_the_device():
+def test_no_onnx_node_case_is_wrong_or_has_left_the_device():
     outcomes, errors = {}, {}
     for name in NAMES:
         try:
             outcomes[name] = check(name)
         except Exception as error:
             outcomes[name], errors[name] = WRONG, error
+    on_device = {name for name, outcome in outcomes.items() if outcome == ON_DEVICE}
     write_page(outcomes)
+    NATIVE_ONNX_CASES.add(on_device)
     assert errors == {}
-    assert list(outcomes.values()).count(ON_DEVICE) >= 1000
+    assert NATIVE_ONNX_CASES.names - on_device == set()

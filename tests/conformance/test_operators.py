@@ -4,11 +4,12 @@ import pytest
 import torch
 
 import pumice
+from coverage_table import USUAL_SAMPLES
 from operator_database import check, entries_for
+from ratchet import NATIVE_OPERATORS
 
 pytestmark = pytest.mark.conformance
 
-DTYPES = torch.float32, torch.float16, torch.bfloat16, torch.int64, torch.bool
 # Pumice has only strided tensors.
 SPARSE = pytest.mark.xfail(raises=NotImplementedError, strict=True, reason="no sparse tensors")
 
@@ -17,11 +18,16 @@ SPARSE = pytest.mark.xfail(raises=NotImplementedError, strict=True, reason="no s
     ("dtype", "name"),
     [
         pytest.param(dtype, name, id=f"{dtype}-{name}", marks=[SPARSE] if "sparse" in name else [])
-        for dtype in DTYPES
-        for name in entries_for(dtype)
+        for dtype in NATIVE_OPERATORS
+        for name in entries_for(getattr(torch, dtype))
     ],
 )
 def test_an_operator_matches_the_cpu(dtype, name, request, record_property):
-    record_property("operator", (str(dtype).removeprefix("torch."), name))
-    check(name, dtype, request.config.getoption("--samples"))
-    record_property("fell_back", pumice.stats()["fallbacks"] > 0)
+    samples = request.config.getoption("--samples")
+    record_property("operator", (dtype, name))
+    check(name, getattr(torch, dtype), samples)
+    fell_back = pumice.stats()["fallbacks"] > 0
+    record_property("fell_back", fell_back)
+    # Further samples may reach what no kernel has ever served.
+    if samples == USUAL_SAMPLES and name in NATIVE_OPERATORS[dtype].names:
+        assert not fell_back, f"{name} no longer runs on the device"

@@ -1,18 +1,24 @@
-"""A seeded slice of ONNX's node tests, a third of it also on Vulkan. `./dev conformance` runs them all."""
+"""ONNX's node tests that are listed as running on the device, and a seeded slice of them on Vulkan."""
 
 import random
 
 import pytest
 
-from harness import DEVICE, DEVICES, VULKAN
-from onnx_node_cases import ON_DEVICE, UNLOADABLE, cases_by_operator, check, operators_on_the_device
+from harness import CPU_DEVICE, DEVICES, PROVIDER_INDICES, VULKAN
+from onnx_node_cases import ON_DEVICE, cases_by_operator, check, operators_on_the_device
+from ratchet import NATIVE_ONNX_CASES
 
 
-@pytest.mark.parametrize("operator", operators_on_the_device())
-def test_an_operator_passes_one_of_onnxs_cases(operator):
+def test_no_listed_case_has_left_the_device():
+    if CPU_DEVICE.index not in PROVIDER_INDICES:
+        pytest.skip("with `--first vulkan`, the conformance checks run these")
+    names = sorted(NATIVE_ONNX_CASES.names)
+    assert names
+    assert [name for name in names if check(name, CPU_DEVICE.index) != ON_DEVICE] == []
+
+
+@pytest.mark.parametrize("operator", operators_on_the_device()[::3])
+def test_an_operator_passes_one_of_onnxs_cases_on_vulkan(operator):
     rng = random.Random(operator)
-    names = cases_by_operator()[operator]
-    cards = [rng.choice([VULKAN, DEVICES["gtx1060"]])] if rng.random() < 1 / 3 else []
-    for device in DEVICE, *cards:
-        outcomes = (check(name, device.index) for name in rng.sample(names, len(names)))
-        assert next(outcome for outcome in outcomes if outcome != UNLOADABLE) == ON_DEVICE
+    name = rng.choice([name for name in cases_by_operator()[operator] if name in NATIVE_ONNX_CASES.names])
+    assert check(name, rng.choice([VULKAN, DEVICES["gtx1060"]]).index) == ON_DEVICE

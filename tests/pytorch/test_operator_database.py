@@ -1,25 +1,22 @@
-"""A seeded slice of the conformance run."""
+"""A slice of the conformance run: a sample or two of every entry that is listed as running on the device."""
 
 import random
 
 import pytest
 import torch
 
-from coverage_table import listed
-from harness import VULKAN
-from operator_database import check, entries_for
+from harness import CPU_DEVICE, VULKAN
+from operator_database import check
+from ratchet import NATIVE_OPERATORS
 
-NATIVE_ENTRIES = sorted(set(entries_for(torch.float32)) - listed("fallback") - listed("failing"))
-
-
-CHOSEN = random.Random(0).sample(NATIVE_ENTRIES, 30)
+NAMES = {dtype: sorted(ratchet.names) for dtype, ratchet in NATIVE_OPERATORS.items()}
 
 
-@pytest.mark.parametrize("name", CHOSEN)
-def test_a_native_operator_matches_the_cpu(name):
-    check(name, torch.float32, most_samples=2)
+@pytest.mark.parametrize(("dtype", "name"), [(dtype, name) for dtype in NAMES for name in NAMES[dtype]])
+def test_a_native_operator_matches_the_cpu(dtype, name):
+    check(name, getattr(torch, dtype), most_samples=2 if dtype == "float32" else 1, device=CPU_DEVICE)
 
 
-@pytest.mark.parametrize("name", CHOSEN[:8])
+@pytest.mark.parametrize("name", random.Random(0).sample(NAMES["float32"], 8))
 def test_a_native_operator_matches_the_cpu_on_vulkan(name):
     check(name, torch.float32, most_samples=2, device=VULKAN)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import pumice.onnx
-from onnx_models import assert_matches_cpu_provider, assert_same, cpu_session, model_of
+from onnx_models import assert_matches_cpu_provider, assert_same, cpu_session, floats, model_of
 
 
 @pytest.mark.parametrize("rounding", ["round_prefer_floor", "round_prefer_ceil", "floor", "ceil"])
@@ -39,3 +39,12 @@ def test_grid_sample_breaks_the_same_ties(padding, aligned):
         grid = np.stack([units, units[::-1]], -1)[None, None].astype(np.float32)
         image = np.arange(1, size * size + 1, dtype=np.float32).reshape(1, 1, size, size)
         assert_matches_cpu_provider(body, {"x": image, "grid": grid})
+
+
+@pytest.mark.parametrize(
+    "options", ['nearest_mode = "floor"', 'mode = "linear"', 'mode = "linear", antialias = 1']
+)
+@pytest.mark.parametrize("scales", [[1.1, 1.1], [2, 1.1]], ids=str)
+def test_a_scale_that_leaves_a_size_as_it_was(options, scales):
+    body = f'y = Resize <{options}> (x, "", scales)'
+    assert_matches_cpu_provider(body, {"x": floats(1, 2, 3, 5)}, scales=np.float32([1, 1, *scales]))

@@ -153,8 +153,10 @@ View resize(const Call& call) {
   Dims shape = x.shape;
   for (const Stretch& stretch : stretches) shape[stretch.dim] = stretch.to;
   if (checked_shape(shape).product() == 0) return call.result(shape);
+  // Like the CPU provider, these ignore a scale that leaves the size as it was.
+  const bool goes_by_size = shape == x.shape || call.node.flag("antialias");
   for (const Stretch& stretch : stretches) {
-    if (stretch.scale != 1) x = resize_along(call, x, stretch);
+    if (goes_by_size ? stretch.to != stretch.from : stretch.scale != 1) x = resize_along(call, x, stretch);
   }
   return x.dtype == call[0].dtype ? x : call.map(shape, [&](Expression& at) { return at.read(x); });
 }

@@ -59,7 +59,7 @@ def test_nms_across_blocks(monkeypatch):
     check(partial(nms, iou_threshold=0.2), random_boxes(100), torch.rand(100))
 
 
-@pytest.mark.parametrize(("sampling_ratio", "aligned"), [(-1, False), (2, True)])
+@pytest.mark.parametrize(("sampling_ratio", "aligned"), [(-1, False), (-1, True), (2, True)])
 def test_roi_align(sampling_ratio, aligned):
     rois = torch.cat([torch.randint(2, [6, 1]), random_boxes(6)], 1)
 
@@ -69,11 +69,12 @@ def test_roi_align(sampling_ratio, aligned):
     check(pool, torch.randn(2, 3, 10, 12), gradients=True)
 
 
-def test_roi_align_in_pieces_reads_only_its_regions(monkeypatch):
+@pytest.mark.parametrize("sampling_ratio", [-1, 2])
+def test_roi_align_in_pieces_reads_only_its_regions(sampling_ratio, monkeypatch):
     monkeypatch.setattr(detection, "GATHERED_AT_ONCE", 1000)
     image, rois = torch.randn(1, 3, 40, 40), F.pad(random_boxes(9), (1, 0))
     image[..., -1, -1] = torch.inf
-    check(lambda x: roi_align(x, rois.to(x), 3, sampling_ratio=2), image, gradients=True)
+    check(lambda x: roi_align(x, rois.to(x), 3, sampling_ratio=sampling_ratio), image, gradients=True)
 
 
 @pytest.mark.parametrize("reduction", ["none", "mean", "sum"])

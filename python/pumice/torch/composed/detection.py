@@ -1,5 +1,8 @@
 """torchvision's `nms` and `roi_align`. They take effect if torchvision is imported, before or after."""
 
+from collections.abc import Iterator
+from functools import partial
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -55,12 +58,23 @@ def _taps_along(
         + (sample + 0.5) * width / samples
     )
     counts = (sample < samples) & (place >= -1) & (place <= size)
-    place, share = place.where(counts, 0).clamp(0, size - 1), counts / samples.clamp_min(1)
-    below, fraction = place.long(), place.frac()
-    return (
-        torch.cat([below, (below + 1).clamp_max(size - 1)], -1),
-        torch.cat([(1 - fraction) * share, fraction * share], -1),
-    )
+    place, share = place.nan_to_num().clamp(0, size - 1), counts / samples.clamp_min(1)
+    if sampling_ratio > 0:
+        pixels, fraction = torch.cat([place.long(), place.long() + 1], -1), place.frac()
+        weights = torch.cat([(1 - fraction) * share, fraction * share], -1)
+    else:
+        # These samples are at most a pixel apart, so they share one run of pixels.
+        pixels = place[..., :1].long() + torch.arange(len(sample) + 1, device=start.device)
+        nearness = (1 - (place.unsqueeze(-1) - pixels.unsqueeze(-2)).abs()).clamp_min(0)
+        weights = (nearness * share.unsqueeze(-1)).sum(-2)
+    return pixels.clamp_max(size - 1), weights
+
+
+def _weighted_sums(pixels: Tensor, rows: Tensor, down: Tensor, columns: Tensor, across: Tensor) -> Tensor:
+    # As (region, bin down, bin across, tap down, tap across, channel).
+    values = F.embedding(rows[:, :, None, :, None] + columns[:, None, :, None], pixels)
+    weights = (down[:, :, None, :, None] * across[:, None, :, None]).unsqueeze(-1)
+    return torch.where(weights == 0, 0, values * weights).sum((3, 4)).permute(0, 3, 1, 2)
 
 
 def roi_align(
@@ -74,23 +88,27 @@ def roi_align(
     corners = rois[:, 1:] * scale - 0.5 * aligned
     lengths = corners[:, 2:] - corners[:, :2]
     lengths = lengths if aligned else lengths.clamp_min(1)
-    columns, across = _taps_along(corners[:, 0], lengths[:, 0], width, image.size(3), sampling_ratio)
-    rows, down = _taps_along(corners[:, 1], lengths[:, 1], height, image.size(2), sampling_ratio)
-
     owners = rois[:, 0].long()
     torch._assert_async(((owners >= 0) & (owners < len(image))).all(), "roi_align: a region names no image")
-    rows = owners.clamp(0, len(image) - 1)[:, None, None] * image.size(2) + rows
+    first_rows = owners.clamp(0, len(image) - 1)[:, None, None] * image.size(2)
     pixels = image.permute(0, 2, 3, 1).contiguous().flatten(0, 2)
 
-    def pool(rows: Tensor, down: Tensor, columns: Tensor, across: Tensor) -> Tensor:
-        # As (region, bin down, bin across, tap down, tap across, channel).
-        values = F.embedding(rows[:, :, None, :, None] * image.size(3) + columns[:, None, :, None], pixels)
-        weights = (down[:, :, None, :, None] * across[:, None, :, None]).unsqueeze(-1)
-        return torch.where(weights == 0, 0, values * weights).sum((3, 4)).permute(0, 3, 1, 2)
+    def pieces_of(group: Tensor) -> Iterator[Tensor]:
+        (left, top, _, _), (wide, high) = corners[group].T, lengths[group].T
+        columns, across = _taps_along(left, wide, width, image.size(3), sampling_ratio)
+        rows, down = _taps_along(top, high, height, image.size(2), sampling_ratio)
+        tables = (first_rows[group] + rows) * image.size(3), down, columns, across
+        at_once = max(GATHERED_AT_ONCE // max(rows[0].numel() * columns[0].numel() * image.size(1), 1), 1)
+        return map(partial(_weighted_sums, pixels), *(table.split(at_once) for table in tables))
 
-    at_once = max(GATHERED_AT_ONCE // max(rows[0].numel() * columns[0].numel() * image.size(1), 1), 1)
-    pieces = map(pool, *(each.split(at_once) for each in (rows, down, columns, across)))
-    return torch.cat(list(pieces)).to(image.dtype).contiguous()
+    if sampling_ratio > 0:
+        pooled = torch.cat([*pieces_of(torch.arange(len(rois), device=rois.device))])
+    else:
+        # Regions take as many samples as the largest beside them, so those of like size go together.
+        octaves, order = lengths.amax(1).nan_to_num().clamp_min(max(height, width)).log2().ceil().sort()
+        groups = order.split(octaves.cpu().unique_consecutive(return_counts=True)[1].tolist())
+        pooled = torch.cat([piece for group in groups for piece in pieces_of(group)])[order.argsort()]
+    return pooled.to(image.dtype).contiguous()
 
 
 _library.impl("nms", nms, "PrivateUse1")

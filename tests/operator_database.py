@@ -11,6 +11,7 @@ from torch.testing._internal.common_utils import noncontiguous_like
 from torch.utils._pytree import tree_leaves, tree_map
 
 from harness import DEVICE
+from ratchet import NATIVE_OPERATORS
 from tolerances import FloatSteps, assert_only_rounded, tolerance_for
 
 # The jiterator is CUDA's own compiler, and runs nowhere else.
@@ -39,6 +40,11 @@ ATTENTION_ROUNDINGS = 8
 
 def entries_for(dtype):
     return [name for name, entry in ENTRIES.items() if dtype in entry.supported_dtypes("cpu")]
+
+
+def native_entries(dtype):
+    """Those that are listed for the dtype of this name, and that this version of torch has."""
+    return sorted(NATIVE_OPERATORS[dtype].names.intersection(entries_for(getattr(torch, dtype))))
 
 
 def moved(value, device, widen=False):

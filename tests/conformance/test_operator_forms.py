@@ -7,8 +7,7 @@ from torch.utils._pytree import tree_map_only
 import pumice
 from coverage_table import USUAL_SAMPLES
 from harness import CPU_DEVICE, DEVICE, VULKAN
-from operator_database import ENTRIES, check, compare, entries_for, results_of, samples_of
-from ratchet import NATIVE_OPERATORS
+from operator_database import ENTRIES, check, compare, entries_for, native_entries, results_of, samples_of
 
 pytestmark = [pytest.mark.conformance, pytest.mark.filterwarnings("ignore")]
 
@@ -44,7 +43,7 @@ def cpu_takes(entry, sample, form):
     [
         (dtype, name)
         for dtype in ("float32", "int64", "bool")
-        for name in sorted(NATIVE_OPERATORS[dtype].names)
+        for name in native_entries(dtype)
         if ENTRIES[name].supports_out or ENTRIES[name].method_variant or ENTRIES[name].inplace_variant
     ],
 )

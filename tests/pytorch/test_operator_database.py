@@ -6,10 +6,10 @@ import pytest
 import torch
 
 from harness import CPU_DEVICE, VULKAN
-from operator_database import check
+from operator_database import check, native_entries
 from ratchet import NATIVE_OPERATORS
 
-NAMES = {dtype: sorted(ratchet.names) for dtype, ratchet in NATIVE_OPERATORS.items()}
+NAMES = {dtype: native_entries(dtype) for dtype in NATIVE_OPERATORS}
 
 
 @pytest.mark.parametrize(("dtype", "name"), [(dtype, name) for dtype in NAMES for name in NAMES[dtype]])

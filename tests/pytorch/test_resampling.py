@@ -12,6 +12,9 @@ from harness import BOTH, DEVICE, assert_matches_cpu, on_both, results_of
 from pumice.torch.composed.taps import RecentTaps, Taps
 
 MIB = 1 << 20
+NEEDS_LANCZOS = pytest.mark.skipif(
+    not hasattr(torch.ops.aten, "_upsample_lanczos2d_aa"), reason="this torch lacks it"
+)
 
 
 def assert_same_as_cpu(function, image, device=DEVICE, gradients=False, atol=0):
@@ -67,7 +70,7 @@ def test_the_nearest_input_is_the_cpus(mode, dtype, leading, layout):
         {"mode": "bicubic", "align_corners": True},
         {"mode": "bilinear", "antialias": True},
         {"mode": "bicubic", "antialias": True},
-        {"mode": "lanczos", "antialias": True},
+        pytest.param({"mode": "lanczos", "antialias": True}, marks=NEEDS_LANCZOS),
     ],
     ids=lambda options: "-".join(map(str, options.values())),
 )

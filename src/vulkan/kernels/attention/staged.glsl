@@ -6,11 +6,11 @@ shared vec4 weight_block[TILE * PITCH];
 
 // Over all the threads that share this one's rows.
 vec4 across_columns(vec4 own, bool adds) {
-  left0_block[ROW_PATCH * PITCH + COLUMN_PATCH] = own;
+  UNROLLED(i, 4) left0_block[(ROW_PATCH * PITCH + COLUMN_PATCH) * 4 + i] = own[i];
   barrier();
-  precise vec4 all = left0_block[ROW_PATCH * PITCH];
+  precise vec4 all = left0_vector(ROW_PATCH * PITCH);
   UNROLLED(other, SIDE - 1) {
-    vec4 theirs = left0_block[ROW_PATCH * PITCH + other + 1];
+    vec4 theirs = left0_vector(ROW_PATCH * PITCH + other + 1);
     all = adds ? all + theirs : max(all, theirs);
   }
   return all;
@@ -28,7 +28,7 @@ void add_values(mat4 weights, uint batch, uint first_column, uint first_feature)
       value_fetch(first_column + k + TILE_K);
       uint first = held_below(k, TILE - TILE_K + 1) * PITCH + ROW_PATCH;
       UNROLLED(step, TILE_K) {
-        add_outer_product(results[tile], weight_block[first + step * PITCH], value_block[step * PITCH + COLUMN_PATCH]);
+        add_outer_product(results[tile], weight_block[first + step * PITCH], value_vector(step * PITCH + COLUMN_PATCH));
       }
       barrier();
     }

@@ -15,7 +15,7 @@ mat4 scores$(uint batch, uint row, uint column) {
     left$_fetch(k + TILE_K);
     right$_fetch(k + TILE_K);
     UNROLLED(step, TILE_K) {
-      add_outer_product(sums, left$_block[step * PITCH + ROW_PATCH], right$_block[step * PITCH + COLUMN_PATCH]);
+      add_outer_product(sums, left$_vector(step * PITCH + ROW_PATCH), right$_vector(step * PITCH + COLUMN_PATCH));
     }
     barrier();
   }

@@ -18,12 +18,17 @@
 // In vectors. The padding spreads transposing writes over the banks.
 #define $_PITCH ($_TILE / 4 + 1)
 
-// Operands that take turns may share a block.
+// Operands that take turns may share a block. It holds scalars, because several threads write to one vector's
+// worth: Metal would write a whole vector back, and dozen misplaces one part of a 64-bit vector.
 #ifndef $_block
-shared T4 $_block[STAGED_K * $_PITCH];
+shared T $_block[STAGED_K * $_PITCH * 4];
 #endif
 $_Cursor $_rows[$_LOADS];
 T $_fetched[$_LOADS][$_WIDTH];
+
+T4 $_vector(uint place) {
+  return T4($_block[place * 4], $_block[place * 4 + 1], $_block[place * 4 + 2], $_block[place * 4 + 3]);
+}
 
 void $_start(uint batch, uint first_row, uint rows) {
   uint last_row = rows - ($_ALONG_K != 0 ? 1 : $_WIDTH);
@@ -49,12 +54,9 @@ void $_publish(uint k, uint slot) {
   int inside = int($_WHOLE_STEPS != 0 || k + $_K < args.$_depth);
   UNROLLED(i, $_LOADS) {
     uint place = (slot + $_K) * $_PITCH + $_FIRST_ROW / 4 + i * $_ROW_STEP / 4;
-    T values[$_WIDTH];
-    UNROLLED(lane, $_WIDTH) values[lane] = choose(inside, $_fetched[i][lane], T(0));
-#if $_WIDTH == 4 && !$_ALONG_K
-    $_block[place] = T4(values[0], values[1], values[2], values[3]);
-#else
-    UNROLLED(lane, $_WIDTH) $_block[place + lane * $_PITCH][$_FIRST_ROW % 4] = values[lane];
-#endif
+    UNROLLED(lane, $_WIDTH) {
+      uint offset = $_WIDTH == 4 && $_ALONG_K == 0 ? lane : lane * $_PITCH * 4 + $_FIRST_ROW % 4;
+      $_block[place * 4 + offset] = choose(inside, $_fetched[i][lane], T(0));
+    }
   }
 }

@@ -17,8 +17,8 @@ T sums[PART_M][PART_N];
 void multiply_blocks(uint slot) {
   UNROLLED(k, TILE_K) {
     T4 a[PART_M / 4], b[PART_N / 4];
-    UNROLLED(i, PART_M / 4) a[i] = a_block[slot * a_PITCH + FIRST_M + (k * a_PITCH + i * THREADS_M)];
-    UNROLLED(j, PART_N / 4) b[j] = b_block[slot * b_PITCH + FIRST_N + (k * b_PITCH + j * THREADS_N)];
+    UNROLLED(i, PART_M / 4) a[i] = a_vector(slot * a_PITCH + FIRST_M + (k * a_PITCH + i * THREADS_M));
+    UNROLLED(j, PART_N / 4) b[j] = b_vector(slot * b_PITCH + FIRST_N + (k * b_PITCH + j * THREADS_N));
     UNROLLED(i, PART_M) UNROLLED(j, PART_N) {
       sums[i][j] = MULTIPLY_ADD(a[i / 4][i % 4], b[j / 4][j % 4], sums[i][j]);
     }

@@ -1,5 +1,7 @@
 #include "backend/allocator.h"
 
+#include <cstring>
+
 #include "base/counters.h"
 #include "base/dims.h"
 #include "base/error.h"
@@ -34,6 +36,11 @@ Allocation::Allocation(Allocator& owner, const Block& block, FreeList::Stretch s
       mapped_(block.mapped != nullptr ? block.mapped + stretch.offset : nullptr) {}
 
 Allocation::~Allocation() { owner_.free(*this); }
+
+void Allocation::read(int64_t offset, std::span<std::byte> destination) const {
+  block_.refresh(stretch_.offset + offset, std::ssize(destination));
+  std::memcpy(destination.data(), mapped_ + offset, destination.size());
+}
 
 int64_t Allocator::footprint(int64_t bytes) {
   return round_up(std::max<int64_t>(bytes, 1), bytes > kLargestSharing ? kBlockGranule : kAlignment);

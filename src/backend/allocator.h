@@ -5,6 +5,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <span>
 
 #include "backend/device.h"
 #include "base/free_list.h"
@@ -27,6 +28,9 @@ class Allocation {
   std::byte* mapped() const { return mapped_; }
   /// Whether the host can read `mapped()` at full speed.
   bool host_cached() const { return block_.host_cached; }
+
+  /// Copies out what the device has finished writing.
+  void read(int64_t offset, std::span<std::byte> destination) const;
 
   /// The last submit that touches this memory.
   Ticket last_use = 0;

@@ -13,6 +13,9 @@ struct Block {
   Block& operator=(const Block&) = delete;
   virtual ~Block() = default;
 
+  /// The host calls this before it reads what the device wrote to a Spill or Readback block.
+  virtual void refresh(int64_t /*offset*/, int64_t /*bytes*/) const {}
+
   int64_t size = 0;
   /// Where kernels find it. A multiple of `graph::Access::kAlignment`.
   int64_t address = 0;

@@ -18,6 +18,8 @@ enum class Purpose : uint8_t {
   Readback,
   /// Like Upload, but a kernel's every thread reads it, so it is on the card if the host can reach that.
   Arguments,
+  /// A few words that both sides read and write, each seeing the other's with no `Block::refresh`.
+  Flags,
 };
 
 }  // namespace pumice::backend

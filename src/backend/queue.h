@@ -12,6 +12,8 @@ namespace pumice::backend {
 /// Numbers a queue's submits from 1. They finish in order.
 using Ticket = uint64_t;
 
+inline constexpr int64_t kCopyAlignment = 4;
+
 /// A reading of the device's clock, which is there once its batch has completed.
 struct Timestamp {
   virtual ~Timestamp() = default;
@@ -37,7 +39,7 @@ class Queue {
 
   /// Parts are recorded in order, with the same bindings. The caller keeps `executable` alive.
   virtual void run(const Executable& executable, const Bindings& bindings, int64_t part) = 0;
-  /// The two do not overlap.
+  /// The two do not overlap. It may be very slow unless their offsets are equal modulo `kCopyAlignment`.
   virtual void copy(Location source, Location destination, int64_t bytes) = 0;
   /// The offset and `bytes` are multiples of four.
   virtual void fill(Location destination, int64_t bytes, uint32_t word) = 0;

@@ -31,8 +31,9 @@ Executor::Executor(const backend::Device& device, const Budget& budget)
               {device, *queue_, {.purpose = Purpose::Spill, .most_cached = budget.total}},
               {device, *queue_, {Purpose::Upload, INT64_MAX, uploads_hold_tensors_, budget.total}},
               {device, *queue_, {Purpose::Readback}},
-              {device, *queue_, {Purpose::Arguments}}}},
-      fault_flag_(allocate(Purpose::Readback, sizeof(uint32_t))) {
+              {device, *queue_, {Purpose::Arguments}},
+              {device, *queue_, {Purpose::Flags}}}},
+      fault_flag_(allocate(Purpose::Flags, sizeof(uint32_t))) {
   take_fault();
 }
 

@@ -82,7 +82,7 @@ class Executor {
   std::unique_ptr<backend::Queue> queue_;
   std::unique_ptr<Mover> mover_;
   std::atomic<const backend::Queue*> transfers_ = nullptr;
-  std::array<backend::Allocator, 6> pools_;
+  std::array<backend::Allocator, 7> pools_;
   std::unique_ptr<backend::Allocation> fault_flag_;
   graph::HazardTracker hazards_;
   std::optional<Profiler> profiler_;

@@ -30,11 +30,11 @@ void HostCopier::keep_pace(Lock& lock) {
   queue.wait_interruptibly(submitted);
 }
 
-StorageRef HostCopier::stage(std::span<const std::byte> source) {
-  auto staged = ledger_.stage(std::ssize(source));
+StorageRef HostCopier::stage(std::span<const std::byte> source, int64_t skew) {
+  auto staged = ledger_.stage(skew + std::ssize(source));
   staged->memory = executor_.allocate(Purpose::Upload, staged->bytes);
-  std::memcpy(staged->memory->mapped(), source.data(), source.size());
-  counters().staged_bytes += staged->bytes;
+  std::memcpy(staged->memory->mapped() + skew, source.data(), source.size());
+  counters().staged_bytes += std::ssize(source);
   return staged;
 }
 
@@ -56,7 +56,8 @@ void HostCopier::upload(Lock& lock, std::span<const std::byte> source, const Sto
       keep_pace(lock);
     }
     const auto piece = source.subspan(done, std::min(kStagingPiece, source.size() - done));
-    backlog.add(graph::make_transfer(stage(piece), {0, std::ssize(piece)}, destination,
+    const int64_t skew = offset % backend::kCopyAlignment;
+    backlog.add(graph::make_transfer(stage(piece, skew), {skew, skew + std::ssize(piece)}, destination,
                                      offset + static_cast<int64_t>(done)));
   }
   if (std::ssize(source) == buffer.bytes) buffer.failure = nullptr;
@@ -82,23 +83,24 @@ size_t HostCopier::read_piece(Lock& lock, Buffer& source, int64_t offset, std::s
     const Unlocked unlocked(lock);
     transfers.wait_interruptibly(spilled->last_use);
     executor_.wait_for_results(written);
-    std::memcpy(destination.data(), spilled->mapped() + offset, destination.size());
+    spilled->read(offset, destination);
     return destination.size();
   }
   if (!ledger_.budget().evicts && source.memory->host_cached()) {
     const backend::Ticket written = std::min(source.last_write, queue.submit());
     const Unlocked unlocked(lock);
     executor_.wait_for_results(written);
-    std::memcpy(destination.data(), source.memory->mapped() + offset, destination.size());
+    source.memory->read(offset, destination);
     return destination.size();
   }
-  const auto piece = destination.first(std::min(kStagingPiece, destination.size()));
-  const auto staged = executor_.allocate(Purpose::Readback, std::ssize(piece));
-  executor_.copy(*source.memory, offset, *staged, 0, std::ssize(piece));
+  const int64_t skew = offset % backend::kCopyAlignment;
+  const auto piece = destination.first(std::min(kStagingPiece - skew, destination.size()));
+  const auto staged = executor_.allocate(Purpose::Readback, skew + std::ssize(piece));
+  executor_.copy(*source.memory, offset, *staged, skew, std::ssize(piece));
   const backend::Ticket copied = queue.submit();
   const Unlocked unlocked(lock);
   executor_.wait_for_results(copied);
-  std::memcpy(piece.data(), staged->mapped(), piece.size());
+  staged->read(skew, piece);
   counters().staged_bytes += std::ssize(piece);
   return piece.size();
 }

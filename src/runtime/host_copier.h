@@ -19,7 +19,8 @@ class HostCopier {
 
  private:
   void keep_pace(Lock& lock);
-  graph::StorageRef stage(std::span<const std::byte> source);
+  /// Puts `source` at the offset `skew` of a new storage.
+  graph::StorageRef stage(std::span<const std::byte> source, int64_t skew);
   /// Reads the start of `destination`, and gives how much.
   size_t read_piece(Lock& lock, Buffer& source, int64_t offset, std::span<std::byte> destination);
 

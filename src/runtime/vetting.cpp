@@ -1,5 +1,6 @@
 #include "runtime/vetting.h"
 
+#include "backend/queue.h"
 #include "base/check.h"
 
 namespace pumice::runtime {
@@ -63,7 +64,7 @@ std::vector<graph::Node> separate_reads_from_writes(
   for (Port& port : node.ports) {
     for (Access& read : port.accesses) {
       if (read.writes || !is_disturbed(node, port, read)) continue;
-      const graph::ByteRange range = read.range;
+      const graph::ByteRange range{round_down(read.range.begin, backend::kCopyAlignment), read.range.end};
       graph::StorageRef copy = allocate(range.size());
       copies.push_back(graph::make_transfer(read.view.storage, range, copy, 0));
       read.view.storage = std::move(copy);

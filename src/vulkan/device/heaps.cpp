@@ -1,5 +1,6 @@
 #include "vulkan/device/heaps.h"
 
+#include "base/dims.h"
 #include "vulkan/device/handles.h"
 
 namespace pumice::vulkan {
@@ -26,11 +27,18 @@ std::vector<Wish> wishes(Purpose purpose, bool unified) {
       if (!unified) return {on_the_host, {visible}};
       return {{eDeviceLocal | visible | eHostCached}, {eDeviceLocal | visible}, on_the_host};
     case Purpose::Arguments: return {{eDeviceLocal | visible}, on_the_host};
+    case Purpose::Flags:
+      return {{visible | eHostCached, eDeviceLocal}, {visible | eHostCached}, on_the_host, {visible}};
     case Purpose::Spill:
     case Purpose::Readback: break;
   }
-  // Reading memory that the host does not cache is some fifty times slower.
-  return {{visible | eHostCached, eDeviceLocal}, {visible | eHostCached}, on_the_host, {visible}};
+  // Reading memory that the host does not cache is some fifty times slower. On Meteor Lake, and other GPUs
+  // that do not share the processor's cache, the memory that it does cache is not coherent.
+  return {{visible | eHostCached, eDeviceLocal},
+          {visible | eHostCached},
+          {eHostVisible | eHostCached},
+          on_the_host,
+          {visible}};
 }
 
 struct MemoryType {
@@ -95,9 +103,24 @@ std::vector<int64_t> free_heap_bytes(const vk::raii::PhysicalDevice& physical) {
   using Budget = vk::PhysicalDeviceMemoryBudgetPropertiesEXT;
   const Budget budget =
       physical.getMemoryProperties2<vk::PhysicalDeviceMemoryProperties2, Budget>().get<Budget>();
-  for (size_t heap = 0; heap < bytes.size(); ++heap)
-    bytes[heap] = static_cast<int64_t>(budget.heapBudget[heap]);
+  for (size_t heap = 0; heap < bytes.size(); ++heap) {
+    // A software driver's usage is a difference, which may have wrapped below zero.
+    const int64_t used = std::max<int64_t>(static_cast<int64_t>(budget.heapUsage[heap]), 0);
+    bytes[heap] = std::clamp<int64_t>(static_cast<int64_t>(budget.heapBudget[heap]) - used, 0, bytes[heap]);
+  }
   return bytes;
+}
+
+void Block::refresh(int64_t offset, int64_t bytes) const {
+  if (incoherent_on == nullptr) return;
+  // No driver's `nonCoherentAtomSize` is larger.
+  constexpr int64_t kAtom = 256;
+  const int64_t begin = round_down(offset, kAtom);
+  const int64_t end = round_up(offset + bytes, kAtom);
+  guarded(incoherent_on->physical.getProperties().deviceName.data(), "making results visible", [&] {
+    incoherent_on->device.invalidateMappedMemoryRanges(
+        vk::MappedMemoryRange(*memory, begin, end < size ? end - begin : VK_WHOLE_SIZE));
+  });
 }
 
 std::unique_ptr<Block> create_block(const Handles& handles, Purpose purpose, int64_t size) {
@@ -117,6 +140,7 @@ std::unique_ptr<Block> create_block(const Handles& handles, Purpose purpose, int
   if (properties & eHostVisible)
     block->mapped = static_cast<std::byte*>(block->memory.mapMemory(0, VK_WHOLE_SIZE));
   block->host_cached = static_cast<bool>(properties & eHostCached);
+  if (block->host_cached && !(properties & eHostCoherent)) block->incoherent_on = &handles;
   return block;
 }
 

@@ -16,7 +16,7 @@ using backend::Purpose;
 
 struct Handles;
 
-/// What the driver lets this process use of each heap.
+/// What the driver lets this process use of each heap, less what the rest of the process already does.
 std::vector<int64_t> free_heap_bytes(const vk::raii::PhysicalDevice& physical);
 
 struct Heap {
@@ -31,9 +31,13 @@ struct Block final : backend::Block {
     void operator()(Heap* heap) const { heap->taken -= size; }
   };
 
+  void refresh(int64_t offset, int64_t bytes) const override;
+
   vk::raii::DeviceMemory memory = nullptr;
   vk::raii::Buffer buffer = nullptr;
   std::unique_ptr<Heap, Release> share{nullptr, {0}};
+  /// Its device, if the host's cache does not follow what that writes.
+  const Handles* incoherent_on = nullptr;
 };
 
 /// Takes a block from the best heap for `purpose` that has room. Throws Vulkan's errors.

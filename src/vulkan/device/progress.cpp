@@ -21,7 +21,7 @@ int64_t signature_offset(Ticket ticket) {
 Progress::Progress(const Device& device)
     : device_(device),
       timeline_(create_timeline(device.handles().device)),
-      signatures_(create_block(device.handles(), Purpose::Readback, kMostUnfinished * sizeof(uint32_t))) {
+      signatures_(create_block(device.handles(), Purpose::Flags, kMostUnfinished * sizeof(uint32_t))) {
   std::memset(signatures_->mapped, 0, signatures_->size);
 }
 

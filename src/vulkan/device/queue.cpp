@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "base/counters.h"
+#include "base/dims.h"
 #include "vulkan/device/executable.h"
 #include "vulkan/device/progress.h"
 
@@ -23,6 +24,17 @@ struct Timer final : backend::Timestamp {
 };
 
 vk::Buffer buffer_at(Location location) { return *static_cast<const Block*>(location.block)->buffer; }
+
+/// MoltenVK gives a region to a single thread unless it is all whole words, so the ragged ends go apart.
+std::vector<vk::BufferCopy> regions_of(int64_t source, int64_t destination, int64_t bytes) {
+  const int64_t head = std::min(round_up(source, backend::kCopyAlignment) - source, bytes);
+  const int64_t tail = head + round_down(bytes - head, backend::kCopyAlignment);
+  std::vector<vk::BufferCopy> regions;
+  for (const auto& [begin, end] : {std::pair(int64_t{0}, head), {head, tail}, {tail, bytes}}) {
+    if (begin < end) regions.emplace_back(source + begin, destination + begin, end - begin);
+  }
+  return regions;
+}
 
 }  // namespace
 
@@ -121,9 +133,8 @@ void Queue::copy(Location source, Location destination, int64_t bytes) {
   for (int64_t done = 0; done < bytes; done += longest) {
     const int64_t piece = std::min(longest, bytes - done);
     expect(piece * kWorkPerByte);
-    state_->batch().commands.copyBuffer(
-        buffer_at(source), buffer_at(destination),
-        vk::BufferCopy(source.offset + done, destination.offset + done, piece));
+    state_->batch().commands.copyBuffer(buffer_at(source), buffer_at(destination),
+                                        regions_of(source.offset + done, destination.offset + done, piece));
   }
 }
 

@@ -162,6 +162,8 @@ void define_interruption() {
 }  // namespace
 
 NB_MODULE(_core, module) {
+  // Devices are found and opened with the GIL held. Drivers then read the environment, which would crash if
+  // another thread were adding to it.
   const auto without_gil = nb::call_guard<nb::gil_scoped_release>();
   define_interruption();
   module.attr("version") = PUMICE_VERSION;
@@ -180,14 +182,20 @@ NB_MODULE(_core, module) {
   module.def("is_built_with_matrix_units", vulkan::is_built_with_matrix_units);
   module.def("instruction_sets", cpu::simd::instruction_sets);
   module.def("cpu_has_bfloat16", [] { return devices::discover(), cpu::simd::has_bfloat16_products(); });
-  module.def(
-      "measure_multiply_add_peak",
-      [](int threads) { return devices::discover(), cpu::measure_multiply_add_peak(threads); }, without_gil);
+  module.def("measure_multiply_add_peak", [](int threads) {
+    devices::discover();
+    const nb::gil_scoped_release released;
+    return cpu::measure_multiply_add_peak(threads);
+  });
   module.def("emulation_profiles", vulkan::emulation_profiles);
 
   module.def("stats", [] { return counters().snapshot(); });
   module.def("reset_stats", [] { counters().reset(); });
-  module.def("start_profile", [](int device) { devices::stream(device).start_profile(); }, without_gil);
+  module.def("start_profile", [](int device) {
+    runtime::Stream& stream = devices::stream(device);
+    const nb::gil_scoped_release released;
+    stream.start_profile();
+  });
   module.def("stop_profile", stop_profile);
   define_tuning(module);
   define_tile(module);

@@ -59,6 +59,7 @@ std::vector<graph::View> upload_all(runtime::Stream& stream, const std::vector<H
 void run_on_host_arrays(const Function& function, int device, const std::vector<HostInput>& inputs,
                         const std::vector<Bytes<uint8_t>>& outputs) {
   runtime::Stream& stream = devices::stream(device);
+  const nanobind::gil_scoped_release released;
   const std::vector<graph::View> results = function(stream, upload_all(stream, inputs));
   // One window for all of them.
   stream.synchronize();
@@ -72,6 +73,7 @@ void run_on_host_arrays(const Function& function, int device, const std::vector<
 std::vector<std::string> glsl_for_host_arrays(const Function& function, int device,
                                               const std::vector<HostInput>& inputs) {
   runtime::Stream& stream = devices::stream(device);
+  const nanobind::gil_scoped_release released;
   const std::vector<graph::View> views = upload_all(stream, inputs);
   return runtime::list_kernels(stream, [&] { return function(stream, views); });
 }
@@ -81,7 +83,6 @@ std::vector<std::string> glsl_for_host_arrays(const Function& function, int devi
 
 void define_tile(nanobind::module_& module) {
   using namespace pumice::tile;
-  const auto without_gil = nanobind::call_guard<nanobind::gil_scoped_release>();
   const nanobind::exception<SourceError> error(module, "TileError", PyExc_ValueError);
   error.attr("__module__") = "pumice.tile";
   nanobind::class_<Function>(module, "TileFunction")
@@ -93,6 +94,6 @@ void define_tile(nanobind::module_& module) {
            [](const Function& function, const std::vector<InputType>& inputs) {
              return function.outputs_that_gradients_read(types_named(inputs));
            })
-      .def("run", run_on_host_arrays, without_gil)
-      .def("glsl", glsl_for_host_arrays, without_gil);
+      .def("run", run_on_host_arrays)
+      .def("glsl", glsl_for_host_arrays);
 }

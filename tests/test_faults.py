@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness import MOCK_GPU_FOLDER, ON_MOCK_GPU, VULKAN, alone, on_both, run_script
+from harness import MOCK_GPU_FOLDER, ON_MOCK_GPU, VULKAN, alone, on_both, run_process, run_script
 
 # Some sixty submits on any Vulkan device, from one operation.
 LONG_SUM = """
@@ -133,3 +133,43 @@ def test_a_process_ends_cleanly_while_autograd_is_still_freeing_a_backward_pass(
     """
     result = run_script(source, **alone(device))
     assert result.stdout.count("freed") == int(result.stderr.split()[-1])
+
+
+def test_a_forked_child_with_threads_ends_cleanly_when_the_cache_is_empty(tmp_path):
+    source = """if True:
+        import os, signal, sys, threading, time, pumice
+
+        pumice._core.open_device(0)
+        if os.fork() == 0:
+            signal.alarm(60)
+            for _ in range(8):
+                threading.Thread(target=time.sleep, args=[600], daemon=True).start()
+            sys.exit()
+        assert os.wait()[1] == 0
+    """
+    run_process("-c", source, PUMICE_CACHE_DIR=tmp_path, **alone(VULKAN))
+
+
+@pytest.mark.parametrize(
+    "use",
+    ["pumice.profile().__enter__()", "tile.Function('function (A) -> (B) { B = A; }')(numpy.ones(1, 'f'))"],
+)
+def test_no_other_thread_runs_while_the_drivers_start(use):
+    # One that added to the environment would crash their `getenv`.
+    source = f"""if True:
+        import numpy, pathlib, threading, pumice
+        from pumice import tile
+
+        def watch():
+            while "libvulkan" not in pathlib.Path("/proc/self/maps").read_text():
+                pass
+            was_open.append(pumice._core.is_any_device_open())
+
+        was_open = []
+        watcher = threading.Thread(target=watch, daemon=True)
+        watcher.start()
+        {use}
+        watcher.join()
+        assert was_open == [True]
+    """
+    run_process("-c", source, **alone(VULKAN))

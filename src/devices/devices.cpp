@@ -5,6 +5,7 @@
 #include "base/platform.h"
 #include "base/text.h"
 #include "runtime/tuning_file.h"
+#include "vulkan/device/glsl.h"
 
 namespace pumice::devices {
 namespace {
@@ -29,6 +30,7 @@ void for_each_open(void (*visit)(Stream&)) {
 
 void before_fork() {
   opening.lock();
+  vulkan::finish_warming_up();
   if (!is_fragile) for_each_open([](Stream& open) { open.pause_for_fork(); });
 }
 

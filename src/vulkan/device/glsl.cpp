@@ -4,11 +4,20 @@
 #include <glslang/Public/ShaderLang.h>
 #include <glslang/SPIRV/GlslangToSpv.h>
 
+#include <atomic>
+#include <cstdlib>
 #include <future>
+#include <mutex>
 
 #include "base/check.h"
 
 namespace pumice::vulkan {
+namespace {
+
+/// Never destroyed, because a fork may come at any time.
+std::atomic<const std::future<void>*> warming = nullptr;
+
+}  // namespace
 
 std::vector<uint32_t> compile_glsl(const std::string& source) {
   static const bool started = glslang::InitializeProcess();
@@ -34,7 +43,16 @@ std::vector<uint32_t> compile_glsl(const std::string& source) {
 }
 
 void warm_up_glsl_compiler() {
-  static const auto warming = std::async(std::launch::async, compile_glsl, "#version 460\nvoid main() {}");
+  static std::once_flag once;
+  std::call_once(once, [] {
+    warming = new std::future<void>(
+        std::async(std::launch::async, [] { compile_glsl("#version 460\nvoid main() {}"); }));
+    std::atexit(finish_warming_up);
+  });
+}
+
+void finish_warming_up() {
+  if (const std::future<void>* const started = warming) started->wait();
 }
 
 std::string glsl_compiler_version() {

@@ -65,7 +65,7 @@ def main() -> None:
     folder.mkdir(parents=True, exist_ok=True)
 
     with tempfile.TemporaryDirectory() as dump:
-        os.environ.update(PUMICE_DUMP=dump, PUMICE_EMULATE="rx580")
+        os.environ.update(PUMICE_DUMP=dump, PUMICE_EMULATE="rx7900")
         for tile in (name for name in _core.tile_names() if name.startswith("gpu")):
             _core.pin_tile(0, tile)
             for name, run in products().items():

@@ -32,6 +32,8 @@ BOTH = [CPU_DEVICE, VULKAN]
 # The real device; one with staged copies and large tiles; and one with no narrow storage or float64.
 DISTINCT_CARDS = [VULKAN, DEVICES["gtx1060"], DEVICES["wsl2"]]
 DISTINCT_DEVICES = [CPU_DEVICE, *DISTINCT_CARDS]
+ARITHMETICS = [*BOTH, DEVICES["5500m"], DEVICES["dozen"]]
+"""The last two divide roughly and do not fuse `fma`. One respells `precise`, and one cannot ask for NaN."""
 PROVIDER_INDICES = [device.index for device in DISTINCT_DEVICES if device.index < 8]
 """ONNX Runtime takes eight devices from a provider, so with `--first vulkan` the CPU device is beyond it."""
 

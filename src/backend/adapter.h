@@ -23,6 +23,10 @@ struct Adapter {
   /// With the device's name, this is the key of its tuning.
   std::string driver;
   uint32_t driver_version = 0;
+  /// The same for each driver of one GPU. Empty if that is not known.
+  std::string hardware;
+  /// Among those drivers, the lowest is the best.
+  int driver_rank = 0;
   /// Why it cannot be used. Empty if it can.
   std::string problem;
 };

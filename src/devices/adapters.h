@@ -27,8 +27,8 @@ const Discovery& discover();
 std::vector<AdapterRef> emulate(const AdapterRef& real, std::span<const std::string> profiles);
 
 /// The adapters that `wanted` names, each by index or by part of its name; the CPU's only by the start of its
-/// name. With none named: every usable GPU, best first, or else the CPU, or else the newest software device.
-/// Throws InvalidArgument for a name that matches no usable adapter, and blames `asker`.
+/// name. With none named: every usable GPU once, best first, or else the CPU, or else the newest software
+/// device. Throws InvalidArgument for a name that matches no usable adapter, and blames `asker`.
 std::vector<AdapterRef> choose(std::span<const AdapterRef> adapters, std::span<const std::string> wanted,
                                std::string_view asker = "PUMICE_DEVICE");
 

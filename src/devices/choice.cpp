@@ -34,6 +34,15 @@ bool matches(const Adapter& adapter, const std::string& wanted) {
   return device.kind == Kind::Cpu ? position == 0 && wanted.size() >= 3 : position != std::string::npos;
 }
 
+/// Whether another of `usable` reaches the same GPU, and is to be preferred.
+bool is_duplicate(const Adapter& adapter, std::span<const AdapterRef> usable) {
+  if (adapter.hardware.empty() || !backend::is_gpu(adapter.capabilities().kind)) return false;
+  return std::ranges::any_of(usable, [&](const AdapterRef& other) {
+    return other->hardware == adapter.hardware &&
+           std::pair(other->driver_rank, other->index) < std::pair(adapter.driver_rank, adapter.index);
+  });
+}
+
 std::vector<AdapterRef> usable_best_first(std::span<const AdapterRef> adapters) {
   std::vector<AdapterRef> usable;
   std::ranges::copy_if(adapters, std::back_inserter(usable),
@@ -51,8 +60,13 @@ std::vector<AdapterRef> usable_best_first(std::span<const AdapterRef> adapters) 
 
 std::vector<AdapterRef> choose(std::span<const AdapterRef> adapters, std::span<const std::string> wanted,
                                std::string_view asker) {
-  std::vector<AdapterRef> usable = usable_best_first(adapters);
+  const std::vector<AdapterRef> all_usable = usable_best_first(adapters);
+  std::vector<AdapterRef> usable = all_usable;
+  // Two devices on one GPU would each count on all of its memory.
+  const auto duplicates = std::ranges::stable_partition(
+      usable, [&](const AdapterRef& a) { return !is_duplicate(*a, all_usable); });
   if (wanted.empty()) {
+    usable.erase(duplicates.begin(), duplicates.end());
     const auto is_gpu = [](const AdapterRef& a) { return backend::is_gpu(a->capabilities().kind); };
     const auto gpus = static_cast<size_t>(std::ranges::count_if(usable, is_gpu));
     usable.resize(gpus > 0 ? gpus : std::min<size_t>(usable.size(), 1));

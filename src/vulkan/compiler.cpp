@@ -5,6 +5,7 @@
 #include "vulkan/device/shader_compiler.h"
 #include "vulkan/kernels/families.h"
 #include "vulkan/kernels/link.h"
+#include "vulkan/kernels/work.h"
 
 namespace pumice::vulkan {
 namespace {
@@ -24,8 +25,10 @@ class Compiler final : public backend::Compiler {
       }
     };
     backend::Kernels kernels;
-    for (Dispatch& dispatch : std::visit(lower_family, node.family))
+    for (Dispatch& dispatch : std::visit(lower_family, node.family)) {
+      if (!dispatch.work) dispatch.work = estimate_work(node);
       kernels.push_back(std::make_unique<Dispatch>(std::move(dispatch)));
+    }
     return kernels;
   }
 

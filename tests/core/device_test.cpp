@@ -137,9 +137,10 @@ TEST(Emulation, NeverExceedsTheRealDevice) {
         EXPECT_LE(emulated.*limit, real.*limit) << profile;
       }
       for (const auto feature :
-           {&C::unified_memory, &C::storage_8bit, &C::storage_16bit, &C::float64, &C::keeps_nan}) {
+           {&C::unified_memory, &C::storage_8bit, &C::storage_16bit, &C::float64, &C::divides_exactly}) {
         EXPECT_LE(emulated.*feature, real.*feature) << profile;
       }
+      EXPECT_EQ(emulated.keeps_nan & ~real.keeps_nan, 0U) << profile;
     }
   }
 }
@@ -150,6 +151,8 @@ TEST(Emulation, TakesTheLimitsOfTheNamedCard) {
   EXPECT_EQ(card.memory_bytes, int64_t{6} << 30);
   EXPECT_FALSE(card.unified_memory);
   EXPECT_FALSE(vulkan::emulate("wsl2", large_gpu()).storage_8bit);
+  const Traits dozen = vulkan::emulate("dozen", large_gpu());
+  EXPECT_TRUE(dozen.float64 && dozen.storage_16bit && !dozen.storage_8bit && dozen.imitates_unfused_fma);
   EXPECT_EQ(vulkan::emulate("native", large_gpu()).name, "Large GPU");
   EXPECT_THAT([] { vulkan::emulate("voodoo2", large_gpu()); },
               throws("PUMICE_EMULATE=voodoo2", "native", "rx580"));

@@ -6,6 +6,7 @@ import torch
 import torch.nn.functional as F
 
 from harness import (
+    ARITHMETICS,
     BOTH,
     DEVICES,
     DISTINCT_DEVICES,
@@ -124,11 +125,11 @@ def every_magnitude(count):
 @pytest.mark.parametrize("name", FUNCTIONS)
 def test_function_over_the_whole_range(name):
     values = torch.cat([torch.tensor(SPECIAL), every_magnitude(2000), torch.linspace(-90, 90, 2003)])
-    assert_matches_cpu(getattr(torch, name), values, devices=BOTH)
+    assert_matches_cpu(getattr(torch, name), values, devices=ARITHMETICS)
 
 
 @pytest.mark.parametrize("name", ["expm1", "log1p", "tanh", "erf", "sin"])
-@on_both
+@on_each(ARITHMETICS)
 def test_function_keeps_its_relative_accuracy_near_zero(name, device):
     values = torch.logspace(-30, -0.5, 500) * torch.tensor([1, -1]).repeat(250)
     function = getattr(torch, name)
@@ -140,18 +141,12 @@ def test_function_keeps_its_relative_accuracy_near_zero(name, device):
 @pytest.mark.parametrize("name", BINARY)
 def test_binary_operation_on_all_pairs(name):
     values = torch.cat([torch.tensor(SPECIAL), 10 * torch.randn(43)])
-    assert_matches_cpu(getattr(torch, name), values[:, None], values, devices=BOTH)
-
-
-@on_both
-def test_exact_quotients_are_exact(device):
-    n = torch.arange(1.0, 1001, device=device)
-    assert torch.equal((n[:, None] * n) / n, n[:, None].expand(1000, 1000))
+    assert_matches_cpu(getattr(torch, name), values[:, None], values, devices=ARITHMETICS)
 
 
 def test_power_follows_c():
     values = torch.tensor([0.0, -0.0, 1, -1, 0.5, -0.5, 2, -2, 3, -3, 1.7, -7, math.inf, -math.inf, math.nan])
-    assert_matches_cpu(torch.pow, values[:, None], values, devices=BOTH)
+    assert_matches_cpu(torch.pow, values[:, None], values, devices=ARITHMETICS)
 
 
 @pytest.mark.parametrize("name", ACTIVATIONS)
@@ -164,7 +159,7 @@ def test_rounded_division_has_pythons_signs(dtype):
     a = torch.arange(-20, 21).to(dtype)[:, None]
     b = torch.tensor([-7, -2, -1, 1, 3, 5]).to(dtype)
     assert_matches_cpu(
-        lambda a, b: (a // b, a % b, a.fmod(b), a.div(b, rounding_mode="trunc")), a, b, devices=BOTH
+        lambda a, b: (a // b, a % b, a.fmod(b), a.div(b, rounding_mode="trunc")), a, b, devices=ARITHMETICS
     )
 
 

@@ -111,7 +111,7 @@ def test_a_matrix_times_a_vector_is_a_reduction(a, b, layout):
 def test_other_dtypes(dtype):
     a, b = torch.randint(-9, 9, (2, 20, 300)).to(dtype)
     devices = [*BOTH, DEVICES["rtx4090"]] if dtype == torch.float64 else DISTINCT_DEVICES
-    assert_matches_cpu(lambda a, b: a @ b.T, a, b, devices=devices)
+    assert_matches_cpu(lambda a, b: a @ b.T, a, b, devices=[*devices, DEVICES["dozen"]])
 
 
 @on_each(DISTINCT_DEVICES)

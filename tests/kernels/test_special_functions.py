@@ -5,7 +5,7 @@ from functools import partial
 import pytest
 import torch
 
-from harness import BOTH, name_of, on_both
+from harness import ARITHMETICS, BOTH, DEVICES, name_of, on_both, on_each
 
 MAGNITUDES = torch.cat(
     [
@@ -20,7 +20,7 @@ POINTS = torch.cat([MAGNITUDES, -MAGNITUDES])
 
 def check(function, *inputs, rtol=1.3e-6, atol=1e-37):
     expected = function(*(x.double() for x in inputs)).float()
-    actual = {name_of(device): function(*(x.to(device) for x in inputs)).cpu() for device in BOTH}
+    actual = {name_of(device): function(*(x.to(device) for x in inputs)).cpu() for device in ARITHMETICS}
     torch.testing.assert_close(actual, dict.fromkeys(actual, expected), rtol=rtol, atol=atol, equal_nan=True)
 
 
@@ -70,7 +70,7 @@ def test_shifts_by_the_width_or_more(device):
     "function",
     [torch.exp, torch.expm1, torch.log, torch.log1p, torch.tanh, torch.asinh, lambda x: x**2.5],
 )
-@on_both
+@on_each([*BOTH, DEVICES["dozen"]])
 def test_float64_is_good_to_float64(function, device):
     magnitudes = torch.cat(
         [MAGNITUDES.double(), torch.tensor([1e-310, 1e-120, 700, 740, 1e120], dtype=torch.float64)]

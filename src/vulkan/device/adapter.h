@@ -28,7 +28,8 @@ struct Discovery {
   std::string problem;
 };
 
-/// Asks the drivers once for the life of the process.
+Discovery ask_drivers();
+/// Asks them once for the life of the process.
 const Discovery& discover();
 
 /// False if Vulkan's headers were too old for cooperative matrices.

@@ -54,6 +54,46 @@ int64_t largest_allocation(const vk::raii::PhysicalDevice& physical) {
   return static_cast<int64_t>(bytes);
 }
 
+FloatWidths widths_with(vk::Bool32 of_16, vk::Bool32 of_32, vk::Bool32 of_64) {
+  return (of_16 != 0 ? 16U : 0) | (of_32 != 0 ? 32U : 0) | (of_64 != 0 ? 64U : 0);
+}
+
+void describe_arithmetic(const vk::PhysicalDeviceVulkan12Properties& device, Traits& traits) {
+  traits.keeps_nan =
+      widths_with(device.shaderSignedZeroInfNanPreserveFloat16, device.shaderSignedZeroInfNanPreserveFloat32,
+                  device.shaderSignedZeroInfNanPreserveFloat64);
+  const FloatWidths offered =
+      widths_with(device.shaderRoundingModeRTEFloat16, device.shaderRoundingModeRTEFloat32,
+                  device.shaderRoundingModeRTEFloat64);
+  // Widths that are not independent must all be given the same mode, or none.
+  using enum vk::ShaderFloatControlsIndependence;
+  const auto independence = device.roundingModeIndependence;
+  const FloatWidths tied = independence == eAll         ? 0
+                           : independence == e32BitOnly ? 16U | 64U
+                                                        : 16U | 32U | 64U;
+  traits.rounds_to_even = (offered & tied) == tied ? offered : offered & ~tied;
+  traits.divides_exactly = device.driverID == vk::DriverId::eMesaLlvmpipe;
+  traits.has_slow_helpers = device.driverID == vk::DriverId::eMoltenvk;
+}
+
+void identify_gpu(const vk::PhysicalDeviceVulkan11Properties& device, vk::DriverId driver, Adapter& adapter) {
+  // dozen and MoltenVK give two GPUs of one model the same UUID, and dozen's is not the native driver's. Both
+  // have a LUID, as does every driver on Windows. A Mac has only one GPU of Apple's, which each driver names
+  // its own way.
+  const auto is_set = [](uint8_t byte) { return byte != 0; };
+  if (adapter.vendor == "Apple") {
+    adapter.hardware = adapter.vendor;
+  } else if (device.deviceLUIDValid != 0) {
+    adapter.hardware = fmt::format("{:02x}", fmt::join(device.deviceLUID, ""));
+  } else if (std::ranges::any_of(device.deviceUUID, is_set)) {
+    adapter.hardware = fmt::format("{:x} {:02x}", adapter.vendor_id, fmt::join(device.deviceUUID, ""));
+  }
+  // dozen, which older headers do not name, only translates. AMD's own drivers give way to Mesa's.
+  constexpr auto kDozen = static_cast<vk::DriverId>(23);
+  const bool is_amds_own = driver == vk::DriverId::eAmdOpenSource || driver == vk::DriverId::eAmdProprietary;
+  adapter.driver_rank = driver == kDozen ? 2 : is_amds_own ? 1 : 0;
+}
+
 /// Fills in what only Vulkan 1.2 can tell, and lists the required features that are missing.
 std::vector<std::string_view> describe_features(const vk::raii::PhysicalDevice& physical, Adapter& adapter) {
   const vk::PhysicalDeviceFeatures v10 = physical.getFeatures();
@@ -72,8 +112,8 @@ std::vector<std::string_view> describe_features(const vk::raii::PhysicalDevice& 
   traits.storage_8bit = v12.storageBuffer8BitAccess != 0;
   traits.storage_16bit = v11.storageBuffer16BitAccess != 0;
   traits.float64 = v10.shaderFloat64 != 0;
-  traits.keeps_nan = properties.shaderSignedZeroInfNanPreserveFloat32 != 0;
-  traits.rounds_to_even = properties.shaderRoundingModeRTEFloat32 != 0;
+  describe_arithmetic(properties, traits);
+  identify_gpu(limits, properties.driverID, adapter);
 
   const auto computes = [](const vk::QueueFamilyProperties& family) {
     return static_cast<bool>(family.queueFlags & vk::QueueFlagBits::eCompute);
@@ -127,7 +167,7 @@ Adapter describe(const vk::raii::PhysicalDevice& physical, size_t index) {
   return adapter;
 }
 
-static Discovery ask_drivers() {
+Discovery ask_drivers() {
   Discovery discovery;
   try {
     for (const auto& physical : physical_devices()) {

@@ -3,12 +3,28 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "base/check.h"
 #include "base/text.h"
 
 namespace pumice::vulkan {
 namespace {
+
+/// What a card, with one of its drivers, may have or do.
+enum Has : uint16_t {
+  /// Besides its own memory.
+  HostHeap = 1 << 0,
+  Unified = 1 << 1,
+  Storage8 = 1 << 2,
+  Storage16 = 1 << 3,
+  Float64 = 1 << 4,
+  MatrixUnits = 1 << 5,
+  UnfusedFma = 1 << 6,
+  SlowHelpers = 1 << 7,
+  NoNanControl = 1 << 8,
+};
+constexpr int kEveryType = Storage8 | Storage16 | Float64;
 
 struct Profile {
   std::string_view name;
@@ -18,12 +34,9 @@ struct Profile {
   int64_t max_allocation_gib;
   int64_t shared_memory_kib;
   int64_t max_group_threads;
-  /// Whether there is a heap besides `memory_gib`.
-  bool host_heap;
-  bool unified_memory;
-  bool narrow_storage;
-  bool float64;
-  bool matrix_units;
+  int marks;
+
+  bool has(Has mark) const { return (marks & mark) != 0; }
 };
 
 using enum Tiling;
@@ -31,15 +44,16 @@ using enum Tiling;
 // Each row takes the least that the card's drivers offer.
 // clang-format off
 constexpr Profile kProfiles[] = {
-  // name     tiling     units  memory  allocation  shared  threads  host   unified  narrow  float64  matrix
-  {"gtx1060", LargeGpu,  10,    6,      4,          48,     1024,    true,  false,   true,   true,    false},
-  {"rx580",   ModestGpu, 36,    8,      2,          32,     1024,    true,  false,   true,   true,    false},
-  {"5700g",   ModestGpu, 8,     4,      2,          32,     1024,    true,  true,    true,   true,    false},
-  {"5500m",   ModestGpu, 24,    4,      2,          64,     1024,    true,  false,   true,   false,   false},
-  {"uhd620",  ModestGpu, 3,     4,      2,          32,     256,     false, true,    true,   true,    false},
-  {"wsl2",    ModestGpu, 16,    8,      2,          32,     1024,    true,  false,   false,  false,   false},
-  {"rx7900",  LargeGpu,  96,    24,     4,          64,     1024,    true,  false,   true,   true,    true},
-  {"rtx4090", LargeGpu,  128,   24,     4,          48,     1024,    true,  false,   true,   true,    true},
+  // name     tiling     units  memory  allocation  shared  threads
+  {"gtx1060", LargeGpu,  10,    6,      4,          48,     1024,    HostHeap | kEveryType},
+  {"rx580",   ModestGpu, 36,    8,      2,          32,     1024,    HostHeap | kEveryType | UnfusedFma},
+  {"5700g",   ModestGpu, 8,     4,      2,          32,     1024,    HostHeap | Unified | kEveryType | UnfusedFma},
+  {"5500m",   ModestGpu, 24,    4,      2,          64,     1024,    HostHeap | Storage8 | Storage16 | UnfusedFma | SlowHelpers},
+  {"uhd620",  ModestGpu, 3,     4,      2,          32,     256,     Unified | kEveryType},
+  {"wsl2",    ModestGpu, 16,    8,      2,          32,     1024,    HostHeap | UnfusedFma},
+  {"rx7900",  LargeGpu,  96,    24,     4,          64,     1024,    HostHeap | kEveryType | MatrixUnits},
+  {"rtx4090", LargeGpu,  128,   24,     4,          48,     1024,    HostHeap | kEveryType | MatrixUnits},
+  {"dozen",   ModestGpu, 16,    8,      2,          32,     1024,    HostHeap | Storage16 | Float64 | UnfusedFma | NoNanControl},
 };
 // clang-format on
 
@@ -64,21 +78,25 @@ Traits emulate(std::string_view name, Traits real) {
   real.compute_units = profile->compute_units;
   cap(real.memory_bytes, profile->memory_gib << 30);
   // Both of a card's heaps come out of one, which may be small.
-  if (real.unified_memory && profile->host_heap && real.free_host_bytes == 0)
+  if (real.unified_memory && profile->has(HostHeap) && real.free_host_bytes == 0)
     cap(real.memory_bytes, real.free_memory_bytes / 4 * 3);
   const int64_t left_over = std::max<int64_t>(real.free_memory_bytes - real.memory_bytes, 0);
   real.free_memory_bytes -= left_over;
   if (real.unified_memory) real.free_host_bytes += left_over;
-  if (!profile->host_heap) real.free_host_bytes = 0;
+  if (!profile->has(HostHeap)) real.free_host_bytes = 0;
   cap(real.max_allocation_bytes, profile->max_allocation_gib << 30);
   cap(real.shared_memory_bytes, profile->shared_memory_kib << 10);
   cap(real.max_group_threads, profile->max_group_threads);
-  real.unified_memory &= profile->unified_memory;
-  real.storage_8bit &= profile->narrow_storage;
-  real.storage_16bit &= profile->narrow_storage;
-  real.float64 &= profile->float64;
-  real.fast_matrix_units = profile->matrix_units;
-  if (!profile->matrix_units) real.float16_matrix = real.bfloat16_matrix = std::nullopt;
+  real.unified_memory &= profile->has(Unified);
+  real.storage_8bit &= profile->has(Storage8);
+  real.storage_16bit &= profile->has(Storage16);
+  real.float64 &= profile->has(Float64);
+  if (profile->has(NoNanControl)) real.keeps_nan = 0;
+  real.imitates_rough_division = std::exchange(real.divides_exactly, false);
+  real.imitates_unfused_fma = profile->has(UnfusedFma);
+  real.has_slow_helpers |= profile->has(SlowHelpers);
+  real.fast_matrix_units = profile->has(MatrixUnits);
+  if (!profile->has(MatrixUnits)) real.float16_matrix = real.bfloat16_matrix = std::nullopt;
   return real;
 }
 

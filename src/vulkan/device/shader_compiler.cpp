@@ -10,6 +10,7 @@
 #include "base/log.h"
 #include "vulkan/device/glsl.h"
 #include "vulkan/device/handles.h"
+#include "vulkan/device/spirv.h"
 
 namespace pumice::vulkan {
 namespace {
@@ -66,7 +67,7 @@ std::vector<uint32_t> ShaderCompiler::to_spirv(const Shader& shader) const {
 std::shared_ptr<const Pipeline> ShaderCompiler::build(const Shader& shader) const {
   if (debugging(DebugLevel::Source)) notify("compiling {}:\n{}", shader.name, shader.source);
   dump(shader, "comp", shader.source);
-  const std::vector<uint32_t> spirv = to_spirv(shader);
+  const std::vector<uint32_t> spirv = adapt_spirv(to_spirv(shader), device_.traits());
   dump(shader, "spv", as_bytes(spirv));
   ++counters().compiles;
 
@@ -81,6 +82,11 @@ std::shared_ptr<const Pipeline> ShaderCompiler::build(const Shader& shader) cons
     if (shader.full_subgroups) stage.flags = vk::PipelineShaderStageCreateFlagBits::eRequireFullSubgroups;
     const vk::ComputePipelineCreateInfo info({}, stage, *handles.layout);
     auto pipeline = std::make_shared<Pipeline>(Pipeline{{handles.device, cache, info}});
+    // Intel's Windows driver does this when its compiler fails.
+    require<DeviceError>(static_cast<bool>(*pipeline->handle),
+                         "{} failed while compiling {}: the driver reported success, and gave no pipeline. A "
+                         "newer driver may mend that",
+                         device_.name(), shader.name);
     if (stored.empty()) disk_.store(key, as_bytes(cache.getData()));
     return pipeline;
   });

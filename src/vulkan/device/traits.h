@@ -20,6 +20,9 @@ struct MatrixShape {
   int64_t k;
 };
 
+/// Some of the widths 16, 32 and 64, each of which is its own bit.
+using FloatWidths = uint32_t;
+
 /// All that the kernels know of a device. The fields that backend::Capabilities also has mean the same.
 struct Traits {
   std::string name;
@@ -36,10 +39,19 @@ struct Traits {
   bool storage_8bit = false;
   bool storage_16bit = false;
   bool float64 = false;
-  /// Whether a shader can ask that NaN, infinity and signed zero be kept.
-  bool keeps_nan = false;
-  /// Whether a shader can ask for rounding to nearest even.
-  bool rounds_to_even = false;
+  /// For which a shader asks that NaN, infinity and signed zero be kept. Unasked, a driver may assume that
+  /// there are none.
+  FloatWidths keeps_nan = 0;
+  /// For which a shader asks for rounding to nearest even. Unasked, a driver may round towards zero.
+  FloatWidths rounds_to_even = 0;
+  /// Whether its own division and square root are rounded correctly, as no GPU's are.
+  bool divides_exactly = false;
+  /// MoltenVK makes each precise sum or product, and `umulExtended`, a call that is never inlined. Its
+  /// product also loses the sign of a zero.
+  bool has_slow_helpers = false;
+  /// Emulation's switches, which make kernels compute as badly as the card would.
+  bool imitates_rough_division = false;
+  bool imitates_unfused_fma = false;
   /// The driver silently ends all of a thread's loops once they have turned 65,535 times between them.
   bool cuts_loops = false;
   int64_t subgroup_size = 1;

@@ -27,6 +27,7 @@ std::vector<Argument> launch_arguments(size_t batch_size, const Traits& device) 
   std::vector<Argument> arguments;
   if (batch_size > 1) arguments.push_back({"batch_size", "uint", 4, Literal{batch_size}});
   if (device.cuts_loops) arguments.push_back({"loop_fault_flag", "uint64_t", 8, FaultFlagAddress{}});
+  if (device.has_slow_helpers) arguments.push_back({"zero", "uint", 4, Literal{0}});
   return arguments;
 }
 
@@ -80,6 +81,21 @@ std::string fetches(std::span<const Argument* const> arguments, std::string_view
   return glsl;
 }
 
+void include_library(KernelWriter& head, const Traits& device, bool has_doubles) {
+  head.include("common/prelude.glsl");
+  if (device.imitates_rough_division || device.imitates_unfused_fma) {
+    head.define("IMITATES_ROUGH_DIVISION", device.imitates_rough_division);
+    head.define("IMITATES_UNFUSED_FMA", device.imitates_unfused_fma);
+    head.include("common/imitation.glsl");
+  }
+  head.include("common/memory.glsl");
+  head.include("common/arithmetic.glsl", "float");
+  head.include("common/maths.glsl");
+  if (!has_doubles) return;
+  head.include("common/arithmetic.glsl", "double");
+  head.include("common/maths64.glsl");
+}
+
 }  // namespace
 
 Linked link(std::span<const Dispatch* const> batch, const Traits& device) {
@@ -110,8 +126,8 @@ Linked link(std::span<const Dispatch* const> batch, const Traits& device) {
 
   KernelWriter head(first.family);
   head.line("#version 460");
-  head.define("KEEP_NAN", device.keeps_nan);
-  head.define("ROUND_TO_EVEN", device.rounds_to_even);
+  head.define("DIVIDES_EXACTLY", device.divides_exactly);
+  head.define("SLOW_HELPERS", device.has_slow_helpers);
   head.define("STORAGE_8BIT", device.storage_8bit);
   head.define("STORAGE_16BIT", device.storage_16bit);
   head.define("UNPACKS_SUBNORMALS", device.tiling == Tiling::Software);
@@ -123,9 +139,7 @@ Linked link(std::span<const Dispatch* const> batch, const Traits& device) {
   head.define("PUSHED_ARGUMENTS", members(push_block));
   if (!buffered.empty()) head.define("BUFFERED_ARGUMENTS", members(buffered));
   head.define("FETCH_ARGUMENTS", fetches(pushed, "pushed") + fetches(buffered, "row"));
-  for (const char* file : {"common/prelude.glsl", "common/memory.glsl", "common/maths.glsl"})
-    head.include(file);
-  if (first.body.find("double") != std::string::npos) head.include("common/maths64.glsl");
+  include_library(head, device, first.body.find("double") != std::string::npos);
   head.line("struct Arguments {{{} }} args;", members(arguments));
   std::string source =
       head.finish(launch.groups).body + first.body + std::string(glsl_file("common/main.glsl"));

@@ -7,12 +7,16 @@
 
 namespace pumice::vulkan {
 
+/// About how many instructions a function such as an exponential takes.
+inline constexpr int64_t kFunctionSteps = 32;
+
 /// An elementwise operation's GLSL, which is empty for what it does not take. Functions that GLSL lacks are
-/// in maths.glsl and maths64.glsl.
+/// in arithmetic.glsl, maths.glsl and maths64.glsl.
 struct GlslOperation {
   graph::Op op;
   std::string_view on_floats;
   std::string_view on_integers;
+  int64_t steps = 1;
 };
 
 // clang-format off
@@ -20,9 +24,9 @@ inline constexpr GlslOperation kGlslOperations[] = {
   {graph::Op::Add,        "{0} + {1}",                "{0} + {1}"},
   {graph::Op::Subtract,   "{0} - {1}",                "{0} - {1}"},
   {graph::Op::Multiply,   "{0} * {1}",                "{0} * {1}"},
-  {graph::Op::Divide,     "quotient({0}, {1})",       "{0} / {1}"},
-  {graph::Op::Modulo,     "c_fmod({0}, {1})",         "{0} - {0} / {1} * {1}"},
-  {graph::Op::Power,      "c_pow({0}, {1})",          "integer_power({0}, {1})"},
+  {graph::Op::Divide,     "quotient({0}, {1})",       "{0} / {1}",                kFunctionSteps},
+  {graph::Op::Modulo,     "c_fmod({0}, {1})",         "{0} - {0} / {1} * {1}",    kFunctionSteps},
+  {graph::Op::Power,      "c_pow({0}, {1})",          "integer_power({0}, {1})",  2 * kFunctionSteps},
   {graph::Op::Maximum,    "larger({0}, {1})",         "max({0}, {1})"},
   {graph::Op::Minimum,    "smaller({0}, {1})",        "min({0}, {1})"},
   {graph::Op::CopySign,   "copy_sign(abs({0}), {1})", ""},
@@ -32,15 +36,15 @@ inline constexpr GlslOperation kGlslOperations[] = {
   {graph::Op::Ceil,       "ceil({0})",                "{0}"},
   {graph::Op::Round,      "roundEven({0})",           "{0}"},
   {graph::Op::Truncate,   "trunc({0})",               "{0}"},
-  {graph::Op::Sqrt,       "sqrt({0})",                ""},
-  {graph::Op::Exp,        "c_exp({0})",               ""},
-  {graph::Op::Expm1,      "c_expm1({0})",             ""},
-  {graph::Op::Log,        "c_log({0})",               ""},
-  {graph::Op::Log1p,      "c_log1p({0})",             ""},
-  {graph::Op::Sin,        "sine({0}, 0)",             ""},
-  {graph::Op::Cos,        "sine({0}, 1)",             ""},
-  {graph::Op::Tanh,       "c_tanh({0})",              ""},
-  {graph::Op::Erf,        "c_erf({0})",               ""},
+  {graph::Op::Sqrt,       "square_root({0})",         "",                         kFunctionSteps},
+  {graph::Op::Exp,        "c_exp({0})",               "",                         kFunctionSteps},
+  {graph::Op::Expm1,      "c_expm1({0})",             "",                         kFunctionSteps},
+  {graph::Op::Log,        "c_log({0})",               "",                         kFunctionSteps},
+  {graph::Op::Log1p,      "c_log1p({0})",             "",                         kFunctionSteps},
+  {graph::Op::Sin,        "sine({0}, 0)",             "",                         kFunctionSteps},
+  {graph::Op::Cos,        "sine({0}, 1)",             "",                         kFunctionSteps},
+  {graph::Op::Tanh,       "c_tanh({0})",              "",                         kFunctionSteps},
+  {graph::Op::Erf,        "c_erf({0})",               "",                         kFunctionSteps},
   {graph::Op::And,        "",                         "{0} & {1}"},
   {graph::Op::Or,         "",                         "{0} | {1}"},
   {graph::Op::Xor,        "",                         "{0} ^ {1}"},

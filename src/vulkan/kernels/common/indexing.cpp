@@ -12,7 +12,7 @@ std::string fast_quotient(KernelWriter& out, const std::string& name, int64_t di
   const int shift = 63 - std::countl_zero(static_cast<uint64_t>(divisor - 1));
   const int64_t multiplier = ceil_div(int64_t{1} << (32 + shift), divisor);
   const std::string multiplier_glsl = out.uint_argument(name + "_multiplier", multiplier);
-  return fmt::format("high_product(index, {}) >> {}", multiplier_glsl,
+  return fmt::format("wide_product(index, {}).y >> {}", multiplier_glsl,
                      out.uint_argument(name + "_shift", shift));
 }
 

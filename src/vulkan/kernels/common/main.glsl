@@ -7,6 +7,12 @@ layout(push_constant) uniform Pushed {
   PUSHED_ARGUMENTS
 } pushed;
 
+#if SLOW_HELPERS
+// `adapt_spirv` finds these by name.
+float hidden_one = uintBitsToFloat(0x3f800000u + pushed.zero);
+float hidden_negative_zero = uintBitsToFloat(0x80000000u + pushed.zero);
+#endif
+
 #ifdef BUFFERED_ARGUMENTS
 layout(buffer_reference, buffer_reference_align = 8) restrict readonly buffer Row {
 #if BATCHED

@@ -1,9 +1,6 @@
 // The functions behind the operation table, with C's results for NaN, infinity and negative operands.
 // Vulkan's own are undefined there, and too coarse near zero and for large arguments.
 
-#define INFINITY uintBitsToFloat(0x7f800000u)
-#define NAN uintBitsToFloat(0x7fc00000u)
-
 #define DEFINE_EXTREMES(T)                                       \
   T larger(T a, T b) { return mix(b, a, a > b ^^ isnan(a)); } \
   T smaller(T a, T b) { return mix(b, a, a < b ^^ isnan(a)); }
@@ -12,28 +9,6 @@ DEFINE_EXTREMES(double)
 
 bool within(int index, int size) { return uint(index) < uint(size); }
 bool within(int64_t index, int64_t size) { return uint64_t(index) < uint64_t(size); }
-
-float copy_sign(float magnitude, float sign) {
-  return uintBitsToFloat(floatBitsToUint(magnitude) ^ floatBitsToUint(sign) & 0x80000000u);
-}
-
-// GPUs multiply by a reciprocal, which makes 41 / 41 less than 1. One Newton step mends that.
-float quotient(float a, float b) {
-  precise float rough = a / b;
-  precise float refined = fma(fma(-rough, b, a), 1 / b, rough);
-  return mix(rough, refined, abs(refined) < INFINITY && rough != 0);
-}
-double quotient(double a, double b) {
-  precise double result = a / b;
-  return result;
-}
-
-// For exponents up to twice a float's.
-float times_power_of_two(float x, int exponent) {
-  int first = exponent >> 1;
-  precise float result = x * intBitsToFloat((first + 127) << 23) * intBitsToFloat((exponent - first + 127) << 23);
-  return result;
-}
 
 // ln 2 in two parts, the first so short that its multiples are exact.
 const float kLn2High = 0.693359375;
@@ -64,7 +39,8 @@ float c_log(float x) {
   // x = m 2^e with m between sqrt(1/2) and sqrt(2); then log m = 2 atanh s.
   int e = (bits - 0x3f3504f3) >> 23;
   precise float f = intBitsToFloat(bits - (e << 23)) - 1;
-  precise float s = f / (2 + f);
+  // A rough one would give each card its own random normals.
+  precise float s = quotient(f, 2 + f);
   precise float z = s * s;
   precise float series = z * (2.0 / 3 + z * (2.0 / 5 + z * (2.0 / 7 + z * (2.0 / 9))));
   precise float n = float(subnormal ? e - 24 : e);
@@ -75,13 +51,13 @@ float c_log(float x) {
 float c_log1p(float x) {
   // The quotient undoes the rounding of 1 + x.
   precise float sum = 1 + x;
-  precise float result = c_log(sum) * mix(x / (sum - 1), 1.0, x > 1e8);
+  precise float result = c_log(sum) * mix(rough_quotient(x, sum - 1), 1.0, x > 1e8);
   return mix(result, x, sum == 1);
 }
 
 float c_tanh(float x) {
   precise float e = c_expm1(2 * abs(x));
-  precise float magnitude = mix(e / (e + 2), 1.0, abs(x) > 10);
+  precise float magnitude = mix(smaller(rough_quotient(e, e + 2), 1.0), 1.0, abs(x) > 10);
   return copy_sign(magnitude, x);
 }
 
@@ -91,7 +67,7 @@ float c_erf(float x) {
   precise float series = 1.0 / 9360 + z * (-1.0 / 75600 + z * (1.0 / 685440 + z * (-1.0 / 6894720)));
   series = 1 + z * (-1.0 / 3 + z * (1.0 / 10 + z * (-1.0 / 42 + z * (1.0 / 216 + z * (-1.0 / 1320 + z * series)))));
   precise float near = 1.12837917 * x * series;
-  precise float t = 1 / (1 + 0.3275911 * abs(x));
+  precise float t = rough_quotient(1.0, 1 + 0.3275911 * abs(x));
   precise float tail = t * (0.254829592 + t * (-0.284496736 + t * (1.421413741 + t * (-1.453152027 + t * 1.061405429))));
   precise float far = 1 - tail * c_exp(-z);
   return mix(copy_sign(far, x), near, z < 1);
@@ -146,13 +122,12 @@ int integer_power(int base, int exponent) { return int(integer_power(int64_t(bas
     bool whole = trunc(y) == y;                              \
     if (whole && abs(y) <= 32) {                             \
       precise T product = power_by_squaring(x, int(abs(y))); \
-      precise T inverse = 1 / product;                       \
-      return y < 0 ? inverse : product;                      \
+      return y < 0 ? quotient(T(1), product) : product;      \
     }                                                        \
     if (x == 1 || x == -1 && isinf(y)) return 1;             \
     if (x < 0 && !isinf(x) && !whole) return NAN;            \
     precise T exponent = y * c_log(abs(x));                  \
-    bool odd = whole && trunc(y / 2) != y / 2;               \
+    bool odd = whole && trunc(y * 0.5) != y * 0.5;           \
     return copy_sign(c_exp(exponent), odd ? x : T(1));       \
   }
 DEFINE_C_POW(float)
@@ -176,9 +151,8 @@ uvec4 philox(uvec2 block, int64_t key, int64_t draw) {
   uvec4 counter = uvec4(block, unpackUint2x32(uint64_t(draw)));
   uvec2 keys = unpackUint2x32(uint64_t(key));
   UNROLLED(round, 10) {
-    uvec2 high, low;
-    umulExtended(uvec2(0xd2511f53u, 0xcd9e8d57u), counter.xz, high, low);
-    counter = uvec4(high.y ^ counter.y ^ keys.x, low.y, high.x ^ counter.w ^ keys.y, low.x);
+    uvec2 first = wide_product(0xd2511f53u, counter.x), second = wide_product(0xcd9e8d57u, counter.z);
+    counter = uvec4(second.y ^ counter.y ^ keys.x, second.x, first.y ^ counter.w ^ keys.y, first.x);
     keys += uvec2(0x9e3779b9u, 0xbb67ae85u);
   }
   return counter;

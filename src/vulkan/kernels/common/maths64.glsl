@@ -3,12 +3,6 @@
 const double kLn2High64 = 0.6931471803691238lf;
 const double kLn2Low64 = 1.9082149292705877e-10lf;
 
-double copy_sign(double magnitude, double sign) {
-  return uint64BitsToDouble(doubleBitsToUint64(magnitude) ^ doubleBitsToUint64(sign) & 1ul << 63);
-}
-
-double power_of_two(int exponent) { return int64BitsToDouble(int64_t(exponent + 1023) << 52); }
-
 // For |x| up to ln 2 / 2.
 double small_expm1(double x) {
   precise double series = 1;
@@ -21,8 +15,7 @@ double c_exp(double x) {
   precise double bounded = clamp(x, -760.0lf, 720.0lf);
   precise double n = roundEven(bounded * 1.4426950408889634lf);
   precise double near_one = 1 + small_expm1(bounded - n * kLn2High64 - n * kLn2Low64);
-  precise double result = near_one * power_of_two(int(n) >> 1) * power_of_two(int(n) - (int(n) >> 1));
-  return mix(result, x, isnan(x));
+  return mix(times_power_of_two(near_one, int(n)), x, isnan(x));
 }
 
 double c_expm1(double x) {
@@ -37,7 +30,7 @@ double c_log(double x) {
   int64_t bits = subnormal ? doubleBitsToInt64(double(given)) : given;
   int64_t e = (bits - 0x3fe6a09e667f3bcdl) >> 52;
   precise double f = int64BitsToDouble(bits - (e << 52)) - 1;
-  precise double s = f / (2 + f);
+  precise double s = quotient(f, 2 + f);
   precise double series = 0;
   UNROLLED(term, 11) series = s * s * (2.0lf / double(23 - 2 * term) + series);
   precise double n = double(int(e) - (subnormal ? 1074 : 0));
@@ -47,13 +40,13 @@ double c_log(double x) {
 
 double c_log1p(double x) {
   precise double sum = 1 + x;
-  precise double result = c_log(sum) * mix(x / (sum - 1), 1.0lf, x > 1e17);
+  precise double result = c_log(sum) * mix(rough_quotient(x, sum - 1), 1.0lf, x > 1e17);
   return mix(result, x, sum == 1);
 }
 
 double c_tanh(double x) {
   precise double e = c_expm1(2 * abs(x));
-  precise double magnitude = mix(e / (e + 2), 1.0lf, abs(x) > 20);
+  precise double magnitude = mix(smaller(rough_quotient(e, e + 2), 1.0lf), 1.0lf, abs(x) > 20);
   return copy_sign(magnitude, x);
 }
 

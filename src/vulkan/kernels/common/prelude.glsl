@@ -3,17 +3,28 @@
 #extension GL_EXT_shader_8bit_storage : require
 #extension GL_EXT_shader_16bit_storage : require
 #extension GL_EXT_shader_explicit_arithmetic_types_int64 : require
-#extension GL_EXT_spirv_intrinsics : require
 
-// Without SignedZeroInfNanPreserve (mode 4461, capability 4466) a driver may assume that NaN and
-// infinity never occur.
-#if KEEP_NAN
-spirv_execution_mode(capabilities = [4466], 4461, 32);
-#endif
-// Without RoundingModeRTE (mode 4462, capability 4467) it may round towards zero.
-#if ROUND_TO_EVEN
-spirv_execution_mode(capabilities = [4467], 4462, 32);
-#endif
+#define INFINITY uintBitsToFloat(0x7f800000u)
+#define NAN uintBitsToFloat(0x7fc00000u)
+
+// For code that serves both types: the integers of the same width, the bits after the point, and the
+// exponent's bias.
+#define float_Bits uint
+#define float_Signed int
+#define float_PLACES 23
+#define float_BIAS 127
+#define float_to_bits floatBitsToUint
+#define float_from_bits uintBitsToFloat
+#define double_Bits uint64_t
+#define double_Signed int64_t
+#define double_PLACES 52
+#define double_BIAS 1023
+#define double_to_bits doubleBitsToUint64
+#define double_from_bits uint64BitsToDouble
+
+// The device's own division, where a few steps of error do not matter. It may take a divisor above 2^126 for
+// infinity. Every other division of floats is a `quotient`.
+#define rough_quotient(a, b) ((a) / (b))
 
 #define UNROLLED(i, count) [[unroll]] for (uint i = 0; i < (count); ++i)
 
@@ -30,8 +41,13 @@ DEFINE_CHOOSE(int64_t)
 DEFINE_CHOOSE(float)
 DEFINE_CHOOSE(double)
 
-uint high_product(uint a, uint b) {
-  uint high, low;
-  umulExtended(a, b, high, low);
-  return high;
+// The low word of the product, and the high one.
+uvec2 wide_product(uint a, uint b) {
+#if SLOW_HELPERS
+  return unpackUint2x32(uint64_t(a) * b);
+#else
+  uvec2 words;
+  umulExtended(a, b, words.y, words.x);
+  return words;
+#endif
 }

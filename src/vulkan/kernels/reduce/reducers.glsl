@@ -45,7 +45,7 @@ $_State $_identity() { return $_State(0, 0, 0); }
 $_State $_combine($_State a, $_State b) {
   precise $_T count = a.count + b.count;
   precise $_T gap = b.first - a.first;
-  precise $_T move = gap * mix(b.count / count, $_T(1), a.count == 0);
+  precise $_T move = gap * mix(rough_quotient(b.count, count), $_T(1), a.count == 0);
   precise $_T mean = a.first + move;
   precise $_T deviations = a.second + b.second + a.count * move * gap;
   return $_State(mean, deviations, count);

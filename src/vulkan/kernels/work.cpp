@@ -1,0 +1,50 @@
+#include "vulkan/kernels/work.h"
+
+#include "vulkan/kernels/common/glsl_operations.h"
+
+namespace pumice::vulkan {
+namespace {
+
+/// How many times slower than float32's a multiplication may be. Vulkan does not say, so this is the worst of
+/// the desktop cards.
+int64_t slowness(DType type) {
+  switch (arithmetic_type(type)) {
+    case DType::F64: return 64;
+    case DType::I64: return 16;
+    case DType::I32: return 4;
+    default: return 1;
+  }
+}
+
+int64_t work_on_an_element(const graph::Port& port) {
+  int64_t work = 0;
+  for (const graph::Instruction& step : port.code) {
+    if (step.op >= graph::Op::Cast) continue;
+    const DType type = port.code[step.operands[0]].type;
+    const int64_t steps = glsl_operation(step.op).steps;
+    // Most integer steps are sums and comparisons, which are not slow.
+    work += is_float(type) || steps > 1 ? steps * slowness(type) : 1;
+  }
+  return work;
+}
+
+}  // namespace
+
+int64_t estimate_work(const graph::Node& node) {
+  int64_t work = node.work();
+  // What the kernel itself computes, from what its first port yields. A reducer may take an exponential.
+  const graph::Port& first = node.ports.front();
+  const bool reduces = node.is<graph::Reduce>() || node.is<graph::Scan>();
+  const int64_t own_steps = reduces ? first.shape.product() * kFunctionSteps : node.multiply_adds();
+  if (!first.yields.empty()) {
+    const DType type = first.code[first.yields.front()].type;
+    if (is_float(type) || !reduces) work += own_steps * (slowness(type) - 1);
+  }
+  for (const graph::Port& port : node.ports) {
+    // A search tests only a few of its columns.
+    work += (node.is<graph::Search>() ? node.store() : port).shape.product() * work_on_an_element(port);
+  }
+  return work;
+}
+
+}  // namespace pumice::vulkan

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "graph/node.h"
+
+namespace pumice::vulkan {
+
+/// The float32 multiply-adds that take a GPU as long as `node`, counting what its dtypes and functions cost.
+int64_t estimate_work(const graph::Node& node);
+
+}  // namespace pumice::vulkan

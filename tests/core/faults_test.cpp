@@ -63,6 +63,20 @@ TEST_F(Faults, AnySubmitMayBeCancelledInSilence) {
   EXPECT_THAT(errors, ::testing::Each(::testing::HasSubstr("cancelled it")));
 }
 
+TEST_F(Faults, AnyCallMayRunOutOfMemoryWhenTheCacheIsNotCoherent) {
+  const size_t when_coherent = errors_from(MockFailure::OutOfMemory).size();
+  mock_gpu_make_cache_incoherent(true);
+  const std::vector<std::string> errors = errors_from(MockFailure::OutOfMemory);
+  EXPECT_GT(errors.size(), when_coherent);
+  EXPECT_THAT(errors, all_name_the_device());
+}
+
+TEST_F(Faults, APipelineMayBeNullThoughTheDriverReportsSuccess) {
+  const std::vector<std::string> errors = errors_from(MockFailure::NullPipeline);
+  EXPECT_THAT(errors, ElementsAre(::testing::HasSubstr("compiling map: the driver reported success")));
+  EXPECT_THAT(errors, all_name_the_device());
+}
+
 TEST_F(Faults, TryingAgainAfterAnyFailureNeverHangs) {
   for (int64_t calls = 0;; ++calls) {
     Stream stream(adapter(), {}, {});

@@ -27,6 +27,8 @@ class OnMockGpu : public ::testing::Test {
     mock_gpu_recover();
     mock_gpu_delay(MockLateQueue::Neither);
     mock_gpu_occupy(0);
+    mock_gpu_pose_as(nullptr);
+    mock_gpu_make_cache_incoherent(false);
     EXPECT_EQ(mock_gpu_live_objects(), 0);
     EXPECT_EQ(counters().device_bytes, 0);
   }

@@ -4,13 +4,16 @@
 #include <algorithm>
 #include <array>
 #include <cstdlib>
+#include <cstring>
 #include <deque>
 #include <map>
 #include <mutex>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "mock_gpu.h"
 
@@ -38,6 +41,14 @@ struct CopyEngine {
   VkQueue real;
 };
 
+struct Allocation {
+  int heap;
+  int64_t size;
+  /// What the host sees of memory that is not coherent, and what the device does.
+  std::vector<std::byte> stale;
+  void* fresh = nullptr;
+};
+
 struct State {
   std::recursive_mutex mutex;
   VkInstance instance = nullptr;
@@ -46,6 +57,8 @@ struct State {
   /// The same for every device of the one driver.
   std::map<std::string, PFN_vkVoidFunction, std::less<>> next;
 
+  std::optional<MockDriver> driver;
+  bool is_cache_incoherent = false;
   std::optional<int64_t> calls_before_failure;
   MockFailure failure{};
   bool has_failed = false;
@@ -57,7 +70,9 @@ struct State {
   int64_t occupied = 0;
   std::array<int64_t, 2> used{};
   std::array<int64_t, 2> peak{};
-  std::map<VkDeviceMemory, std::pair<int, int64_t>> allocations;
+  std::map<VkDeviceMemory, Allocation> allocations;
+  int64_t invalidated = 0;
+  int64_t longest_ragged_copy = 0;
 };
 
 State& state() {
@@ -120,9 +135,18 @@ struct Wrapped<Call, Is, Result (*)(Arguments...)> {
   }
 };
 
-// Heaps.
+VkResult create_pipelines(VkDevice device, VkPipelineCache cache, uint32_t count,
+                          const VkComputePipelineCreateInfo* infos, const VkAllocationCallbacks* callbacks,
+                          VkPipeline* pipelines) {
+  if (!is_due(MockFailure::NullPipeline))
+    return NEXT(vkCreateComputePipelines)(device, cache, count, infos, callbacks, pipelines);
+  std::fill_n(pipelines, count, nullptr);
+  // Success counts as an object made.
+  count_objects(-1);
+  return VK_SUCCESS;
+}
 
-constexpr std::array kHeapBytes{kMockOwnHeapBytes, kMockHostHeapBytes};
+// Properties.
 
 void get_properties(VkPhysicalDevice physical, VkPhysicalDeviceProperties* properties) {
   NEXT(vkGetPhysicalDeviceProperties)(physical, properties);
@@ -130,6 +154,33 @@ void get_properties(VkPhysicalDevice physical, VkPhysicalDeviceProperties* prope
                                ? VK_PHYSICAL_DEVICE_TYPE_INTEGRATED_GPU
                                : VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU;
 }
+
+void get_properties2(VkPhysicalDevice physical, VkPhysicalDeviceProperties2* properties) {
+  NEXT(vkGetPhysicalDeviceProperties2)(physical, properties);
+  const std::optional<MockDriver>& driver = state().driver;
+  if (!driver) return;
+  if (auto* const v11 = find_in<VkPhysicalDeviceVulkan11Properties>(
+          properties, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_PROPERTIES)) {
+    std::ranges::fill(v11->deviceUUID, 0);
+    v11->deviceUUID[0] = driver->uuid;
+    v11->deviceLUID[0] = driver->luid;
+    v11->deviceLUIDValid = driver->luid != 0 ? VK_TRUE : VK_FALSE;
+  }
+  if (auto* const v12 = find_in<VkPhysicalDeviceVulkan12Properties>(
+          properties, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_PROPERTIES)) {
+    v12->driverID = static_cast<VkDriverId>(driver->id);
+    v12->roundingModeIndependence =
+        static_cast<VkShaderFloatControlsIndependence>(driver->rounding_independence);
+    v12->shaderRoundingModeRTEFloat16 = driver->rounding_widths / 16 % 2;
+    v12->shaderRoundingModeRTEFloat32 = driver->rounding_widths / 32 % 2;
+    v12->shaderRoundingModeRTEFloat64 = driver->rounding_widths / 64 % 2;
+  }
+}
+
+// Heaps.
+
+constexpr std::array kHeapBytes{kMockOwnHeapBytes, kMockHostHeapBytes};
+constexpr uint32_t kCachedType = 2;
 
 void get_memory(VkPhysicalDevice /*physical*/, VkPhysicalDeviceMemoryProperties* memory) {
   constexpr VkMemoryPropertyFlags kVisible =
@@ -140,13 +191,18 @@ void get_memory(VkPhysicalDevice /*physical*/, VkPhysicalDeviceMemoryProperties*
               {kVisible | VK_MEMORY_PROPERTY_HOST_CACHED_BIT, 1}},
              2,
              {{kMockOwnHeapBytes, VK_MEMORY_HEAP_DEVICE_LOCAL_BIT}, {kMockHostHeapBytes, 0}}};
+  if (state().is_cache_incoherent)
+    memory->memoryTypes[kCachedType].propertyFlags ^= VK_MEMORY_PROPERTY_HOST_COHERENT_BIT;
 }
 
 void get_memory2(VkPhysicalDevice physical, VkPhysicalDeviceMemoryProperties2* memory) {
   get_memory(physical, &memory->memoryProperties);
   auto* const budget = find_in<VkPhysicalDeviceMemoryBudgetPropertiesEXT>(
       memory, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MEMORY_BUDGET_PROPERTIES_EXT);
-  if (budget != nullptr) std::ranges::copy(kHeapBytes, budget->heapBudget);
+  if (budget == nullptr) return;
+  const Lock lock(state().mutex);
+  std::ranges::copy(kHeapBytes, budget->heapBudget);
+  std::ranges::copy(state().used, budget->heapUsage);
 }
 
 void get_requirements(VkDevice device, VkBuffer buffer, VkMemoryRequirements* requirements) {
@@ -169,16 +225,52 @@ VkResult allocate(VkDevice device, const VkMemoryAllocateInfo* info, const VkAll
   real.memoryTypeIndex = real_memory_type;
   const VkResult result = NEXT(vkAllocateMemory)(device, &real, callbacks, memory);
   if (result != VK_SUCCESS) return result;
-  mock.allocations[*memory] = {heap, size};
+  const bool is_incoherent = mock.is_cache_incoherent && info->memoryTypeIndex == kCachedType;
+  mock.allocations[*memory] = {heap, size, std::vector<std::byte>(is_incoherent ? size : 0)};
   mock.peak[heap] = std::max(mock.peak[heap], mock.used[heap] += size);
   return result;
 }
 
 void release(VkDevice device, VkDeviceMemory memory, const VkAllocationCallbacks* callbacks) {
   const Lock lock(state().mutex);
-  const auto [heap, size] = state().allocations.extract(memory).mapped();
-  state().used[heap] -= size;
+  const Allocation freed = std::move(state().allocations.extract(memory).mapped());
+  state().used[freed.heap] -= freed.size;
   NEXT(vkFreeMemory)(device, memory, callbacks);
+}
+
+VkResult map(VkDevice device, VkDeviceMemory memory, VkDeviceSize offset, VkDeviceSize size,
+             VkMemoryMapFlags flags, void** data) {
+  const Lock lock(state().mutex);
+  const VkResult result = NEXT(vkMapMemory)(device, memory, offset, size, flags, data);
+  Allocation& allocation = state().allocations.at(memory);
+  if (!allocation.stale.empty()) allocation.fresh = std::exchange(*data, allocation.stale.data());
+  return result;
+}
+
+VkResult invalidate(VkDevice /*device*/, uint32_t count, const VkMappedMemoryRange* ranges) {
+  constexpr VkDeviceSize kLargestAtom = 256;
+  const Lock lock(state().mutex);
+  for (const VkMappedMemoryRange& range : std::span(ranges, count)) {
+    Allocation& allocation = state().allocations.at(range.memory);
+    const VkDeviceSize rest = allocation.stale.size() - range.offset;
+    const VkDeviceSize size = range.size == VK_WHOLE_SIZE ? rest : range.size;
+    if (range.offset % kLargestAtom != 0 || size > rest || (size % kLargestAtom != 0 && size != rest))
+      return VK_ERROR_VALIDATION_FAILED_EXT;
+    std::memcpy(&allocation.stale.at(range.offset), static_cast<std::byte*>(allocation.fresh) + range.offset,
+                size);
+    state().invalidated += static_cast<int64_t>(size);
+  }
+  return VK_SUCCESS;
+}
+
+void copy_buffer(VkCommandBuffer commands, VkBuffer source, VkBuffer destination, uint32_t count,
+                 const VkBufferCopy* regions) {
+  const Lock lock(state().mutex);
+  for (const VkBufferCopy& region : std::span(regions, count)) {
+    if ((region.srcOffset | region.dstOffset | region.size) % 4 == 0) continue;
+    state().longest_ragged_copy = std::max(state().longest_ragged_copy, static_cast<int64_t>(region.size));
+  }
+  NEXT(vkCmdCopyBuffer)(commands, source, destination, count, regions);
 }
 
 // Queues. The copy engine is family 1, and is really the same queue as family 0.
@@ -311,10 +403,12 @@ VkResult create_device(VkPhysicalDevice physical, const VkDeviceCreateInfo* info
 PFN_vkVoidFunction intercept(std::string_view name, PFN_vkVoidFunction below) {
   static const auto& ours = *new std::map<std::string_view, PFN_vkVoidFunction>{
       REPLACE(vkGetPhysicalDeviceProperties, get_properties),
+      REPLACE(vkGetPhysicalDeviceProperties2, get_properties2),
       REPLACE(vkGetPhysicalDeviceMemoryProperties, get_memory),
       REPLACE(vkGetPhysicalDeviceMemoryProperties2, get_memory2),
       REPLACE(vkGetPhysicalDeviceQueueFamilyProperties, get_families),
       REPLACE(vkGetBufferMemoryRequirements, get_requirements),
+      REPLACE(vkCmdCopyBuffer, copy_buffer),
       REPLACE(vkGetDeviceQueue, get_queue),
       REPLACE(vkQueueWaitIdle, wait_until_idle),
       WRAP(vkCreateDevice, Creates, create_device),
@@ -325,7 +419,7 @@ PFN_vkVoidFunction intercept(std::string_view name, PFN_vkVoidFunction below) {
       PASS(vkDestroyBuffer, Destroys),
       WRAP(vkCreateCommandPool, Creates, create_pool),
       PASS(vkDestroyCommandPool, Destroys),
-      PASS(vkCreateComputePipelines, Creates),
+      WRAP(vkCreateComputePipelines, Creates, create_pipelines),
       PASS(vkDestroyPipeline, Destroys),
       OBJECT(PipelineCache),
       OBJECT(PipelineLayout),
@@ -336,7 +430,8 @@ PFN_vkVoidFunction intercept(std::string_view name, PFN_vkVoidFunction below) {
       PASS(vkBeginCommandBuffer, Plain),
       PASS(vkEndCommandBuffer, Plain),
       PASS(vkBindBufferMemory, Plain),
-      PASS(vkMapMemory, Plain),
+      WRAP(vkMapMemory, Plain, map),
+      WRAP(vkInvalidateMappedMemoryRanges, Plain, invalidate),
       PASS(vkGetPipelineCacheData, Plain),
       WRAP(vkQueueSubmit, UsesQueue, submit),
       WRAP(vkWaitSemaphores, UsesQueue, wait),
@@ -372,6 +467,12 @@ PFN_vkVoidFunction mock_gpu_instance_function(VkInstance instance, const char* n
   return is_of_instance ? intercept(name, below) : below;
 }
 
+void mock_gpu_pose_as(const MockDriver* driver) {
+  state().driver = driver != nullptr ? std::optional(*driver) : std::nullopt;
+}
+
+void mock_gpu_make_cache_incoherent(bool is_incoherent) { state().is_cache_incoherent = is_incoherent; }
+
 void mock_gpu_fail_after(int64_t calls, MockFailure failure) {
   const Lock lock(state().mutex);
   state().calls_before_failure = calls;
@@ -391,4 +492,8 @@ void mock_gpu_occupy(int64_t bytes) { state().occupied = bytes; }
 int64_t mock_gpu_live_objects() { return state().live_objects; }
 
 int64_t mock_gpu_take_peak(int heap) { return std::exchange(state().peak.at(heap), state().used.at(heap)); }
+
+int64_t mock_gpu_take_invalidated() { return std::exchange(state().invalidated, 0); }
+
+int64_t mock_gpu_take_longest_ragged_copy() { return std::exchange(state().longest_ragged_copy, 0); }
 }

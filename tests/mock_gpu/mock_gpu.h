@@ -11,8 +11,24 @@ inline constexpr int64_t kMockHostHeapBytes = 1 << 30;
 
 extern "C" {
 
-enum class MockFailure : uint8_t { OutOfMemory, DeviceLost, CancelledInSilence };
+enum class MockFailure : uint8_t { OutOfMemory, DeviceLost, CancelledInSilence, NullPipeline };
 enum class MockLateQueue : uint8_t { Neither, Compute, Transfer };
+
+/// What a driver says of itself. The enumerations are Vulkan's.
+struct MockDriver {
+  uint32_t id;
+  /// The first byte of each. Zero for none.
+  uint8_t uuid = 0;
+  uint8_t luid = 0;
+  uint32_t rounding_independence = 0;
+  /// The sum of the float widths that can round to nearest even.
+  uint32_t rounding_widths = 0;
+};
+
+/// Null for the real one.
+void mock_gpu_pose_as(const MockDriver* driver);
+/// The memory that the host caches stops being coherent, so that only invalidating it shows what was written.
+void mock_gpu_make_cache_incoherent(bool is_incoherent);
 
 /// Lets `calls` of those that can fail in this way succeed, and fails the next. A lost device stays lost.
 void mock_gpu_fail_after(int64_t calls, MockFailure failure);
@@ -27,4 +43,8 @@ void mock_gpu_occupy(int64_t bytes);
 int64_t mock_gpu_live_objects();
 /// The most of a heap that has been in use since the last call. The device's own is 0.
 int64_t mock_gpu_take_peak(int heap);
+/// The bytes invalidated since the last call.
+int64_t mock_gpu_take_invalidated();
+/// The longest region copied since the last call that was not all whole words.
+int64_t mock_gpu_take_longest_ragged_copy();
 }

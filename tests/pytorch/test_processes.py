@@ -6,6 +6,7 @@ from multiprocessing.reduction import ForkingPickler
 import pytest
 import torch
 
+import pumice
 from harness import CPU_DEVICE, DEVICE, SCRIPTS, alone, on_both, run_process
 from pumice.torch.other_accelerators import warn_of_those_displaced
 
@@ -43,6 +44,17 @@ def test_a_tensor_is_sent_by_value(make, device):
         assert getattr(arrived, aspect) == getattr(tensor, aspect)
     assert torch.equal(arrived.cpu(), tensor.cpu())
     assert arrived.untyped_storage().data_ptr() != tensor.untyped_storage().data_ptr()
+
+
+@on_both
+@pytest.mark.parametrize("view", [torch.conj, lambda z: z.conj()[1:], lambda z: z.conj().imag])
+def test_a_conjugated_or_negated_view_is_sent_without_the_fallback(view, device):
+    numbers = torch.randn(4, dtype=torch.complex64)
+    tensor = view(numbers.to(device))
+    arrived = view(numbers).clone().zero_().copy_(sent(tensor))
+    assert torch.equal(arrived, view(numbers))
+    assert tensor.is_conj() or tensor.is_neg()
+    assert pumice.stats()["fallbacks"] == 0
 
 
 def test_a_model_keeps_its_ties_and_layouts():

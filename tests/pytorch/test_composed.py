@@ -77,6 +77,12 @@ def test_roi_align_in_pieces_reads_only_its_regions(sampling_ratio, monkeypatch)
     check(lambda x: roi_align(x, rois.to(x), 3, sampling_ratio=sampling_ratio), image, gradients=True)
 
 
+@pytest.mark.parametrize("aligned", [False, True])
+def test_roi_align_of_regions_larger_than_the_image(aligned):
+    rois = torch.tensor([[0, -20, -9, 50, 31], [0, 2, 1, 90, 4], [0, -40, -40, -9, -9]])
+    check(lambda x: roi_align(x, rois.to(x), 2, aligned=aligned), torch.randn(1, 2, 5, 7), gradients=True)
+
+
 @pytest.mark.parametrize("reduction", ["none", "mean", "sum"])
 def test_multilabel_margin_loss_stops_at_the_first_negative_label(reduction):
     labels = torch.tensor([[3, 1, -1, 2, 0], [-1, 0, 0, 0, 0], [4, 4, 2, -1, -1]])

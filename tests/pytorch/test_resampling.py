@@ -131,9 +131,30 @@ def peak_bytes(function, *inputs):
             lambda image, rois: roi_align(image, rois.float(), 7, sampling_ratio=1),
             [torch.ones(1, 1, 1, 16_000), torch.tensor([[0, 0, 0, 9, 1]] * 100)],
         ),
+        (partial(F.interpolate, size=[1, 2000], mode="bilinear"), [torch.ones(1, 1, 2000, 1)]),
+        (partial(F.interpolate, size=[2000, 1]), [torch.ones(1, 1, 1, 2000)]),
+        (
+            lambda image, rois: roi_align(image, rois.float(), 1),
+            [torch.ones(1, 1, 1, 4000), torch.tensor([[0, 0, 0, 4000, 1]])],
+        ),
+        (
+            lambda image, rois: roi_align(image, rois.float(), 2),
+            [torch.ones(1, 1, 16, 16), torch.tensor([[0, 0, 0, 2000, 2000]])],
+        ),
         (F.multilabel_margin_loss, [torch.ones(2, 4000), F.pad(torch.eye(2).long(), (0, 3998), value=-1)]),
     ],
-    ids=["replicate", "reflect", "linear", "antialias", "roi_align", "multilabel_margin_loss"],
+    ids=[
+        "replicate",
+        "reflect",
+        "linear",
+        "antialias",
+        "roi_align",
+        "column to row",
+        "row to column",
+        "wide region",
+        "region past the image",
+        "multilabel_margin_loss",
+    ],
 )
 def test_no_table_has_outputs_times_inputs(function, inputs):
     assert peak_bytes(function, *inputs) < 4 * MIB

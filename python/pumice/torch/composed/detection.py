@@ -59,14 +59,14 @@ def _taps_along(
     )
     counts = (sample < samples) & (place >= -1) & (place <= size)
     place, share = place.nan_to_num().clamp(0, size - 1), counts / samples.clamp_min(1)
-    if sampling_ratio > 0:
-        pixels, fraction = torch.cat([place.long(), place.long() + 1], -1), place.frac()
-        weights = torch.cat([(1 - fraction) * share, fraction * share], -1)
-    else:
-        # These samples are at most a pixel apart, so they share one run of pixels.
-        pixels = place[..., :1].long() + torch.arange(len(sample) + 1, device=start.device)
-        nearness = (1 - (place.unsqueeze(-1) - pixels.unsqueeze(-2)).abs()).clamp_min(0)
-        weights = (nearness * share.unsqueeze(-1)).sum(-2)
+    pixels, fraction = torch.cat([place.long(), place.long() + 1], -1), place.frac()
+    weights = torch.cat([(1 - fraction) * share, fraction * share], -1)
+    if sampling_ratio <= 0:
+        # These samples are at most a pixel apart, so they share one run of pixels, which the image bounds.
+        first, run = pixels[..., :1], min(len(sample) + 1, size)
+        totals = weights.new_zeros(len(start), bins, run)
+        weights = totals.scatter_add_(-1, (pixels - first).clamp(0, run - 1), weights)
+        pixels = first + torch.arange(run, device=start.device)
     return pixels.clamp_max(size - 1), weights
 
 

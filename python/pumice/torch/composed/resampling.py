@@ -133,8 +133,12 @@ def _resample(tensor: Tensor, method: Method, axes: Sequence[Axis], backward: bo
         raise RuntimeError(
             "Input and output sizes should be greater than 0, but got {} and {}".format(*sizes)
         )
+    steps = list(enumerate(axes, start=tensor.dim() - len(axes)))[::-1]
+    # Shrinking first keeps every step within the larger end's size. Bytes must round in the CPU's order.
+    if tensor.is_floating_point() or method in (_nearest, _nearest_exact, _replicated, _reflected):
+        steps.sort(key=lambda step: (step[1].inputs if backward else step[1].outputs) > tensor.size(step[0]))
     result = tensor
-    for dim, axis in reversed(list(enumerate(axes, start=tensor.dim() - len(axes)))):
+    for dim, axis in steps:
         result = _taps(method, axis, backward, tensor.device).apply(result, dim)
         if result.dtype != tensor.dtype and not tensor.is_floating_point():
             if tensor.dtype != torch.uint8:

@@ -34,6 +34,9 @@ def logspace(start: float, end: float, steps: int, base: float = 10, *, out: Ten
 
 @compose(aten.range.out)
 def inclusive_range(start: float, end: float, step: float = 1, *, out: Tensor) -> Tensor:
+    if not (out.is_floating_point() or out.is_complex()):
+        # As on the CPU, they are whole numbers before the count is taken.
+        start, end, step = int(start), int(end), int(step)
     if step == 0 or not 0 <= (end - start) / step < math.inf:
         raise RuntimeError(f"range: steps of {step} do not lead from {start} to {end}")
     count = int((end - start) / step) + 1
@@ -91,6 +94,13 @@ def _conjugate(self: Tensor) -> Tensor:
 
 
 compose_out(aten.conj_physical.out, _conjugate)
+
+
+@compose(aten.conj_physical_.default)
+def conjugate_(self: Tensor) -> Tensor:
+    if self.is_complex():
+        self.imag.neg_()
+    return self
 
 
 @compose(aten.hardshrink_backward.default, aten.softshrink_backward.default)

@@ -60,7 +60,8 @@ def log_normal_(
 def normal(mean: Tensor | float, std: Tensor | float = 1.0, *, generator: Generator | None = None) -> Tensor:
     torch._assert_async(~torch.as_tensor(std < 0).any(), "normal expects all elements of std >= 0.0")
     like = torch.as_tensor(mean + std)
-    return like.new_empty(like.shape).normal_(generator=generator).mul_(std).add_(mean)
+    dtype = mean.dtype if isinstance(mean, Tensor) else like.dtype
+    return like.new_empty(like.shape, dtype=dtype).normal_(generator=generator).mul_(std).add_(mean)
 
 
 @compose(aten.bernoulli.out)

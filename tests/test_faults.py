@@ -152,12 +152,16 @@ def test_a_forked_child_with_threads_ends_cleanly_when_the_cache_is_empty(tmp_pa
 
 @pytest.mark.parametrize(
     "use",
-    ["pumice.profile().__enter__()", "tile.Function('function (A) -> (B) { B = A; }')(numpy.ones(1, 'f'))"],
+    [
+        "pumice.profile().__enter__()",
+        "tile.Function('function (A) -> (B) { B = A; }')(numpy.ones(1, 'f'))",
+        "torch.ones(1).to('pumice')",
+    ],
 )
 def test_no_other_thread_runs_while_the_drivers_start(use):
     # One that added to the environment would crash their `getenv`.
     source = f"""if True:
-        import numpy, pathlib, threading, pumice
+        import numpy, pathlib, threading, torch, pumice.torch
         from pumice import tile
 
         def watch():

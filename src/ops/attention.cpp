@@ -69,7 +69,8 @@ class Passes {
   Value probability(Expression& pair) const {
     const Value raised = logit(pair);
     const Value shifted = raised - read_for_query(pair, attention_.log_sum_exp);
-    return exp(shifted - read_for_query(pair, attention_.log_sum_exp_error.value()));
+    const std::optional<View>& error = attention_.log_sum_exp_error;
+    return exp(error ? shifted - read_for_query(pair, *error) : shifted);
   }
   /// What dropout multiplies a weight by.
   Value factor(Expression& pair) const {

@@ -36,7 +36,8 @@ inline Value floor_divide(Value a, Value b) {
   const Value quotient = (a - rest) / b - ((rest != 0) & ((rest < 0) != (b < 0)));
   if (!is_float(quotient.type())) return quotient;
   const Value whole = floor(quotient);
-  return where(b == 0, a / b, whole + (quotient - whole > 0.5));
+  const Value ratio = a / b;
+  return where(b == 0, ratio, where(quotient == 0, copysign(0, ratio), whole + (quotient - whole > 0.5)));
 }
 
 inline Value bitwise_not(Value x) {

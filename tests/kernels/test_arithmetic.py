@@ -122,3 +122,19 @@ def test_emulation_unfuses_fma():
     # Fused, the second step would leave what rounding took from the first.
     a, b = torch.full((2, 2), 1 + 2**-12), torch.tensor([[1.0], [-1]]).repeat(1, 2) * (1 + 2**-12)
     assert (a.to(DEVICES["rx580"]) @ b.to(DEVICES["rx580"])).tolist() == [[0, 0], [0, 0]]
+
+
+@ON_EACH_WIDTH
+@pytest.mark.parametrize(("function", "reference"), [(torch.trunc, np.trunc), (torch.round, np.rint)])
+def test_whole_numbers_of_every_magnitude(function, reference, dtype, device):
+    near_powers = (2.0 ** np.arange(56)[:, None] + np.arange(-6, 7) / 4).astype(dtype).ravel()
+    assert_same_bits(function, reference, device, np.concatenate([near_powers, -near_powers, edges(dtype)]))
+
+
+@on_each(ARITHMETICS)
+def test_zeros_keep_their_signs(device):
+    def zeros(x):
+        return torch.stack([x.sin(), x.expm1(), x // 3, x // -3, (x + 1) // 3, (x - 1) // -3])
+
+    x = torch.tensor([0.0, -0.0] * 4)
+    assert torch.equal(zeros(x.to(device)).cpu().view(torch.int32), zeros(x).view(torch.int32))

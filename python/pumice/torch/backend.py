@@ -1,6 +1,7 @@
 """`torch.pumice`. Each name does what its namesake in `torch.cuda` does."""
 
 from pumice.torch.devices import (
+    _lazy_init,
     current_device,
     device,
     device_count,

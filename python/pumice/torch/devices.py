@@ -26,6 +26,14 @@ def is_available() -> bool:
     return device_count() > 0
 
 
+def _lazy_init() -> None:
+    """PyTorch calls this before the device's first use, while it still holds the GIL, as drivers need.
+
+    Of several devices, it cannot tell which will be used.
+    """
+    _core.open_lone_device()
+
+
 def init() -> None:
     _core.open_device(current_device())
 

@@ -84,7 +84,9 @@ void identify_gpu(const vk::PhysicalDeviceVulkan11Properties& device, vk::Driver
   if (adapter.vendor == "Apple") {
     adapter.hardware = adapter.vendor;
   } else if (device.deviceLUIDValid != 0) {
-    adapter.hardware = fmt::format("{:02x}", fmt::join(device.deviceLUID, ""));
+    // Linked cards share one, and are its nodes.
+    adapter.hardware =
+        fmt::format("{:02x} {}", fmt::join(device.deviceLUID, ""), std::max(device.deviceNodeMask, 1U));
   } else if (std::ranges::any_of(device.deviceUUID, is_set)) {
     adapter.hardware = fmt::format("{:x} {:02x}", adapter.vendor_id, fmt::join(device.deviceUUID, ""));
   }

@@ -10,6 +10,9 @@ DEFINE_EXTREMES(double)
 bool within(int index, int size) { return uint(index) < uint(size); }
 bool within(int64_t index, int64_t size) { return uint64_t(index) < uint64_t(size); }
 
+float whole_part(float x) { return trunc(x); }
+float nearest_whole(float x) { return roundEven(x); }
+
 // ln 2 in two parts, the first so short that its multiples are exact.
 const float kLn2High = 0.693359375;
 const float kLn2Low = -2.1219444005e-4;
@@ -30,7 +33,7 @@ float c_exp(float x) {
 
 float c_expm1(float x) {
   precise float far = c_exp(x) - 1;
-  return mix(far, small_expm1(x), abs(x) < 0.34);
+  return mix(far, copy_sign(abs(small_expm1(x)), x), abs(x) < 0.34);
 }
 
 float c_log(float x) {
@@ -95,7 +98,7 @@ float sine(float x, uint quarters) {
   precise float z = r * r;
   precise float odd = r + r * z * (-1.0 / 6 + z * (1.0 / 120 + z * (-1.0 / 5040 + z * (1.0 / 362880))));
   precise float even = 1 + z * (-0.5 + z * (1.0 / 24 + z * (-1.0 / 720 + z * (1.0 / 40320 - z * (1.0 / 3628800)))));
-  float result = (quarters & 1u) != 0 ? even : odd;
+  float result = (quarters & 1u) != 0 ? even : copy_sign(abs(odd), r);
   return abs(x) < INFINITY ? ((quarters & 2u) != 0 ? -result : result) : NAN;
 }
 
@@ -119,7 +122,7 @@ int integer_power(int base, int exponent) { return int(integer_power(int64_t(bas
 
 #define DEFINE_C_POW(T)                                      \
   T c_pow(T x, T y) {                                        \
-    bool whole = trunc(y) == y;                              \
+    bool whole = floor(y) == y;                              \
     if (whole && abs(y) <= 32) {                             \
       precise T product = power_by_squaring(x, int(abs(y))); \
       return y < 0 ? quotient(T(1), product) : product;      \
@@ -127,7 +130,7 @@ int integer_power(int base, int exponent) { return int(integer_power(int64_t(bas
     if (x == 1 || x == -1 && isinf(y)) return 1;             \
     if (x < 0 && !isinf(x) && !whole) return NAN;            \
     precise T exponent = y * c_log(abs(x));                  \
-    bool odd = whole && trunc(y * 0.5) != y * 0.5;           \
+    bool odd = whole && floor(y * 0.5) != y * 0.5;           \
     return copy_sign(c_exp(exponent), odd ? x : T(1));       \
   }
 DEFINE_C_POW(float)

@@ -3,6 +3,14 @@
 const double kLn2High64 = 0.6931471803691238lf;
 const double kLn2Low64 = 1.9082149292705877e-10lf;
 
+// The software driver's `trunc` and `roundEven` leave a double alone from 2^24 on.
+double whole_part(double x) { return copy_sign(floor(abs(x)), x); }
+double nearest_whole(double x) {
+  precise double below = floor(abs(x)), fraction = abs(x) - below;
+  bool is_odd = floor(below * 0.5) != below * 0.5;
+  return copy_sign(below + double(fraction > 0.5 || fraction == 0.5 && is_odd), x);
+}
+
 // For |x| up to ln 2 / 2.
 double small_expm1(double x) {
   precise double series = 1;
@@ -20,7 +28,7 @@ double c_exp(double x) {
 
 double c_expm1(double x) {
   precise double far = c_exp(x) - 1;
-  return mix(far, small_expm1(x), abs(x) < 0.34);
+  return mix(far, copy_sign(abs(small_expm1(x)), x), abs(x) < 0.34);
 }
 
 double c_log(double x) {

@@ -25,7 +25,7 @@ pumice_layer(backend USES base graph
 pumice_layer(vulkan/device USES base backend
   SOURCES application.cpp commands.cpp device.cpp discovery.cpp emulation.cpp executable.cpp features.cpp
           glsl.cpp heaps.cpp instance.cpp matrix_units.cpp progress.cpp queue.cpp shader_compiler.cpp spirv.cpp
-          traits.cpp
+          traits.cpp compute_units.cpp pipeline_report.cpp
   LIBRARIES glslang::glslang glslang::SPIRV glslang::glslang-default-resource-limits Threads::Threads
             ${CMAKE_DL_LIBS})
 target_include_directories(pumice_vulkan_device SYSTEM PRIVATE ${VULKAN_INCLUDE_DIR})

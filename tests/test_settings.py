@@ -9,7 +9,8 @@ def test_debugging_and_dumping(tmp_path):
     log = run_script(ONE_KERNEL, PUMICE_DEBUG=4, PUMICE_DUMP=tmp_path, **alone(VULKAN)).stderr
     for expected in ["device 0 is", " ms  arange+mul [4]", "fused into 1", "#version 460"]:
         assert expected in log
-    assert sorted(path.suffix for path in tmp_path.iterdir()) == [".comp", ".spv"]
+    # Only some drivers report on their kernels.
+    assert sorted(path.suffix for path in tmp_path.iterdir() if path.suffix != ".txt") == [".comp", ".spv"]
 
 
 def test_the_cpu_device_is_debugged_likewise_and_has_no_source_to_dump(tmp_path):

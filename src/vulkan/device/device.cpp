@@ -6,6 +6,7 @@
 #include "vulkan/device/features.h"
 #include "vulkan/device/handles.h"
 #include "vulkan/device/launch.h"
+#include "vulkan/device/pipeline_report.h"
 #include "vulkan/device/queue.h"
 
 namespace pumice::vulkan {
@@ -38,8 +39,13 @@ vk::raii::Device create_device(const vk::raii::PhysicalDevice& physical, const T
   vk::PhysicalDeviceVulkan12Features v12;
   auto v11 = vk::PhysicalDeviceVulkan11Features().setPNext(&v12);
   vk::PhysicalDeviceFeatures v10;
-  const Extras extras = enable_features(physical, traits, {v10, v11, v12});
+  Extras extras = enable_features(physical, traits, {v10, v11, v12});
   v12.pNext = extras.features.get();
+  vk::PhysicalDevicePipelineExecutablePropertiesFeaturesKHR reports(VK_TRUE, &v12);
+  if (wants_reports_from(physical)) {
+    extras.extensions.push_back(VK_KHR_PIPELINE_EXECUTABLE_PROPERTIES_EXTENSION_NAME);
+    v11.pNext = &reports;
+  }
 
   const float priority = 1;
   std::vector<vk::DeviceQueueCreateInfo> queues{{{}, compute, 1, &priority}};

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "vulkan/device/adapter.h"
+#include "vulkan/device/compute_units.h"
 #include "vulkan/device/heaps.h"
 #include "vulkan/device/matrix_units.h"
 
@@ -18,17 +19,6 @@ Kind kind_of(vk::PhysicalDeviceType type) {
     case vk::PhysicalDeviceType::eCpu: return Kind::Software;
     default: return Kind::Other;
   }
-}
-
-int64_t count_compute_units(const vk::raii::PhysicalDevice& physical, const Extensions& extensions,
-                            const Vendor& vendor) {
-  if (has_extension(extensions, VK_NV_SHADER_SM_BUILTINS_EXTENSION_NAME)) {
-    return properties_of<vk::PhysicalDeviceShaderSMBuiltinsPropertiesNV>(physical).shaderSMCount;
-  }
-  if (has_extension(extensions, VK_AMD_SHADER_CORE_PROPERTIES_2_EXTENSION_NAME)) {
-    return properties_of<vk::PhysicalDeviceShaderCoreProperties2AMD>(physical).activeComputeUnitCount;
-  }
-  return vendor.usual_compute_units;
 }
 
 void describe_memory(const vk::raii::PhysicalDevice& physical, Traits& traits) {

@@ -10,6 +10,7 @@
 #include "base/log.h"
 #include "vulkan/device/glsl.h"
 #include "vulkan/device/handles.h"
+#include "vulkan/device/pipeline_report.h"
 #include "vulkan/device/spirv.h"
 
 namespace pumice::vulkan {
@@ -46,6 +47,7 @@ void dump(const Shader& shader, std::string_view extension, std::string_view con
 ShaderCompiler::ShaderCompiler(const Device& device)
     : device_(device),
       driver_identity_(identify_driver(device)),
+      reports_(!device.is_adopted() && wants_reports_from(device.handles().physical)),
       disk_(settings().cache_dir, kDiskLimit),
       pipelines_(kSourceBytesKept) {
   if (disk_.is_empty()) warm_up_glsl_compiler();
@@ -80,13 +82,15 @@ std::shared_ptr<const Pipeline> ShaderCompiler::build(const Shader& shader) cons
     const vk::raii::ShaderModule module(handles.device, {{}, spirv});
     vk::PipelineShaderStageCreateInfo stage({}, vk::ShaderStageFlagBits::eCompute, *module, "main");
     if (shader.full_subgroups) stage.flags = vk::PipelineShaderStageCreateFlagBits::eRequireFullSubgroups;
-    const vk::ComputePipelineCreateInfo info({}, stage, *handles.layout);
+    const vk::ComputePipelineCreateInfo info(reports_ ? kKeepForReport : vk::PipelineCreateFlags(), stage,
+                                             *handles.layout);
     auto pipeline = std::make_shared<Pipeline>(Pipeline{{handles.device, cache, info}});
     // Intel's Windows driver does this when its compiler fails.
     require<DeviceError>(static_cast<bool>(*pipeline->handle),
                          "{} failed while compiling {}: the driver reported success, and gave no pipeline. A "
                          "newer driver may mend that",
                          device_.name(), shader.name);
+    if (reports_) dump(shader, "txt", report_on(handles.device, *pipeline->handle));
     if (stored.empty()) disk_.store(key, as_bytes(cache.getData()));
     return pipeline;
   });

@@ -45,6 +45,8 @@ class ShaderCompiler {
 
   const Device& device_;
   std::string driver_identity_;
+  /// Whether PUMICE_DUMP also gets what the driver says of each pipeline.
+  bool reports_;
   DiskCache disk_;
   LruCache<PromisedPipeline> pipelines_;
 };

@@ -2,6 +2,7 @@
 
 import os
 import runpy
+import subprocess
 import sys
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -40,6 +41,8 @@ def runs_of(name: str) -> Iterator[tuple[str, Callable[[], None]]]:
 
 
 def main() -> None:
+    # A child that closed its files in this process's memory would make the stand-in forget the device.
+    vars(subprocess)["_USE_VFORK"] = False
     dump = Path(os.environ["PUMICE_DUMP"])
     for label, run in [each for name in sys.argv[1:] for each in runs_of(name)]:
         (dump / label).mkdir(parents=True, exist_ok=True)

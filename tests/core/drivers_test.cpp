@@ -93,6 +93,27 @@ TEST_F(Drivers, WidthsThatShareARoundingModeAllAskForItOrNoneDoes) {
   EXPECT_EQ(asked(kNoneIsIndependent, 16 + 32 + 64), 16U + 32 + 64);
 }
 
+TEST_F(Drivers, Float16IsConvertedInHardwareOnlyIfItRoundsToEvenAndKeepsSubnormals) {
+  if (!adapter().traits.converts_float16) GTEST_SKIP() << "the real device has no float16";
+  const auto asked = [](uint32_t rounding, uint32_t independence, uint32_t subnormals) {
+    const vulkan::Traits traits = described_by({.id = kRadv,
+                                                .rounding_independence = kAllAreIndependent,
+                                                .rounding_widths = rounding,
+                                                .subnormal_independence = independence,
+                                                .subnormal_widths = subnormals})
+                                      .traits;
+    EXPECT_EQ(traits.converts_float16, traits.keeps_subnormals != 0);
+    return traits.keeps_subnormals;
+  };
+  constexpr uint32_t kAll = 16 + 32 + 64;
+  EXPECT_EQ(asked(kAll, kAllAreIndependent, kAll), 16U);
+  EXPECT_EQ(asked(kAll, kOnly32IsIndependent, kAll), 16U + 64);
+  EXPECT_EQ(asked(kAll, kOnly32IsIndependent, 16 + 32), 0U);
+  EXPECT_EQ(asked(kAll, kNoneIsIndependent, kAll), 0U);
+  EXPECT_EQ(asked(kAll, kAllAreIndependent, 32 + 64), 0U);
+  EXPECT_EQ(asked(32 + 64, kAllAreIndependent, kAll), 0U);
+}
+
 TEST_F(Drivers, NoGpuIsTrustedToDivideAndOnlyMoltenVkHasSlowHelpers) {
   for (const uint32_t id : {kRadv, kIntelWindows, kMoltenVk, kDozen}) {
     const vulkan::Traits traits = described_by({id}).traits;

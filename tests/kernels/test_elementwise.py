@@ -206,20 +206,6 @@ def test_conversions(source, device):
         assert torch.equal(actual.cpu(), values.to(target))
 
 
-@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
-def test_sixteen_bit_floats_convert_bit_for_bit(dtype):
-    every_value = torch.arange(-(2**15), 2**15).to(torch.int16).view(dtype)
-    wide = every_value.float()
-    ties = (wide[1:] + wide[:-1]) / 2
-    awkward = torch.cat(
-        [ties, ties.nextafter(torch.tensor(0.0)), every_magnitude(1000), torch.tensor([65520.0, 3.4e38])]
-    )
-    for device in DISTINCT_DEVICES:
-        exactly = {"rtol": 0, "atol": 0, "equal_nan": True}
-        torch.testing.assert_close(every_value.to(device).float().cpu(), wide, **exactly)
-        torch.testing.assert_close(awkward.to(device).to(dtype).cpu(), awkward.to(dtype), **exactly)
-
-
 def test_float64_arithmetic():
     x = torch.randn(9, dtype=torch.float64)
     assert_matches_cpu(

@@ -13,6 +13,7 @@ from pumice.devices import in_use
 # As the SPIR-V specification numbers them.
 EXECUTION_MODE, TYPE_VECTOR, TYPE_ARRAY, TYPE_POINTER, VARIABLE, ACCESS_CHAIN = 16, 23, 28, 32, 59, 65
 DECORATE, ADD, SUBTRACT, MULTIPLY, MULTIPLY_EXTENDED = 71, 129, 131, 133, 151
+TYPE_FLOAT = 22
 WORKGROUP, NO_CONTRACTION, KEEP_NAN, ROUND_TO_EVEN = 4, 42, 4461, 4462
 
 WORK = """
@@ -20,7 +21,7 @@ WORK = """
 
     x = torch.rand(2, 4, 9, 8, device="pumice")
     results = [F.scaled_dot_product_attention(x, x, x), F.conv2d(x, x[:, :, :3, :3].repeat(8, 1, 1, 1))]
-    results += [(x.tanh() / x - 1).softmax(1), x.var(0)]
+    results += [(x.tanh() / x - 1).softmax(1), x.var(0), x.half()]
     wide = [torch.int64, torch.float64] if pumice.devices.in_use()[0].float64 else [torch.int64]
     results += [x.to(dtype) @ x.to(dtype).mT for dtype in [torch.float32, *wide]]
     torch.pumice.synchronize()
@@ -89,3 +90,12 @@ def test_float_controls_are_asked_for_every_width():
         assert modes >= {(mode, width) for mode in (KEEP_NAN, ROUND_TO_EVEN) for width in widths}
     for kernel in kernels_on("dozen"):
         assert KEEP_NAN not in [operands[1] for operands in having(EXECUTION_MODE, kernel)]
+
+
+def test_only_a_card_that_promises_ieee_results_converts_float16_itself():
+    def has_float16(name):
+        return any(width == 16 for kernel in kernels_on(name) for _, width in having(TYPE_FLOAT, kernel))
+
+    assert not has_float16("dozen")
+    # A GPU may not promise them.
+    assert has_float16("rx7900") or in_use()[VULKAN.index].is_gpu

@@ -174,6 +174,11 @@ void get_properties2(VkPhysicalDevice physical, VkPhysicalDeviceProperties2* pro
     v12->shaderRoundingModeRTEFloat16 = driver->rounding_widths / 16 % 2;
     v12->shaderRoundingModeRTEFloat32 = driver->rounding_widths / 32 % 2;
     v12->shaderRoundingModeRTEFloat64 = driver->rounding_widths / 64 % 2;
+    v12->denormBehaviorIndependence =
+        static_cast<VkShaderFloatControlsIndependence>(driver->subnormal_independence);
+    v12->shaderDenormPreserveFloat16 = driver->subnormal_widths / 16 % 2;
+    v12->shaderDenormPreserveFloat32 = driver->subnormal_widths / 32 % 2;
+    v12->shaderDenormPreserveFloat64 = driver->subnormal_widths / 64 % 2;
   }
 }
 

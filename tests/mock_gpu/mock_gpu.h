@@ -23,6 +23,9 @@ struct MockDriver {
   uint32_t rounding_independence = 0;
   /// The sum of the float widths that can round to nearest even.
   uint32_t rounding_widths = 0;
+  /// Likewise, for keeping subnormals.
+  uint32_t subnormal_independence = 0;
+  uint32_t subnormal_widths = 0;
 };
 
 /// Null for the real one.

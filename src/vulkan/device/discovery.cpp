@@ -48,6 +48,23 @@ FloatWidths widths_with(vk::Bool32 of_16, vk::Bool32 of_32, vk::Bool32 of_64) {
   return (of_16 != 0 ? 16U : 0) | (of_32 != 0 ? 32U : 0) | (of_64 != 0 ? 64U : 0);
 }
 
+/// The widths that must all be given the same mode, or none.
+FloatWidths tied_widths(vk::ShaderFloatControlsIndependence independence) {
+  using enum vk::ShaderFloatControlsIndependence;
+  return independence == eAll ? 0 : independence == e32BitOnly ? 16U | 64U : 16U | 32U | 64U;
+}
+
+void describe_float16(const vk::PhysicalDeviceVulkan12Properties& device, Traits& traits) {
+  const FloatWidths needed = 16U | tied_widths(device.denormBehaviorIndependence);
+  const FloatWidths offered =
+      widths_with(device.shaderDenormPreserveFloat16, VK_FALSE, device.shaderDenormPreserveFloat64);
+  const bool can_ask = (offered & needed) == needed;
+  // Mesa's software driver cannot be asked, but a processor's conversions never flush a float16.
+  traits.converts_float16 = (traits.keeps_nan & traits.rounds_to_even & 16U) != 0 &&
+                            (can_ask || device.driverID == vk::DriverId::eMesaLlvmpipe);
+  traits.keeps_subnormals = traits.converts_float16 && can_ask ? needed : 0;
+}
+
 void describe_arithmetic(const vk::PhysicalDeviceVulkan12Properties& device, Traits& traits) {
   traits.keeps_nan =
       widths_with(device.shaderSignedZeroInfNanPreserveFloat16, device.shaderSignedZeroInfNanPreserveFloat32,
@@ -55,12 +72,7 @@ void describe_arithmetic(const vk::PhysicalDeviceVulkan12Properties& device, Tra
   const FloatWidths offered =
       widths_with(device.shaderRoundingModeRTEFloat16, device.shaderRoundingModeRTEFloat32,
                   device.shaderRoundingModeRTEFloat64);
-  // Widths that are not independent must all be given the same mode, or none.
-  using enum vk::ShaderFloatControlsIndependence;
-  const auto independence = device.roundingModeIndependence;
-  const FloatWidths tied = independence == eAll         ? 0
-                           : independence == e32BitOnly ? 16U | 64U
-                                                        : 16U | 32U | 64U;
+  const FloatWidths tied = tied_widths(device.roundingModeIndependence);
   traits.rounds_to_even = (offered & tied) == tied ? offered : offered & ~tied;
   traits.divides_exactly = device.driverID == vk::DriverId::eMesaLlvmpipe;
   traits.has_slow_helpers = device.driverID == vk::DriverId::eMoltenvk;
@@ -105,6 +117,7 @@ std::vector<std::string_view> describe_features(const vk::raii::PhysicalDevice& 
   traits.storage_16bit = v11.storageBuffer16BitAccess != 0;
   traits.float64 = v10.shaderFloat64 != 0;
   describe_arithmetic(properties, traits);
+  if (v12.shaderFloat16 != 0) describe_float16(properties, traits);
   identify_gpu(limits, properties.driverID, adapter);
 
   const auto computes = [](const vk::QueueFamilyProperties& family) {

@@ -23,6 +23,7 @@ enum Has : uint16_t {
   UnfusedFma = 1 << 6,
   SlowHelpers = 1 << 7,
   NoNanControl = 1 << 8,
+  ConvertsFloat16 = 1 << 9,
 };
 constexpr int kEveryType = Storage8 | Storage16 | Float64;
 
@@ -47,12 +48,12 @@ constexpr Profile kProfiles[] = {
   // name     tiling     units  memory  allocation  shared  threads
   {"gtx1060", LargeGpu,  10,    6,      4,          48,     1024,    HostHeap | kEveryType},
   {"rx580",   ModestGpu, 36,    8,      2,          32,     1024,    HostHeap | kEveryType | UnfusedFma},
-  {"5700g",   ModestGpu, 8,     4,      2,          32,     1024,    HostHeap | Unified | kEveryType | UnfusedFma},
+  {"5700g",   ModestGpu, 8,     4,      2,          32,     1024,    HostHeap | Unified | kEveryType | ConvertsFloat16 | UnfusedFma},
   {"5500m",   ModestGpu, 24,    4,      2,          64,     1024,    HostHeap | Storage8 | Storage16 | UnfusedFma | SlowHelpers},
-  {"uhd620",  ModestGpu, 3,     4,      2,          32,     256,     Unified | kEveryType},
+  {"uhd620",  ModestGpu, 3,     4,      2,          32,     256,     Unified | kEveryType | ConvertsFloat16},
   {"wsl2",    ModestGpu, 16,    8,      2,          32,     1024,    HostHeap | UnfusedFma},
-  {"rx7900",  LargeGpu,  96,    24,     4,          64,     1024,    HostHeap | kEveryType | MatrixUnits},
-  {"rtx4090", LargeGpu,  128,   24,     4,          48,     1024,    HostHeap | kEveryType | MatrixUnits},
+  {"rx7900",  LargeGpu,  96,    24,     4,          64,     1024,    HostHeap | kEveryType | ConvertsFloat16 | MatrixUnits},
+  {"rtx4090", LargeGpu,  128,   24,     4,          48,     1024,    HostHeap | kEveryType | ConvertsFloat16 | MatrixUnits},
   {"dozen",   ModestGpu, 16,    8,      2,          32,     1024,    HostHeap | Storage16 | Float64 | UnfusedFma | NoNanControl},
 };
 // clang-format on
@@ -91,6 +92,7 @@ Traits emulate(std::string_view name, Traits real) {
   real.storage_8bit &= profile->has(Storage8);
   real.storage_16bit &= profile->has(Storage16);
   real.float64 &= profile->has(Float64);
+  real.converts_float16 &= profile->has(ConvertsFloat16);
   if (profile->has(NoNanControl)) real.keeps_nan = 0;
   real.imitates_rough_division = std::exchange(real.divides_exactly, false);
   real.imitates_unfused_fma = profile->has(UnfusedFma);

@@ -10,6 +10,7 @@ Extras enable_features(const vk::raii::PhysicalDevice& physical, const Traits& t
                        const CoreFeatures& features) {
   features.v10.shaderInt64 = features.v12.bufferDeviceAddress = features.v12.timelineSemaphore = VK_TRUE;
   if (traits.float64) features.v10.shaderFloat64 = VK_TRUE;
+  if (traits.converts_float16) features.v12.shaderFloat16 = VK_TRUE;
   if (traits.storage_16bit) features.v11.storageBuffer16BitAccess = VK_TRUE;
   if (traits.storage_8bit) features.v12.storageBuffer8BitAccess = VK_TRUE;
 
@@ -41,6 +42,7 @@ void keep_to_enabled_features(Traits& traits, const vk::DeviceCreateInfo& info) 
   require(missing.empty(), "{} was created without {}", traits.name, fmt::join(missing, ", "));
 
   traits.float64 &= v10.shaderFloat64 != 0;
+  traits.converts_float16 &= enables(info, &V12::shaderFloat16);
   traits.storage_16bit &= enables(info, &V11::storageBuffer16BitAccess);
   traits.storage_8bit &= enables(info, &V12::storageBuffer8BitAccess);
   keep_to_enabled_matrix_units(traits, info);

@@ -80,8 +80,10 @@ std::vector<uint32_t> with_float_controls(Words spirv, const Traits& device) {
     uint32_t mode;
     FloatWidths widths;
   };
-  // SignedZeroInfNanPreserve and RoundingModeRTE.
-  const Control controls[] = {{4466, 4461, device.keeps_nan}, {4467, 4462, device.rounds_to_even}};
+  // DenormPreserve, SignedZeroInfNanPreserve and RoundingModeRTE.
+  const Control controls[] = {{4464, 4459, device.keeps_subnormals},
+                              {4466, 4461, device.keeps_nan},
+                              {4467, 4462, device.rounds_to_even}};
 
   ModuleWriter out(spirv);
   for (const Control& control : controls) {

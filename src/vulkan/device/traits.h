@@ -44,6 +44,10 @@ struct Traits {
   FloatWidths keeps_nan = 0;
   /// For which a shader asks for rounding to nearest even. Unasked, a driver may round towards zero.
   FloatWidths rounds_to_even = 0;
+  /// For which a shader asks that subnormals be kept. Float32 is never one, as that slows some GPUs.
+  FloatWidths keeps_subnormals = 0;
+  /// Whether shaders have the float16 type, and its conversions then give IEEE's result for every value.
+  bool converts_float16 = false;
   /// Whether its own division and square root are rounded correctly, as no GPU's are.
   bool divides_exactly = false;
   /// MoltenVK makes each precise sum or product, and `umulExtended`, a call that is never inlined. Its

@@ -27,7 +27,6 @@ std::vector<Argument> launch_arguments(size_t batch_size, const Traits& device) 
   std::vector<Argument> arguments;
   if (batch_size > 1) arguments.push_back({"batch_size", "uint", 4, Literal{batch_size}});
   if (device.cuts_loops) arguments.push_back({"loop_fault_flag", "uint64_t", 8, FaultFlagAddress{}});
-  if (device.has_slow_helpers) arguments.push_back({"zero", "uint", 4, Literal{0}});
   return arguments;
 }
 
@@ -89,6 +88,7 @@ void include_library(KernelWriter& head, const Traits& device, bool has_doubles)
     head.include("common/imitation.glsl");
   }
   head.include("common/memory.glsl");
+  head.include("common/narrow_floats.glsl");
   head.include("common/arithmetic.glsl", "float");
   head.include("common/maths.glsl");
   if (!has_doubles) return;
@@ -130,7 +130,7 @@ Linked link(std::span<const Dispatch* const> batch, const Traits& device) {
   head.define("SLOW_HELPERS", device.has_slow_helpers);
   head.define("STORAGE_8BIT", device.storage_8bit);
   head.define("STORAGE_16BIT", device.storage_16bit);
-  head.define("UNPACKS_SUBNORMALS", device.tiling == Tiling::Software);
+  head.define("CONVERTS_FLOAT16", device.converts_float16);
   if (device.cuts_loops) head.define("LOOP_WAS_CUT", fmt::format("{}u", graph::kLoopWasCut));
   head.define("BATCHED", batched);
   head.define(

@@ -24,8 +24,8 @@ inline constexpr GlslType kGlslTypes[] = {
   /* int16    */ {"int",     "bitfieldExtract(int({0}), 0, 16)",  "uint({0}) & 0xffffu",     "bitfieldExtract(int({0}), 0, 16)"},
   /* int32    */ {"int",     "int({0})",                          "uint({0})",               "int({0})"},
   /* int64    */ {"int64_t", "int64_t({0})",                      "uint64_t({0})",           "int64_t({0})"},
-  /* float16  */ {"float",   "from_float16({0})",                 "to_float16({0})",         "from_float16(to_float16(float({0})))"},
-  /* bfloat16 */ {"float",   "from_bfloat16({0})",                "to_bfloat16({0})",        "from_bfloat16(to_bfloat16(float({0})))"},
+  /* float16  */ {"float",   "from_float16({0})",                 "to_float16({0})",         "round_to_float16(float({0}))"},
+  /* bfloat16 */ {"float",   "from_bfloat16({0})",                "to_bfloat16({0})",        "round_to_bfloat16(float({0}))"},
   /* float32  */ {"float",   "uintBitsToFloat({0})",              "floatBitsToUint({0})",    "float({0})"},
   /* float64  */ {"double",  "uint64BitsToDouble({0})",           "doubleBitsToUint64({0})", "double({0})"},
 };

@@ -9,8 +9,8 @@ layout(push_constant) uniform Pushed {
 
 #if SLOW_HELPERS
 // `adapt_spirv` finds these by name.
-float hidden_one = uintBitsToFloat(0x3f800000u + pushed.zero);
-float hidden_negative_zero = uintBitsToFloat(0x80000000u + pushed.zero);
+float hidden_one = uintBitsToFloat(0x3f800000u + HIDDEN_ZERO);
+float hidden_negative_zero = uintBitsToFloat(0x80000000u + HIDDEN_ZERO);
 #endif
 
 #ifdef BUFFERED_ARGUMENTS

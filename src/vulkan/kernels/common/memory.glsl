@@ -53,37 +53,3 @@ void store16(uint64_t address, uint bits) { Short(address).value = uint16_t(bits
 uint load16(uint64_t address) { return load_part(address, 0xffffu); }
 void store16(uint64_t address, uint bits) { store_part(address, 0xffffu, bits); }
 #endif
-
-// The 16-bit floats, rounded to nearest even in integers: drivers truncate `packHalf2x16`, or drop a
-// conversion there and back.
-
-uint shift_rounding(uint bits, uint count) {
-  return (bits + (1u << (count - 1)) - 1 + (bits >> count & 1u)) >> count;
-}
-
-float from_bfloat16(uint bits) { return uintBitsToFloat(bits << 16); }
-
-uint to_bfloat16(float x) {
-  uint bits = floatBitsToUint(x);
-  return (bits & 0x7fffffffu) > 0x7f800000u ? 0x7fc0u : shift_rounding(bits, 16);
-}
-
-#if UNPACKS_SUBNORMALS
-float from_float16(uint bits) { return unpackHalf2x16(bits).x; }
-#else
-float from_float16(uint bits) {
-  uint magnitude = bits & 0x7fffu;
-  uint wide = (magnitude << 13) + ((magnitude >= 0x7c00u ? 224u : 112u) << 23);
-  if (magnitude < 0x400u) wide = floatBitsToUint(float(magnitude) * (1.0 / 16777216));
-  return uintBitsToFloat(wide | (bits & 0x8000u) << 16);
-}
-#endif
-
-uint to_float16(float x) {
-  uint magnitude = floatBitsToUint(x) & 0x7fffffffu;
-  uint exponent = magnitude >> 23;
-  uint normal = min(shift_rounding(magnitude - (112u << 23), 13), 0x7c00u);
-  uint subnormal = shift_rounding(magnitude & 0x7fffffu | 0x800000u, 126 - clamp(exponent, 100u, 112u));
-  uint narrow = magnitude > 0x7f800000u ? 0x7e00u : exponent > 112 ? normal : subnormal;
-  return narrow | floatBitsToUint(x) >> 16 & 0x8000u;
-}

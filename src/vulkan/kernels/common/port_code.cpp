@@ -206,14 +206,29 @@ class FunctionWriter {
     return fmt::format("{} + ({}) * {}u", base, element, size_of(instruction.type));
   }
 
+  /// Storing a 16-bit float rounds it, so the cast that gives `value` need not come first.
+  ValueId unrounded(ValueId value) const {
+    const Instruction& cast = port_.code[value];
+    const bool is_from_float =
+        cast.op == Op::Cast && arithmetic_type(port_.code[cast.operands[0]].type) == DType::F32;
+    return is_from_float && size_of(cast.type) == 2 ? cast.operands[0] : value;
+  }
+
   void write_to_memory(const Instruction& write) {
     const int64_t width = 8 * size_of(write.type);
-    const auto bits = [&](int lane) {
-      return substitute(glsl_type(write.type).encode, variable(write.written(), lane));
+    const bool rounds = is_float(write.type) && width == 16;
+    const auto value = [&](int lane) {
+      return variable(rounds ? unrounded(write.written()) : write.written(), lane);
     };
+    const auto bits = [&](int lane) { return substitute(glsl_type(write.type).encode, value(lane)); };
     const auto condition = [&](int lane) {
       return write.guard() == kNoValue ? "" : fmt::format("if ({} != 0) ", variable(write.guard(), lane));
     };
+    if (is_vector(write) && rounds) {
+      out_.line("  {}store_{}x4({}, vec4({}, {}, {}, {}));", condition(0), name_of(write.type),
+                address(write, 0), value(0), value(1), value(2), value(3));
+      return;
+    }
     if (is_vector(write)) {
       out_.line("  {}store{}x4({}, {}({}, {}, {}, {}));", condition(0), width, address(write, 0),
                 width == 64 ? "u64vec4" : "uvec4", bits(0), bits(1), bits(2), bits(3));

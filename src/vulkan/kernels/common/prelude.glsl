@@ -7,6 +7,9 @@
 #define INFINITY uintBitsToFloat(0x7f800000u)
 #define NAN uintBitsToFloat(0x7fc00000u)
 
+// No compiler knows that a grid has only two axes, so none can simplify across this.
+#define HIDDEN_ZERO gl_WorkGroupID.z
+
 // For code that serves both types: the integers of the same width, the bits after the point, and the
 // exponent's bias.
 #define float_Bits uint

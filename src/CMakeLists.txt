@@ -46,7 +46,7 @@ add_custom_target(embedded_glsl DEPENDS ${embedded})
 pumice_layer(vulkan/kernels USES base graph backend vulkan/device
   SOURCES attention/attention.cpp common/indexing.cpp common/kernel_writer.cpp common/port_code.cpp
           direct_convolution/direct_convolution.cpp link.cpp map/map.cpp matmul/choice.cpp matmul/matmul.cpp
-          matmul/product.cpp reduce/reduce.cpp reduce/reducers.cpp scan/scan.cpp scatter/scatter.cpp
+          matmul/product.cpp reduce/division.cpp reduce/reduce.cpp reduce/reducers.cpp scan/scan.cpp scatter/scatter.cpp
           search/search.cpp tiles.cpp work.cpp)
 add_dependencies(pumice_vulkan_kernels embedded_glsl)
 target_include_directories(pumice_vulkan_kernels SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/embedded)

@@ -72,6 +72,8 @@ struct Capabilities {
   /// cost of a submit, and little enough that the device starts early.
   int64_t window_work = int64_t{4} << 30;
   int64_t window_nodes = 256;
+  /// While nothing else ends them, each window holds twice the work of the last, up to this.
+  int64_t most_window_work = 0;
   /// The queue submits by itself rather than let a batch grow past this.
   int64_t most_work_in_a_submit = INT64_MAX;
 };

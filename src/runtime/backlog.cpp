@@ -1,6 +1,7 @@
 #include "runtime/backlog.h"
 
 #include <unordered_map>
+#include <utility>
 
 #include "base/counters.h"
 #include "runtime/buffer.h"
@@ -31,6 +32,7 @@ std::vector<graph::Node> Backlog::take_through(uint64_t last) {
   std::vector<graph::Node> taken(std::make_move_iterator(nodes_.begin()), std::make_move_iterator(end));
   nodes_.erase(nodes_.begin(), end);
   taken_ = last;
+  enough_work_ = std::max(std::exchange(next_enough_work_, 0), device_.window_work);
   uploaded_since_count_ = 0;
   if (nodes_.empty()) {
     work_ = 0;

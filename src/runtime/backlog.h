@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <deque>
 #include <vector>
 
@@ -19,9 +20,13 @@ class Backlog {
   uint64_t last_added() const { return taken_ + nodes_.size(); }
 
   bool is_full() const { return nodes_.size() >= kMostNodes; }
-  bool ends_before(const graph::Node& next) const {
-    const bool has_enough = work_ >= device_.window_work || std::ssize(nodes_) >= device_.window_nodes;
-    return (has_enough && (next.is_heavy() || work_ < kTrivialWork)) || is_full();
+  /// If so, the window that `next` starts may be longer, as the device has this one to run meanwhile. Any other
+  /// end starts them short again, so that each turn of a loop is cut alike.
+  bool ends_before(const graph::Node& next) {
+    const bool has_enough = work_ >= enough_work_ || std::ssize(nodes_) >= device_.window_nodes;
+    const bool ends = (has_enough && (next.is_heavy() || work_ < kTrivialWork)) || is_full();
+    if (ends) next_enough_work_ = std::min(2 * enough_work_, device_.most_window_work);
+    return ends;
   }
   /// Whether the nodes alone keep so much memory alive that they should run before `bytes` more are taken.
   bool ends_before_upload(int64_t bytes);
@@ -45,6 +50,8 @@ class Backlog {
   const backend::Capabilities& device_;
   std::deque<graph::Node> nodes_;
   int64_t work_ = 0;
+  int64_t enough_work_ = device_.window_work;
+  int64_t next_enough_work_ = 0;
   int64_t uploaded_since_count_ = 0;
   uint64_t taken_ = 0;
 };

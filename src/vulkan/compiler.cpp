@@ -26,7 +26,7 @@ class Compiler final : public backend::Compiler {
     };
     backend::Kernels kernels;
     for (Dispatch& dispatch : std::visit(lower_family, node.family)) {
-      if (!dispatch.work) dispatch.work = estimate_work(node);
+      if (!dispatch.work) dispatch.work = estimate_work(node, device_.traits());
       kernels.push_back(std::make_unique<Dispatch>(std::move(dispatch)));
     }
     return kernels;

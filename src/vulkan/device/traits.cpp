@@ -21,6 +21,8 @@ backend::Capabilities capabilities_of(const Traits& device) {
                    device.shared_memory_bytes >= kAttentionSharedBytes,
       .winograd = device.tiling == Tiling::Software ? std::optional(kSoftwareWinograd) : std::nullopt,
       .index_bits = 31,
+      // A submit holds more than its share of products on matrix units, and the queue cuts any other window.
+      .most_window_work = 2 * most_work_in_a_submit(device),
       .most_work_in_a_submit = most_work_in_a_submit(device),
   };
 }

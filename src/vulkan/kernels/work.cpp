@@ -1,6 +1,7 @@
 #include "vulkan/kernels/work.h"
 
 #include "vulkan/kernels/common/glsl_operations.h"
+#include "vulkan/kernels/tiles.h"
 
 namespace pumice::vulkan {
 namespace {
@@ -14,6 +15,15 @@ int64_t slowness(DType type) {
     case DType::I32: return 4;
     default: return 1;
   }
+}
+
+/// How many times faster than plain multiply-adds the slowest matrix units are, which are RDNA 3's.
+constexpr int64_t kLeastMatrixSpeed = 4;
+
+bool takes_matrix_units(const graph::Node& node, const Traits& device) {
+  if (!node.is<graph::Matmul>() || !device.fast_matrix_units) return false;
+  const graph::Port& a = node.ports.front();
+  return matrix_shape(a.code[a.yields.front()].type, device).has_value();
 }
 
 int64_t work_on_an_element(const graph::Port& port) {
@@ -30,8 +40,13 @@ int64_t work_on_an_element(const graph::Port& port) {
 
 }  // namespace
 
-int64_t estimate_work(const graph::Node& node) {
+int64_t estimate_work(const graph::Node& node, const Traits& device) {
   int64_t work = node.work();
+  if (takes_matrix_units(node, device)) {
+    work = node.multiply_adds() / kLeastMatrixSpeed;
+    // A port's shape counts each element once, however many tiles load it.
+    for (const graph::Port& port : node.ports) work = std::max(work, port.shape.product() * graph::kWorkPerElement);
+  }
   // What the kernel itself computes, from what its first port yields. A reducer may take an exponential.
   const graph::Port& first = node.ports.front();
   const bool reduces = node.is<graph::Reduce>() || node.is<graph::Scan>();

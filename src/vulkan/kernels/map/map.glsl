@@ -5,8 +5,8 @@ void run(uint group) {
 #else
   INDEX end = args.count;
 #endif
-  [[dont_unroll]] for (uint step = 0; step < STEPS; ++step) {
-    INDEX index = ((INDEX(group) * STEPS + step) * THREADS + gl_LocalInvocationID.x) * each_WIDTH;
+  [[dont_unroll]] for (uint step = 0; step < args.steps; ++step) {
+    INDEX index = ((INDEX(group) * args.steps + step) * THREADS + gl_LocalInvocationID.x) * each_WIDTH;
     if (index >= end) return;
 #if each_WIDTH == 4
     each_store4(each_axis0(index));

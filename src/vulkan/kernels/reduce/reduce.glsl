@@ -2,7 +2,7 @@
 // one, visits the slice again with what `row` yields.
 //
 // A row of several slices takes two dispatches: the first READS the elements and saves each slice's
-// state, and the second FINISHES from those.
+// state, and the second FINISHES from those. If they are many, one between, which does neither, merges them.
 //
 // ALONG_ROWS, a team's threads are neighbours and each takes four columns at a time. Otherwise
 // neighbours take neighbouring rows, ROWS each. Vector loads never change the order of the sum.
@@ -16,8 +16,8 @@
 #if !READS || !FINISHES
 layout(buffer_reference, buffer_reference_align = 8) buffer Partial { State state; };
 
-Partial partial(ROW row, uint slice) {
-  return Partial(args.partials + uint64_t(slice * args.rows + row) * STATE_BYTES);
+Partial partial(uint64_t first, ROW row, uint slice) {
+  return Partial(first + uint64_t(slice * args.rows + row) * STATE_BYTES);
 }
 #endif
 
@@ -91,8 +91,8 @@ void run(uint group) {
 #if READS
     read_slice(states, row, first, end);
 #else
-    for (uint saved = member; saved < args.slices; saved += TEAM) {
-      UNROLLED(i, ROWS) states[i] = combine(states[i], partial(row + i, saved).state);
+    for (uint taken = member; taken < args.taken_count; taken += TEAM) {
+      UNROLLED(i, ROWS) states[i] = combine(states[i], partial(args.taken, row + i, taken).state);
     }
 #endif
   }
@@ -100,7 +100,7 @@ void run(uint group) {
   if (!has_row) return;
 
 #if !FINISHES
-  if (member == 0) UNROLLED(i, ROWS) partial(row + i, slice).state = states[i];
+  if (member == 0) UNROLLED(i, ROWS) partial(args.saved, row + i, slice).state = states[i];
 #else
 #if REVISITS
   y_Given given[4];

@@ -97,7 +97,7 @@ pumice_layer(devices USES base backend runtime vulkan cpu
 pumice_layer(ops USES base graph backend runtime
   SOURCES attention.cpp batch_norm.cpp convolution.cpp correlation.cpp correlation_method.cpp indexing.cpp
           layer_norm.cpp loss.cpp loss_scaling.cpp map.cpp matmul.cpp optimizers.cpp pooling.cpp random.cpp reduction.cpp scan.cpp
-          sliding.cpp softmax.cpp sort.cpp special_functions.cpp winograd.cpp)
+          sliding.cpp softmax.cpp sort.cpp special_functions.cpp winograd.cpp winograd_transforms.cpp)
 
 pumice_layer(tile USES base graph ops
   SOURCES affine.cpp binder.cpp builtins.cpp checker.cpp collisions.cpp computation.cpp elementwise_calls.cpp

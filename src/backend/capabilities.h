@@ -10,12 +10,15 @@ namespace pumice::backend {
 /// In order of preference. Software is a driver that imitates a GPU.
 enum class Kind : uint8_t { Discrete, Integrated, Other, Cpu, Software };
 
-/// The least that a convolution needs for Winograd's method to pay.
-struct WinogradThreshold {
-  /// Of both the input and the output.
-  int64_t channels;
-  /// Of the output, over the whole batch.
-  int64_t pixels;
+/// How a device takes Winograd's method as Maps around a product.
+struct MappedWinograd {
+  /// The multiply-adds of a product that take as long as moving a float, and as starting a kernel.
+  int64_t element_cost = 0;
+  int64_t kernel_cost = 0;
+  /// The most of an image, or of an output, that is transformed at once.
+  int64_t piece_elements = 1 << 20;
+  /// The side of the largest tile that is taken without tuning.
+  int largest_tile = 0;
 };
 
 /// A device with these keeps a convolution's padded blocks and transforms in its caches. Its
@@ -56,8 +59,8 @@ struct Capabilities {
   /// Whether there are kernels for Sort and Tally, which give one thread a long run of work.
   bool serial_families = false;
   std::optional<CachedConvolutions> cached_convolutions;
-  /// Without those, Winograd's method is Maps around a product. With no threshold, only tuning chooses that.
-  std::optional<WinogradThreshold> winograd;
+  /// For a device without those.
+  MappedWinograd mapped_winograd;
   /// Whether a product reads a padded copy of an image faster than it reads the image through a guard.
   bool prefers_padded_copies = false;
   /// The bits with which all families but Map and Reduce count along an axis. At most 62.

@@ -151,8 +151,8 @@ void correlate(Stream& stream, const Correlation& correlation, const std::option
     at.write(correlation.output, bias ? sum + at.read(*bias) : sum);
   };
   const Method method = choose_method(stream, correlation, rounding);
-  if (method == Method::Winograd && !stream.capabilities().cached_convolutions)
-    return correlate_by_winograd(stream, correlation, bias);
+  if (method >= Method::Winograd && !stream.capabilities().cached_convolutions)
+    return correlate_by_winograd(stream, correlation, winograd_tile(method), bias);
   if (method != Method::Product) return correlate_directly(stream, correlation, method, store);
   const View& image = correlation.image;
   const SlidingView windows = windows_of(with_padding_copied(stream, correlation));

@@ -65,6 +65,19 @@ bool fits_in_cache(const Correlation& correlation) {
   return true;
 }
 
+/// Offers both sizes of tile, and prefers the cheapest of those and the product.
+void offer_mapped_winograd(Offers& offers, const Correlation& correlation, const backend::MappedWinograd& device,
+                           Rounding rounding) {
+  if (!has_winograd_form(correlation)) return;
+  int64_t cheapest = correlation.output.numel() * correlation.filter.shape.from(kChannel).product();
+  for (const Method method : {Method::Winograd, Method::LargeWinograd}) {
+    const int side = winograd_tile(method);
+    const int64_t cost = winograd_cost(correlation, side, device);
+    offers.add(method, cost < cheapest && side <= device.largest_tile && (side == 2 || rounding == Rounding::MayGrow));
+    cheapest = std::min(cheapest, cost);
+  }
+}
+
 /// Offers both sizes of tile, and prefers one if it is clearly cheaper than the product.
 void offer_cached_winograd(Offers& offers, const Correlation& correlation,
                            const backend::CachedConvolutions& costs, Rounding rounding) {
@@ -108,8 +121,7 @@ bool is_channels_last(const View& image) { return image.memory_order().back() ==
 Method choose_method(Stream& stream, const Correlation& correlation, Rounding rounding) {
   Offers offers;
   if (const auto& cached = stream.capabilities().cached_convolutions; !cached) {
-    if (has_winograd_form(correlation))
-      offers.add(Method::Winograd, prefers_winograd(correlation, stream.capabilities()));
+    offer_mapped_winograd(offers, correlation, stream.capabilities().mapped_winograd, rounding);
     if (has_direct_kernel(correlation)) offers.add(Method::Direct, prefers_direct_kernel(correlation));
   } else if (fits_in_cache(correlation)) {
     const bool is_dense = correlation.sliding.stride.product() == 1;

@@ -2,14 +2,15 @@
 
 #include "ops/correlation.h"
 
-/// Winograd's F(2×2, 3×3), after Lavin and Gray (2015): 16 multiplications for a 2×2 tile of the output,
-/// rather than 36. Larger tiles save more, but lose accuracy.
+/// Winograd's method, after Lavin and Gray (2015), as Maps around a product. A tile of the output whose `side`
+/// is 2 takes 16 multiplications rather than 36, and one of 4 takes 36 rather than 144, but rounds worse.
 namespace pumice::ops {
 
 bool has_winograd_form(const Correlation& correlation);
-/// Whether it was measured to be faster on devices of this kind. Elsewhere, only tuning chooses it.
-bool prefers_winograd(const Correlation& correlation, const backend::Capabilities& device);
+/// In the multiply-adds of a product that take as long.
+int64_t winograd_cost(const Correlation& correlation, int side, const backend::MappedWinograd& device);
 
-void correlate_by_winograd(Stream& stream, const Correlation& correlation, const std::optional<View>& bias);
+void correlate_by_winograd(Stream& stream, const Correlation& correlation, int side,
+                           const std::optional<View>& bias);
 
 }  // namespace pumice::ops

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "cpu/simd/targets.h"
+#include "graph/winograd_points.h"
 
 #define HWY_TARGET_INCLUDE "cpu/simd/winograd.cpp"
 #include <hwy/foreach_target.h>
@@ -54,11 +55,11 @@ struct TwoByTwo {
   }
 };
 
-/// At 0, ±a, ±b and infinity. Points whose product is near 1 lose far less than the usual 1 and 2.
+/// At 0, ±a, ±b and infinity.
 struct FourByFour {
   static constexpr int kOutputs = 4;
-  static constexpr double kA = 0.625;
-  static constexpr double kB = 1.5;
+  static constexpr double kA = graph::kNearWinogradPoint;
+  static constexpr double kB = graph::kFarWinogradPoint;
   static constexpr double kAA = kA * kA;
   static constexpr double kBB = kB * kB;
   // One over each point's product of distances from the others.

@@ -1,10 +1,22 @@
 #include "vulkan/device/traits.h"
 
 namespace pumice::vulkan {
+namespace {
+
+/// docs/performance.md says where these come from.
+backend::MappedWinograd winograd_on(const Traits& device) {
+  // The larger tile's kernels take it too long to compile.
+  if (device.tiling == Tiling::Software) return {.element_cost = 22, .largest_tile = 2};
+  // The generations with matrix units also doubled their float32 lanes, and an integrated GPU's memory is slow.
+  return {.element_cost = device.fast_matrix_units || device.unified_memory ? 96 : 48,
+          .kernel_cost = device.compute_units << 19,
+          .piece_elements = 1 << 22,
+          .largest_tile = 4};
+}
+
+}  // namespace
 
 backend::Capabilities capabilities_of(const Traits& device) {
-  // On GPUs it was not measured to pay at any size.
-  constexpr backend::WinogradThreshold kSoftwareWinograd{.channels = 128, .pixels = 384};
   return {
       .name = device.name,
       .kind = device.kind,
@@ -19,7 +31,7 @@ backend::Capabilities capabilities_of(const Traits& device) {
       .writes_narrow_elements_whole = device.storage_8bit && device.storage_16bit,
       .attention = device.max_group_threads >= kAttentionThreads &&
                    device.shared_memory_bytes >= kAttentionSharedBytes,
-      .winograd = device.tiling == Tiling::Software ? std::optional(kSoftwareWinograd) : std::nullopt,
+      .mapped_winograd = winograd_on(device),
       .index_bits = 31,
       // A submit holds more than its share of products on matrix units, and the queue cuts any other window.
       .most_window_work = 2 * most_work_in_a_submit(device),

@@ -4,6 +4,9 @@
 namespace pumice::vulkan {
 namespace {
 
+/// Four elements of each of more would not fit in a GPU's registers.
+constexpr size_t kMostVectorAccesses = 24;
+
 /// How many of the `items`, each of `width` elements, one thread takes.
 int64_t count_steps(int64_t items, int width, const Traits& device) {
   const GroupShape shape = group_shape(device);
@@ -21,7 +24,8 @@ Dispatches lower(const graph::Map& /*map*/, const graph::Map::Ports& ports, cons
   const int64_t count = ports.store.shape.product();
 
   KernelWriter out(graph::Map::kName);
-  const int width = write_port(out, "each", ports.store, {.vector_axis = 0, .handles_remainder = true});
+  const auto vector_axis = ports.store.accesses.size() <= kMostVectorAccesses ? std::optional(0) : std::nullopt;
+  const int width = write_port(out, "each", ports.store, {.vector_axis = vector_axis, .handles_remainder = true});
   const int64_t steps = count_steps(ceil_div(count, width), width, target.device);
   out.define("THREADS", shape.threads);
   out.uint_argument("steps", steps);

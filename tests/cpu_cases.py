@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable
 from contextlib import nullcontext
-from functools import partial
+from functools import cache, partial
 from typing import NamedTuple
 
 import torch
@@ -93,6 +93,23 @@ def run(case, device, dtype):
 
     with preferring(device, case.method, work) if case.method and device != "cpu" else nullcontext():
         return [result.cpu() for result in work()]
+
+
+@cache
+def exact(name):
+    return run(CASES[name], "cpu", torch.float64)
+
+
+def assert_right(name, results):
+    """To 16 roundings of the largest value, or to one in a 16-bit float, whose sums are in float32."""
+    case = CASES[name]
+    roundings = 1 if case.dtype.itemsize == 2 else 16
+    # Its transforms multiply by up to 8 and divide by up to 24, which costs a decimal digit.
+    roundings *= 10 if case.method == "winograd-4" else 1
+    for number, (got, want) in enumerate(zip(results, exact(name), strict=True)):
+        bound = roundings * torch.finfo(case.dtype).eps * want.abs().max() if want.is_floating_point() else 0
+        assert got.shape == want.shape
+        assert (got.to(want) - want).abs().max() <= bound, f"result {number} of {name}"
 
 
 def random_numbers():

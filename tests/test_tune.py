@@ -101,8 +101,8 @@ def test_each_way_to_convolve_is_checked_with_its_own_products(search, device):
     (call,) = record(lambda: torch.conv2d(image, weight))
     search.tune(call)
     (methods,) = (contest for problem, contest in search.contests.items() if "convolution" in problem)
-    assert set(methods.milliseconds) == {"product", "direct", "winograd"}
-    assert len(search.contests) == 3
+    assert set(methods.milliseconds) == {"product", "direct", "winograd", "winograd-4"}
+    assert len(search.contests) == 4
     assert not any(contest.wrong for contest in search.contests.values())
 
 

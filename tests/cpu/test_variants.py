@@ -29,26 +29,9 @@ def results_here():
     return results | {"random numbers": cpu_cases.random_numbers()}
 
 
-@cache
-def exact(name):
-    return cpu_cases.run(cpu_cases.CASES[name], "cpu", torch.float64)
-
-
-def assert_right(name, results):
-    """To 16 roundings of the largest value, or to one in a 16-bit float, whose sums are in float32."""
-    case = cpu_cases.CASES[name]
-    roundings = 1 if case.dtype.itemsize == 2 else 16
-    # Its transforms multiply by up to 8 and divide by up to 24, which costs a decimal digit.
-    roundings *= 10 if case.method == "winograd-4" else 1
-    for number, (got, want) in enumerate(zip(results, exact(name), strict=True)):
-        bound = roundings * torch.finfo(case.dtype).eps * want.abs().max() if want.is_floating_point() else 0
-        assert got.shape == want.shape
-        assert (got.to(want) - want).abs().max() <= bound, f"result {number} of {name}"
-
-
 @pytest.mark.parametrize("name", cpu_cases.CASES)
 def test_work_that_is_shared_out_is_right(name):
-    assert_right(name, results_here()[name])
+    cpu_cases.assert_right(name, results_here()[name])
 
 
 @pytest.mark.parametrize(("threads", "fusion"), [(1, 1), (2, 1), (3, 1), (7, 1), (3, 0)])
@@ -69,7 +52,7 @@ def test_threads_and_fusion_change_no_bit(results_with, threads, fusion):
 def test_every_family_is_right_on_each_instruction_set(results_with, instructions):
     results = results_with(PUMICE_INSTRUCTIONS=instructions)
     for name in cpu_cases.CASES:
-        assert_right(name, results[name])
+        cpu_cases.assert_right(name, results[name])
     torch.testing.assert_close(results["random numbers"], results_here()["random numbers"])
 
 

@@ -5,7 +5,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from harness import BOTH, DISTINCT_DEVICES, assert_matches_cpu, on_each, random_shape
+from harness import BOTH, DEVICES, DISTINCT_DEVICES, assert_matches_cpu, kernels_of, on_each, random_shape
 
 
 def check(x, training, **options):
@@ -32,6 +32,14 @@ def test_random_shapes_and_layouts(seed):
 @pytest.mark.parametrize("memory_format", [torch.contiguous_format, torch.channels_last], ids=str)
 def test_few_channels_of_many_pixels(memory_format):
     check(torch.randn(8, 4, 64, 64).contiguous(memory_format=memory_format), training=True)
+
+
+def test_so_many_slices_that_their_states_are_merged_once():
+    x = torch.randn(5, 64, 64, 63).contiguous(memory_format=torch.channels_last)
+    card = DEVICES["rx7900"]
+    placed = x.to(card)
+    assert kernels_of(lambda: F.batch_norm(placed, None, None, training=True), card) == ["reduce"] * 3
+    check(x, training=True, devices=[card])
 
 
 def test_without_parameters_or_running_statistics():

@@ -67,6 +67,20 @@ TEST_F(Drivers, OneGpuIsOneDeviceThroughItsBestDriver) {
       ElementsAre(0));
 }
 
+TEST_F(Drivers, ComputeUnitsThatNoDriverReportsAreKnownByTheModel) {
+  constexpr uint32_t kIntel = 0x8086;
+  constexpr uint32_t kQualcomm = 0x5143;
+  const auto units_of = [](uint32_t vendor, uint32_t model) {
+    return described_by({.id = kIntelWindows, .vendor = vendor, .model = model}).traits.compute_units;
+  };
+  if (units_of(kIntel, 0) == units_of(kQualcomm, 0)) GTEST_SKIP() << "the real driver reports its own";
+  EXPECT_EQ(units_of(kIntel, 0x56a0), 32) << "Arc A770";
+  EXPECT_EQ(units_of(kIntel, 0xe20b), 20) << "Arc B580";
+  EXPECT_EQ(units_of(kIntel, 0x9a49), 6) << "Tiger Lake";
+  EXPECT_EQ(units_of(kIntel, 0xffff), 16) << "a card that is not listed";
+  EXPECT_EQ(units_of(kQualcomm, 0x56a0), 6) << "another vendor's numbers mean other things";
+}
+
 TEST_F(Drivers, TwoGpusOfOneModelAreTwoDevices) {
   EXPECT_THAT(chosen({{.id = kRadv, .uuid = 1}, {.id = kAmdvlk, .uuid = 2}}), ElementsAre(0, 1));
   EXPECT_THAT(chosen({{.id = kRadv}, {.id = kRadv}}), ElementsAre(0, 1));

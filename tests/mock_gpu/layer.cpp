@@ -153,6 +153,10 @@ void get_properties(VkPhysicalDevice physical, VkPhysicalDeviceProperties* prope
   properties->deviceType = std::getenv("MOCK_GPU_INTEGRATED") != nullptr
                                ? VK_PHYSICAL_DEVICE_TYPE_INTEGRATED_GPU
                                : VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU;
+  if (const std::optional<MockDriver>& driver = state().driver; driver && driver->vendor != 0) {
+    properties->vendorID = driver->vendor;
+    properties->deviceID = driver->model;
+  }
 }
 
 void get_properties2(VkPhysicalDevice physical, VkPhysicalDeviceProperties2* properties) {

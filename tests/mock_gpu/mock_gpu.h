@@ -26,6 +26,9 @@ struct MockDriver {
   /// Likewise, for keeping subnormals.
   uint32_t subnormal_independence = 0;
   uint32_t subnormal_widths = 0;
+  /// As PCI numbers them. Zero for the real ones.
+  uint32_t vendor = 0;
+  uint32_t model = 0;
 };
 
 /// Null for the real one.

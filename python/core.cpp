@@ -58,6 +58,7 @@ nb::dict describe(const backend::Adapter& adapter) {
   info["unified_memory"] = capabilities.unified_memory;
   info["compute_units"] = capabilities.compute_units;
   info["float64"] = capabilities.float64;
+  info["favours_float16"] = capabilities.favours_float16;
   describe_vulkan(adapter, info);
   info["problem"] = adapter.problem.empty() ? std::nullopt : std::optional(adapter.problem);
   return info;

@@ -24,8 +24,8 @@ pumice_layer(backend USES base graph
 
 pumice_layer(vulkan/device USES base backend
   SOURCES application.cpp commands.cpp device.cpp discovery.cpp emulation.cpp executable.cpp features.cpp
-          glsl.cpp heaps.cpp instance.cpp matrix_units.cpp progress.cpp queue.cpp shader_compiler.cpp spirv.cpp
-          traits.cpp compute_units.cpp pipeline_report.cpp
+          compute_units.cpp float16_pairs.cpp glsl.cpp heaps.cpp instance.cpp matrix_units.cpp pipeline_report.cpp
+          progress.cpp queue.cpp shader_compiler.cpp spirv.cpp traits.cpp
   LIBRARIES glslang::glslang glslang::SPIRV glslang::glslang-default-resource-limits Threads::Threads
             ${CMAKE_DL_LIBS})
 target_include_directories(pumice_vulkan_device SYSTEM PRIVATE ${VULKAN_INCLUDE_DIR})
@@ -44,15 +44,16 @@ add_custom_command(
 add_custom_target(embedded_glsl DEPENDS ${embedded})
 
 pumice_layer(vulkan/kernels USES base graph backend vulkan/device
-  SOURCES attention/attention.cpp common/indexing.cpp common/kernel_writer.cpp common/port_code.cpp
-          direct_convolution/direct_convolution.cpp link.cpp map/map.cpp matmul/choice.cpp matmul/matmul.cpp
+  SOURCES attention/attention.cpp common/indexing.cpp common/kernel_writer.cpp common/matrices.cpp
+          common/port_code.cpp direct_convolution/direct_convolution.cpp link.cpp map/map.cpp
+          matmul/choice.cpp matmul/loader.cpp matmul/matmul.cpp
           matmul/product.cpp reduce/division.cpp reduce/reduce.cpp reduce/reducers.cpp scan/scan.cpp scatter/scatter.cpp
           search/search.cpp tiles.cpp work.cpp)
 add_dependencies(pumice_vulkan_kernels embedded_glsl)
 target_include_directories(pumice_vulkan_kernels SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/embedded)
 
 pumice_layer(vulkan USES base graph backend
-  SOURCES compiler.cpp)
+  SOURCES compiler.cpp trials.cpp)
 
 pumice_layer(cpu/simd USES base graph
   SOURCES depthwise.cpp folds.cpp functions.cpp instructions.cpp machine.cpp matrix_units.cpp memory.cpp

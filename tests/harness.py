@@ -32,6 +32,11 @@ BOTH = [CPU_DEVICE, VULKAN]
 # The real device; one with staged copies and large tiles; and one with no narrow storage or float64.
 DISTINCT_CARDS = [VULKAN, DEVICES["gtx1060"], DEVICES["wsl2"]]
 DISTINCT_DEVICES = [CPU_DEVICE, *DISTINCT_CARDS]
+MATRIX_CARDS = [DEVICES[name] for name in ("rx7900", "rx9070", "rtx4090", "a770", "b580")]
+# On wider types, the others have the same kernels as one of these.
+USUAL_DEVICES = [
+    device for name, device in DEVICES.items() if name not in ("rx6800", "rx9070", "a770", "b580", "m2")
+]
 ARITHMETICS = [*BOTH, DEVICES["5500m"], DEVICES["dozen"]]
 """The last two divide roughly and do not fuse `fma`. One respells `precise`, and one cannot ask for NaN."""
 PROVIDER_INDICES = [device.index for device in DISTINCT_DEVICES if device.index < 8]
@@ -77,7 +82,7 @@ AS_HERE = {name: value for name, value in os.environ.items() if name.startswith(
 """Settings that give a process this one's devices and checks."""
 
 MATRIX_TILES = [name for name in _core.tile_names() if name.startswith("matrix")]
-PLAIN_TILES = [name for name in _core.tile_names() if name not in MATRIX_TILES]
+PLAIN_TILES = [name for name in _core.tile_names() if name.startswith(("gpu", "cpu"))]
 
 
 def small_integers(*shape, dtype):
@@ -125,7 +130,7 @@ def results_of(function, inputs, differentiate):
     return [output.detach() for output in outputs]
 
 
-def assert_matches_cpu(function, *inputs, layout=None, devices=EVERY_DEVICE, gradients=False, terms=1):
+def assert_matches_cpu(function, *inputs, layout=None, devices=None, gradients=False, terms=1):
     """`layout` seeds random strides; without it the inputs keep their own.
 
     The tolerance is PyTorch's own for the dtype. A float32 sum of `terms` values of about 1 may also be
@@ -136,7 +141,8 @@ def assert_matches_cpu(function, *inputs, layout=None, devices=EVERY_DEVICE, gra
     tolerance = {}
     if terms > 1 and inputs[0].dtype == torch.float32:
         tolerance = {"rtol": 1.3e-6, "atol": 1e-5 + terms * 2**-23}
-    for device in devices:
+    is_narrow = any(x.is_floating_point() and x.element_size() == 2 for x in inputs)
+    for device in devices or (EVERY_DEVICE if is_narrow else USUAL_DEVICES):
         placed = [
             x.to(device) if layout is None else scattered(x, 100 * layout + i, device)
             for i, x in enumerate(inputs)

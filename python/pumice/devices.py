@@ -33,6 +33,8 @@ class DeviceInfo:
     """Whether those are used without tuning."""
     problem: str | None
     """Why it cannot be used."""
+    favours_float16: bool = False
+    """Whether products are much faster in float16 than in bfloat16."""
 
     @property
     def is_gpu(self) -> bool:

@@ -50,6 +50,8 @@ struct Capabilities {
   int64_t most_scratch_bytes = 0;
 
   bool float64 = false;
+  /// Whether products are much faster in float16 than in bfloat16.
+  bool favours_float16 = false;
   /// Whether an element of one or two bytes is written in one step, rather than as part of a word.
   bool writes_narrow_elements_whole = false;
   /// Whether there is a kernel for the Attention family, and one for AttentionGradients, which then serves

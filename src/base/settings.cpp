@@ -24,6 +24,8 @@ bool read(const std::string& text, bool& flag) {
   return flag || std::regex_match(text, off);
 }
 
+bool read(const std::string& text, std::optional<bool>& flag) { return read(text, flag.emplace()); }
+
 bool read(const std::string& text, std::optional<int64_t>& bytes) {
   static const std::regex form(R"((\d{1,15})(?:\.(\d{1,6}))? *(?:([kmgt])(?:i?b)?|b)?)");
   const std::string lower = lowercase(text);
@@ -92,6 +94,7 @@ constexpr Entry kRegistry[] = {
     {"PUMICE_STRICT", into<&Settings::strict>, kFlagForms},
     {"PUMICE_FUSION", into<&Settings::fusion>, kFlagForms},
     {"PUMICE_WINOGRAD", into<&Settings::winograd>, kFlagForms},
+    {"PUMICE_TF32", into<&Settings::tf32>, kFlagForms},
     {"PUMICE_VALIDATE", into<&Settings::validate>, kFlagForms},
     {"PUMICE_POISON", into<&Settings::poison>, kFlagForms},
     {"PUMICE_MEMORY_LIMIT", into<&Settings::memory_limit>, kSizeForms},

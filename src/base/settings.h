@@ -21,6 +21,7 @@ struct Settings {
   bool strict = false;
   bool fusion = true;
   bool winograd = true;
+  std::optional<bool> tf32;
   bool validate = false;
   bool poison = false;
   std::optional<int64_t> memory_limit;

@@ -127,6 +127,9 @@ struct Matmul {
     const Port& store;  ///< (batch, m, n)
   };
   static Ports name(PortList ports) { return {ports[0], ports[1], ports[2]}; }
+
+  /// Whether float32 operands may lose their last bits, if no more than in TensorFloat-32.
+  bool may_round = false;
 };
 
 /// How a 2-D convolution's windows lie on its padded image. Each field has y, and then x.

@@ -107,7 +107,7 @@ void convolution(Stream& stream, const Convolution& convolution, const View& out
   Correlation correlation = grouped(kConvolution, convolution, input, weight, rounded);
   const std::optional<View> shaped_bias = broadcast_bias(bias, correlation.output);
   correlation.output.dtype = out.dtype;
-  correlate(stream, correlation, shaped_bias,
+  correlate(stream, correlation, shaped_bias, convolution.precision,
             convolution.is_differentiated ? Rounding::AsPlainSum : Rounding::MayGrow);
 }
 
@@ -124,13 +124,13 @@ void convolution_input_gradient(Stream& stream, const Convolution& convolution, 
     phases = split_into_phases(phases, sliding, axis, has_gaps);
   if (has_gaps && shaped_bias) copy(stream, input, *shaped_bias);
   if (has_gaps && !shaped_bias) fill(stream, input, 0);
-  for (const Correlation& phase : phases) correlate(stream, phase, shaped_bias);
+  for (const Correlation& phase : phases) correlate(stream, phase, shaped_bias, convolution.precision);
 }
 
 void convolution_weight_gradient(Stream& stream, const Convolution& convolution, const View& weight_gradient,
                                  const View& output_gradient, const View& input) {
   correlate_into_filter(
-      stream, grouped("convolution_weight_gradient", convolution, input, weight_gradient, output_gradient));
+      stream, grouped("convolution_weight_gradient", convolution, input, weight_gradient, output_gradient), convolution.precision);
 }
 
 }  // namespace pumice::ops

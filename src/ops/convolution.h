@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "ops/precision.h"
 #include "ops/sliding.h"
 
 namespace pumice::ops {
@@ -19,6 +20,7 @@ struct Convolution {
   Dims end_padding;
   /// Whether gradients will be taken through the output. They magnify its rounding, so less is allowed.
   bool is_differentiated = false;
+  Precision precision = Precision::AsSet;
 
   /// Throws InvalidArgument if the shapes do not fit together.
   Dims output_shape(const Dims& input, const Dims& weight) const;

@@ -146,7 +146,7 @@ void correlate_depthwise_into_filter(Stream& stream, const Correlation& correlat
 }  // namespace
 
 void correlate(Stream& stream, const Correlation& correlation, const std::optional<View>& bias,
-               Rounding rounding) {
+               Precision precision, Rounding rounding) {
   const auto store = [&](Expression& at, Value sum) {
     at.write(correlation.output, bias ? sum + at.read(*bias) : sum);
   };
@@ -163,10 +163,10 @@ void correlate(Stream& stream, const Correlation& correlation, const std::option
                     {windows.shape(), {kGroup}, pixel_dims(image), window_dims(image, image.rank())},
                     [&](Expression& at) { return windows.read(at); },
                     output_axes(correlation.output),
-                    store});
+                    store, precision});
 }
 
-void correlate_into_filter(Stream& stream, const Correlation& correlation) {
+void correlate_into_filter(Stream& stream, const Correlation& correlation, Precision precision) {
   const Method method = choose_filter_method(stream, correlation);
   if (method != Method::Product) return correlate_directly_into_filter(stream, correlation, method);
   if (is_depthwise(correlation)) return correlate_depthwise_into_filter(stream, correlation);
@@ -179,7 +179,7 @@ void correlate_into_filter(Stream& stream, const Correlation& correlation) {
                     {windows.shape(), {kGroup}, window_dims(image, image.rank()), pixel_dims(image)},
                     [&](Expression& at) { return windows.read(at); },
                     filter_axes(correlation),
-                    [&](Expression& at, Value sum) { at.write(correlation.filter, sum); }});
+                    [&](Expression& at, Value sum) { at.write(correlation.filter, sum); }, precision});
 }
 
 }  // namespace pumice::ops

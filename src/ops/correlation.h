@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "ops/precision.h"
 #include "ops/sliding.h"
 
 namespace pumice::ops {
@@ -21,9 +22,9 @@ enum class Rounding : uint8_t { MayGrow, AsPlainSum };
 
 /// Writes the output. `bias` broadcasts to it.
 void correlate(Stream& stream, const Correlation& correlation, const std::optional<View>& bias,
-               Rounding rounding = Rounding::MayGrow);
+               Precision precision, Rounding rounding = Rounding::MayGrow);
 
 /// Writes the filter, with the sum over the batch of each output times its window.
-void correlate_into_filter(Stream& stream, const Correlation& correlation);
+void correlate_into_filter(Stream& stream, const Correlation& correlation, Precision precision);
 
 }  // namespace pumice::ops

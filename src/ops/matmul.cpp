@@ -43,7 +43,7 @@ void contract(Stream& stream, const Contraction& contraction) {
     return;
   }
   stream.enqueue(make_node(
-      contraction.name, graph::Matmul{},
+      contraction.name, graph::Matmul{may_round(contraction.precision)},
       build_port(contraction.a,
                  [&](Expression& at) { at.yield(contraction.load_a(at).to(contraction.type)); }),
       build_port(contraction.b,
@@ -52,7 +52,7 @@ void contract(Stream& stream, const Contraction& contraction) {
 }
 
 void matmul(Stream& stream, std::string_view name, const View& out, const View& a, const View& b,
-            const std::optional<Accumulate>& accumulate) {
+            const std::optional<Accumulate>& accumulate, Precision precision) {
   if (a.rank() < 2 || b.rank() < 2 || out.rank() < 2 || a.shape.back() != b.shape[b.rank() - 2]) {
     fail("{}: shapes {} and {} cannot be multiplied", name, to_string(a.shape), to_string(b.shape));
   }
@@ -88,7 +88,7 @@ void matmul(Stream& stream, std::string_view name, const View& out, const View& 
                     {batches + Dims{k, n}, batch, {row + 1}, {row}},
                     [&](Expression& at) { return at.read(b); },
                     {out.shape, batch, {row}, {row + 1}},
-                    store});
+                    store, precision});
 }
 
 }  // namespace pumice::ops

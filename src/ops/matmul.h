@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "ops/map.h"
+#include "ops/precision.h"
 
 namespace pumice::ops {
 
@@ -27,6 +28,7 @@ struct Contraction {
   std::function<Value(Expression&)> load_b;
   Axes c;
   std::function<void(Expression&, Value sum)> store;
+  Precision precision = Precision::AsSet;
 };
 
 void contract(Stream& stream, const Contraction& contraction);
@@ -40,6 +42,6 @@ struct Accumulate {
 
 /// (..., m, k) times (..., k, n). The leading dimensions broadcast to those of `out`.
 void matmul(Stream& stream, std::string_view name, const View& out, const View& a, const View& b,
-            const std::optional<Accumulate>& accumulate = std::nullopt);
+            const std::optional<Accumulate>& accumulate = std::nullopt, Precision precision = Precision::AsSet);
 
 }  // namespace pumice::ops

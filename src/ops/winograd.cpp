@@ -170,7 +170,7 @@ void correlate_piece(Stream& stream, const Correlation& correlation, int side, c
                     {pixels.shape, batch, places, {1 + kChannel}},
                     [&](Expression& at) { return at.read(pixels); },
                     {products.shape, batch, {1 + kChannel}, places},
-                    [&](Expression& at, Value sum) { at.write(products, sum); }});
+                    [&](Expression& at, Value sum) { at.write(products, sum); }, Precision::Full});
   transform_products(stream, products, correlation.output, side, bias);
 }
 

@@ -104,7 +104,7 @@ void lower_convolution(const Job& job, const ConvolutionLoops& loops) {
     correlation.sliding.padding.push_back(-first);
     correlation.sliding.dilation.push_back(std::abs(dilation));
   }
-  ops::correlate(job.stream, correlation, std::nullopt);
+  ops::correlate(job.stream, correlation, std::nullopt, ops::Precision::AsSet);
 }
 
 }  // namespace pumice::tile

@@ -6,26 +6,28 @@
 #include "vulkan/kernels/families.h"
 #include "vulkan/kernels/link.h"
 #include "vulkan/kernels/work.h"
+#include "vulkan/trials.h"
 
 namespace pumice::vulkan {
 namespace {
 
 class Compiler final : public backend::Compiler {
  public:
-  explicit Compiler(const Device& device) : device_(device), shaders_(device) {}
+  explicit Compiler(const Device& device) : device_(device), shaders_(device), trials_(device, shaders_) {}
 
   backend::Kernels lower(const graph::Node& node, const backend::Tuning& tuning) const override {
     const auto lower_family = [&]<class Family>(const Family& family) -> Dispatches {
       if constexpr (requires {
-                      vulkan::lower(family, node.ports_of<Family>(), {device_.traits(), tuning});
+                      vulkan::lower(family, node.ports_of<Family>(), {trials_.trusted(), tuning});
                     }) {
-        return vulkan::lower(family, node.ports_of<Family>(), {device_.traits(), tuning});
+        return vulkan::lower(family, node.ports_of<Family>(), {trials_.trusted(), tuning});
       } else {
         fail<InternalError>("Pumice has a bug: Vulkan has no kernel for this {}", Family::kName);
       }
     };
     backend::Kernels kernels;
     for (Dispatch& dispatch : std::visit(lower_family, node.family)) {
+      if (!trials_.passes(dispatch.instructions)) return lower(node, tuning);
       if (!dispatch.work) dispatch.work = estimate_work(node, device_.traits());
       kernels.push_back(std::make_unique<Dispatch>(std::move(dispatch)));
     }
@@ -52,6 +54,7 @@ class Compiler final : public backend::Compiler {
  private:
   const Device& device_;
   ShaderCompiler shaders_;
+  mutable Trials trials_;
 };
 
 }  // namespace

@@ -2,9 +2,7 @@
 
 #include "graph/window.h"
 #include "helpers.h"
-#include "vulkan/device/adapter.h"
 #include "vulkan/device/emulation.h"
-#include "vulkan/device/glsl.h"
 #include "vulkan/kernels/families.h"
 #include "vulkan/kernels/link.h"
 #include "vulkan/kernels/matmul/choice.h"
@@ -43,11 +41,11 @@ TEST(MatmulChoice, CoversKWithATileThatSuitsAndFitsTheDevice) {
       const auto [tile, slices, length] = vulkan::choose_matmul(problem, {device, {}});
       ASSERT_GE(slices * length, problem.k);
       ASSERT_LT((slices - 1) * length, problem.k) << "the last slice is empty";
-      ASSERT_EQ(length % std::max<int64_t>(tile->k, 1), 0);
-      ASSERT_TRUE(vulkan::suits(*tile, device));
-      ASSERT_EQ(tile->tiling == vulkan::Tiling::Software, device.tiling == vulkan::Tiling::Software);
-      ASSERT_LE(tile->threads(device), device.max_group_threads);
-      ASSERT_TRUE(vulkan::fits(*tile, problem.type, device));
+      ASSERT_EQ(length % std::max<int64_t>(tile.k, 1), 0);
+      ASSERT_TRUE(vulkan::suits(tile, device));
+      ASSERT_EQ(tile.tiling == vulkan::Tiling::Software, device.tiling == vulkan::Tiling::Software);
+      ASSERT_LE(tile.threads(device), device.max_group_threads);
+      ASSERT_TRUE(vulkan::fitted(tile, problem.type, device));
     }
   }
 }
@@ -58,6 +56,28 @@ TEST(MatmulChoice, SplitsALongKOnlyWhenTilesAreFew) {
     EXPECT_EQ(vulkan::choose_matmul({1, 4096, 4096, 4096, DType::F32}, {device, {}}).slices, 1)
         << device.name;
   }
+}
+
+TEST(MatmulChoice, LeavesFewComputeUnitsIdleInTheLastRound) {
+  Random random(2);
+  for (const std::string_view card : {"rx580", "rx7900", "rtx4090", "b580"}) {
+    const vulkan::Traits device = vulkan::emulate(card, large_gpu());
+    for (int round = 0; round < 100; ++round) {
+      const vulkan::MatmulProblem problem{1, 256 + random.below(2000), 256 + random.below(2000), 8000,
+                                          random.one_in(2) ? DType::F16 : DType::F32};
+      const auto [tile, slices, length] = vulkan::choose_matmul(problem, {device, {}});
+      const int64_t groups = ceil_div(problem.m, tile.m) * ceil_div(problem.n, tile.n) * slices;
+      EXPECT_GE(100 * groups / round_up(groups, device.compute_units), 80)
+          << card << ": " << problem.m << " x " << problem.n;
+    }
+  }
+}
+
+TEST(MatmulChoice, KeepsAWinnerWhoseSplitIsNoLongerOffered) {
+  const backend::Tuning tuning{{{"float32 product 1x512x512x4096 rows columns", "gpu-32x32/13"}}};
+  const auto choice = vulkan::choose_matmul({1, 512, 512, 4096, DType::F32, "rows columns"}, {large_gpu(), tuning});
+  EXPECT_EQ(choice.tile.name, "gpu-32x32");
+  EXPECT_EQ(choice.slices, 13);
 }
 
 /// A dispatch whose arguments are `addresses` addresses, then the numbers 100, 101 and so on.
@@ -117,31 +137,6 @@ void expect_one_shader(const Node& first, const Node& second) {
 }
 
 View floats(int64_t rows, int64_t columns) { return tensor({rows, columns}, DType::F32); }
-
-TEST(Lowering, MatrixUnitsOfEveryUsualShapeGetAShaderThatCompiles) {
-  if (!vulkan::is_built_with_matrix_units()) GTEST_SKIP() << "this build has no matrix units";
-  struct Units {
-    int64_t subgroup_size;
-    vulkan::MatrixShape shape;
-    DType type;
-  };
-  for (const auto& [subgroup_size, shape, type] :
-       {Units{32, {16, 16, 16}, DType::BF16}, Units{32, {16, 8, 16}, DType::F16},
-        Units{64, {16, 16, 16}, DType::F16}, Units{16, {8, 16, 16}, DType::BF16},
-        Units{32, {16, 8, 8}, DType::F16}}) {
-    vulkan::Traits device = large_gpu();
-    device.subgroup_size = subgroup_size;
-    device.float16_matrix = device.bfloat16_matrix = shape;
-    device.fast_matrix_units = true;
-    const View square = tensor({1024, 1024}, type);
-    const Dispatch dispatch =
-        vulkan::lower(graph::Matmul{}, matmul(square, square, square).ports_of<graph::Matmul>(), {device, {}})
-            .at(0);
-    EXPECT_TRUE(dispatch.full_subgroups);
-    EXPECT_THAT(dispatch.body, ::testing::HasSubstr(fmt::format("MATRIX_N {}\n", shape.n)));
-    EXPECT_NO_THROW(vulkan::compile_glsl(link(dispatch).source));
-  }
-}
 
 TEST(Lowering, SizesStridesAndScalarsAreArguments) {
   expect_one_shader<graph::Map>(scale(floats(8, 12), floats(1, 12), 0.1),

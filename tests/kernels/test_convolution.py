@@ -90,17 +90,24 @@ def test_every_tile(tile, memory_format):
         )
 
 
-@pytest.mark.parametrize(("tile", "stride"), [(MATRIX_TILES[0], 1), (MATRIX_TILES[-1], 2)])
+@pytest.mark.parametrize(
+    ("card", "tile", "stride"),
+    [
+        ("vulkan", MATRIX_TILES[0], 1),
+        ("vulkan", MATRIX_TILES[-1], 2),
+        ("b580", MATRIX_TILES[2], 1),
+        ("rx6800", "gpu-64x64", 1),
+    ],
+)
 @pytest.mark.parametrize("memory_format", FORMATS, ids=str)
-def test_all_passes_on_matrix_units(tile, stride, memory_format):
+def test_all_passes_with_special_instructions(card, tile, stride, memory_format):
     image, weight = (
         small_integers(*shape, dtype=torch.float16).contiguous(memory_format=memory_format)
-        for shape in ([3, 20, 8, 8], [36, 20, 3, 3])
+        for shape in ([3, 24, 8, 8], [36, 24, 3, 3])
     )
-    with pinned_tile(VULKAN, tile):
-        assert_matches_cpu(
-            partial(F.conv2d, padding=1, stride=stride), image, weight, gradients=True, devices=[VULKAN]
-        )
+    convolve = partial(F.conv2d, padding=1, stride=stride)
+    with pinned_tile(DEVICES[card], tile):
+        assert_matches_cpu(convolve, image, weight, gradients=True, devices=[DEVICES[card]])
 
 
 def check_method(method, function, input_shape, weight_shape, device, **options):

@@ -7,6 +7,7 @@ from harness import (
     BOTH,
     DEVICES,
     DISTINCT_DEVICES,
+    MATRIX_CARDS,
     MATRIX_TILES,
     PLAIN_TILES,
     VULKAN,
@@ -16,10 +17,10 @@ from harness import (
     on_each,
     pinned_tile,
     scattered,
+    seeds,
     small_integers,
 )
 from pumice import _core
-from pumice.devices import in_use
 
 SIZES = (1, 2, 7, 16, 33, 64, 100, 132)
 
@@ -51,6 +52,17 @@ def test_every_matrix_tile_with_every_transpose(tile, m, k, n):
         assert_matches_cpu(torch.mm, a, b, devices=[VULKAN], gradients=True)
 
 
+@on_each([*MATRIX_CARDS, DEVICES["rx6800"]])
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16, torch.int8], ids=str)
+@pytest.mark.parametrize("seed", seeds(1, 6))
+def test_narrow_products_on_each_card(device, dtype, seed):
+    rng = random.Random(f"{device} {dtype} {seed}")
+    m, k, n = rng.choices([24, 44, 131, 136], k=3)
+    a, b = small_integers(2, m, k, dtype=dtype), small_integers(2, k, n, dtype=dtype)
+    with pinned_tile(device, rng.choice(MATRIX_TILES if device in MATRIX_CARDS else PLAIN_TILES[:5])):
+        assert_matches_cpu(torch.bmm, a, b, devices=[device], gradients=True, layout=rng.choice([None, seed]))
+
+
 def test_matrix_units_are_the_default_where_they_are_fast_and_sum_in_float32():
     # In float16, a sum of ones would stop at 2,048.
     ones = torch.ones(3, 40, 5000, dtype=torch.float16)
@@ -61,8 +73,7 @@ def test_matrix_units_are_the_default_where_they_are_fast_and_sum_in_float32():
     for name in "rtx4090", "gtx1060":
         index, a = DEVICES[name].index, ones.to(DEVICES[name])
         (candidates,) = _core.survey(index, lambda a=a: a @ a.mT).values()
-        has_units = name == "rtx4090" and in_use()[index].float16_matrix is not None
-        assert candidates[0].startswith("matrix") == has_units
+        assert candidates[0].startswith("matrix") == (name == "rtx4090")
 
 
 def test_a_long_sum_is_split():

@@ -2,7 +2,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from harness import DEVICE, DISTINCT_DEVICES, on_each
+from harness import DEVICE, DEVICES, DISTINCT_DEVICES, alone, on_each, run_script
 
 
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
@@ -61,3 +61,16 @@ def test_the_scaler_skips_overflows_and_grows_as_on_the_cpu(device):
         return scales, [weight.tolist() for weight in weights]
 
     assert history(device) == history("cpu")
+
+
+@pytest.mark.parametrize(("card", "is_slow"), [("rx7900", True), ("rx9070", False)])
+def test_bfloat16_gets_one_word_of_advice_where_float16_is_much_faster(card, is_slow):
+    script = """
+        x = torch.ones(4, 4, device="pumice")
+        with torch.autocast("pumice", torch.bfloat16):
+            assert (x @ x @ x).dtype == torch.bfloat16
+        print(torch.pumice.is_bf16_supported(), torch.pumice.is_bf16_supported(including_emulation=False))
+    """
+    result = run_script(script, **alone(DEVICES[card]))
+    assert result.stdout.split() == ["True", str(not is_slow)]
+    assert result.stderr.count("autocast to torch.float16") == is_slow

@@ -18,8 +18,19 @@ void cast_all(at::ScalarType type, Inputs inputs) {
   }
 }
 
+void advise_on_bfloat16(c10::Device device) {
+  if (device.type() != kDeviceType) return;
+  const c10::DeviceGuard guard(device);
+  if (!stream().capabilities().favours_float16) return;
+  TORCH_WARN_ONCE(stream().capabilities().name,
+                  " multiplies float16 much faster than bfloat16. For speed, autocast to torch.float16, and "
+                  "train with torch.amp.GradScaler");
+}
+
 void lower_precision(const c10::FunctionSchema& /*schema*/, Inputs inputs) {
-  cast_all(at::autocast::get_autocast_dtype(kDeviceType), inputs);
+  const at::ScalarType type = at::autocast::get_autocast_dtype(kDeviceType);
+  if (type == at::kBFloat16 && inputs[0].isTensor()) advise_on_bfloat16(inputs[0].toTensor().device());
+  cast_all(type, inputs);
 }
 
 void float32(const c10::FunctionSchema& /*schema*/, Inputs inputs) { cast_all(at::kFloat, inputs); }

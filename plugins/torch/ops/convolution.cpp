@@ -4,6 +4,7 @@
 #include <ATen/native/ConvUtils.h>
 
 #include "dispatch/define.h"
+#include "ops/tf32.h"
 
 namespace pumice::pytorch {
 namespace {
@@ -17,9 +18,10 @@ Dims for_each_axis(IntArrayRef values, const Tensor& weight) {
 
 ops::Convolution describe(const Tensor& weight, IntArrayRef stride, IntArrayRef padding, IntArrayRef dilation,
                           int64_t groups, bool transposed) {
-  return {{for_each_axis(stride, weight), for_each_axis(padding, weight), for_each_axis(dilation, weight)},
-          groups,
-          transposed};
+  return {.sliding = {for_each_axis(stride, weight), for_each_axis(padding, weight), for_each_axis(dilation, weight)},
+          .groups = groups,
+          .may_crop = transposed,
+          .precision = convolution_precision()};
 }
 
 /// Results are channels-last if either operand is.

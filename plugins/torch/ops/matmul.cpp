@@ -1,6 +1,7 @@
 #include "ops/matmul.h"
 
 #include "dispatch/define.h"
+#include "ops/tf32.h"
 
 namespace pumice::pytorch {
 namespace {
@@ -9,7 +10,7 @@ using namespace at::meta;
 
 auto multiply(const char* name) {
   return [name](const Outputs& out, const Tensor& a, const Tensor& b) {
-    ops::matmul(stream(), name, view_of(out[0]), view_of(a), view_of(b));
+    ops::matmul(stream(), name, view_of(out[0]), view_of(a), view_of(b), std::nullopt, product_precision());
   };
 }
 
@@ -21,7 +22,7 @@ auto multiply_and_add(const char* name) {
       return b.dim() == 1 ? view_of(tensor).repeat(static_cast<int>(tensor.dim()), 1) : view_of(tensor);
     };
     ops::matmul(stream(), name, matrix(out[0]), view_of(a), matrix(b),
-                ops::Accumulate{matrix(addend), scalar_of(beta), scalar_of(alpha)});
+                ops::Accumulate{matrix(addend), scalar_of(beta), scalar_of(alpha)}, product_precision());
   };
 }
 

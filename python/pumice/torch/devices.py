@@ -81,7 +81,8 @@ def get_amp_supported_dtype() -> list[torch.dtype]:
 
 
 def is_bf16_supported(including_emulation: bool = True) -> bool:
-    return True
+    """It always works. As on CUDA, `including_emulation=False` asks whether it is as fast as float16."""
+    return including_emulation or not get_device_properties().favours_float16
 
 
 def synchronize(device: Device = None) -> None:

@@ -6,6 +6,7 @@
 
 #include "vulkan/device/adapter.h"
 #include "vulkan/device/compute_units.h"
+#include "vulkan/device/float16_pairs.h"
 #include "vulkan/device/heaps.h"
 #include "vulkan/device/matrix_units.h"
 
@@ -162,6 +163,8 @@ Adapter describe(const vk::raii::PhysicalDevice& physical, size_t index) {
 
   const Extensions extensions = physical.enumerateDeviceExtensionProperties();
   describe_matrix_units(physical, extensions, vendor, traits);
+  if (vendor.has_small_register_files) traits.sums_in_a_lane = kSumsInASmallLane;
+  traits.float16_pairs = has_float16_pairs(physical, extensions);
   if (traits.kind == Kind::Software) {
     traits.tiling = Tiling::Software;
     traits.compute_units = std::max(std::thread::hardware_concurrency(), 1U);

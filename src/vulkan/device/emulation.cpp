@@ -19,13 +19,30 @@ enum Has : uint16_t {
   Storage8 = 1 << 2,
   Storage16 = 1 << 3,
   Float64 = 1 << 4,
-  MatrixUnits = 1 << 5,
+  Float16Pairs = 1 << 5,
   UnfusedFma = 1 << 6,
   SlowHelpers = 1 << 7,
   NoNanControl = 1 << 8,
   ConvertsFloat16 = 1 << 9,
+  FewRegisters = 1 << 10,
 };
 constexpr int kEveryType = Storage8 | Storage16 | Float64;
+
+struct MatrixUnits {
+  int64_t subgroup_size = 0;
+  std::optional<MatrixShape> float16;
+  std::optional<MatrixShape> bfloat16;
+  std::optional<MatrixShape> int8;
+};
+
+// clang-format off
+//                              lanes  float16         bfloat16        int8
+constexpr MatrixUnits kRdna3     {64,  {{16, 16, 16}}, {},             {{16, 16, 16}}};
+constexpr MatrixUnits kRdna4     {64,  {{16, 16, 16}}, {{16, 16, 16}}, {{16, 16, 16}}};
+constexpr MatrixUnits kAda       {32,  {{16, 8, 16}},  {{16, 8, 16}},  {{16, 8, 32}}};
+constexpr MatrixUnits kAlchemist {8,   {{8, 8, 16}},   {{8, 8, 16}},   {{8, 8, 32}}};
+constexpr MatrixUnits kBattlemage{16,  {{8, 16, 16}},  {{8, 16, 16}},  {{8, 16, 32}}};
+// clang-format on
 
 struct Profile {
   std::string_view name;
@@ -36,6 +53,7 @@ struct Profile {
   int64_t shared_memory_kib;
   int64_t max_group_threads;
   int marks;
+  const MatrixUnits* units = nullptr;
 
   bool has(Has mark) const { return (marks & mark) != 0; }
 };
@@ -50,13 +68,30 @@ constexpr Profile kProfiles[] = {
   {"rx580",   ModestGpu, 36,    8,      2,          32,     1024,    HostHeap | kEveryType | UnfusedFma},
   {"5700g",   ModestGpu, 8,     4,      2,          32,     1024,    HostHeap | Unified | kEveryType | ConvertsFloat16 | UnfusedFma},
   {"5500m",   ModestGpu, 24,    4,      2,          64,     1024,    HostHeap | Storage8 | Storage16 | UnfusedFma | SlowHelpers},
-  {"uhd620",  ModestGpu, 3,     4,      2,          32,     256,     Unified | kEveryType | ConvertsFloat16},
+  {"uhd620",  ModestGpu, 3,     4,      2,          32,     256,     Unified | kEveryType | ConvertsFloat16 | FewRegisters},
   {"wsl2",    ModestGpu, 16,    8,      2,          32,     1024,    HostHeap | UnfusedFma},
-  {"rx7900",  LargeGpu,  96,    24,     4,          64,     1024,    HostHeap | kEveryType | ConvertsFloat16 | MatrixUnits},
-  {"rtx4090", LargeGpu,  128,   24,     4,          48,     1024,    HostHeap | kEveryType | ConvertsFloat16 | MatrixUnits},
+  {"rx7900",  LargeGpu,  96,    24,     4,          64,     1024,    HostHeap | kEveryType | ConvertsFloat16 | Float16Pairs, &kRdna3},
+  {"rtx4090", LargeGpu,  128,   24,     4,          48,     1024,    HostHeap | kEveryType | ConvertsFloat16, &kAda},
   {"dozen",   ModestGpu, 16,    8,      2,          32,     1024,    HostHeap | Storage16 | Float64 | UnfusedFma | NoNanControl},
+  {"rx6800",  ModestGpu, 60,    16,     2,          32,     1024,    HostHeap | kEveryType | ConvertsFloat16 | Float16Pairs},
+  {"rx9070",  LargeGpu,  56,    16,     2,          32,     1024,    HostHeap | kEveryType | ConvertsFloat16 | Float16Pairs, &kRdna4},
+  {"a770",    ModestGpu, 32,    16,     4,          32,     1024,    HostHeap | Storage8 | Storage16 | ConvertsFloat16 | FewRegisters, &kAlchemist},
+  {"b580",    ModestGpu, 20,    12,     4,          48,     1024,    HostHeap | kEveryType | ConvertsFloat16 | FewRegisters, &kBattlemage},
+  {"m2",      ModestGpu, 10,    5,      4,          32,     1024,    Unified | Storage8 | Storage16 | SlowHelpers},
 };
 // clang-format on
+
+void imitate_instructions(const Profile& profile, Traits& device) {
+  const MatrixUnits units = profile.units != nullptr ? *profile.units : MatrixUnits{};
+  device.imitates_instructions = true;
+  device.float16_pairs = profile.has(Float16Pairs);
+  device.fast_matrix_units = profile.units != nullptr;
+  device.float16_matrix = units.float16;
+  device.bfloat16_matrix = units.bfloat16;
+  device.int8_matrix = units.int8;
+  device.float16_workgroups = device.bfloat16_workgroups = false;
+  if (profile.units != nullptr) device.subgroup_size = units.subgroup_size;
+}
 
 }  // namespace
 
@@ -97,8 +132,8 @@ Traits emulate(std::string_view name, Traits real) {
   real.imitates_rough_division = std::exchange(real.divides_exactly, false);
   real.imitates_unfused_fma = profile->has(UnfusedFma);
   real.has_slow_helpers |= profile->has(SlowHelpers);
-  real.fast_matrix_units = profile->has(MatrixUnits);
-  if (!profile->has(MatrixUnits)) real.float16_matrix = real.bfloat16_matrix = std::nullopt;
+  if (profile->has(FewRegisters)) real.sums_in_a_lane = kSumsInASmallLane;
+  imitate_instructions(*profile, real);
   return real;
 }
 

@@ -2,6 +2,7 @@
 
 #include <fmt/ranges.h>
 
+#include "vulkan/device/float16_pairs.h"
 #include "vulkan/device/matrix_units.h"
 
 namespace pumice::vulkan {
@@ -14,7 +15,11 @@ Extras enable_features(const vk::raii::PhysicalDevice& physical, const Traits& t
   if (traits.storage_16bit) features.v11.storageBuffer16BitAccess = VK_TRUE;
   if (traits.storage_8bit) features.v12.storageBuffer8BitAccess = VK_TRUE;
 
-  Extras extras = enable_matrix_units(traits, features.v12);
+  Extras extras;
+  if (!traits.imitates_instructions) {
+    enable_matrix_units(traits, features.v12, extras);
+    if (traits.float16_pairs) enable_float16_pairs(features.v12, extras);
+  }
   // A device that has this extension must be opened with it.
   constexpr const char* kPortability = "VK_KHR_portability_subset";
   if (has_extension(physical.enumerateDeviceExtensionProperties(), kPortability))
@@ -45,6 +50,7 @@ void keep_to_enabled_features(Traits& traits, const vk::DeviceCreateInfo& info) 
   traits.converts_float16 &= enables(info, &V12::shaderFloat16);
   traits.storage_16bit &= enables(info, &V11::storageBuffer16BitAccess);
   traits.storage_8bit &= enables(info, &V12::storageBuffer8BitAccess);
+  traits.float16_pairs &= enables_float16_pairs(info);
   keep_to_enabled_matrix_units(traits, info);
 }
 

@@ -14,20 +14,34 @@ namespace {
 using MatrixFeatures = vk::PhysicalDeviceCooperativeMatrixFeaturesKHR;
 using SubgroupFeatures = vk::PhysicalDeviceSubgroupSizeControlFeatures;
 using Bfloat16Features = vk::PhysicalDeviceShaderBfloat16FeaturesKHR;
+using WorkgroupFeatures = vk::PhysicalDeviceCooperativeMatrix2FeaturesNV;
+using V12 = vk::PhysicalDeviceVulkan12Features;
+using Component = vk::ComponentTypeKHR;
+
+constexpr std::array kWorkgroupFlags{&WorkgroupFeatures::cooperativeMatrixWorkgroupScope,
+&WorkgroupFeatures::cooperativeMatrixFlexibleDimensions,
+&WorkgroupFeatures::cooperativeMatrixPerElementOperations,
+&WorkgroupFeatures::cooperativeMatrixTensorAddressing};
 
 bool can_run_the_kernel(const vk::raii::PhysicalDevice& physical, const Extensions& extensions) {
   if (!has_extension(extensions, VK_KHR_COOPERATIVE_MATRIX_EXTENSION_NAME) ||
       !has_extension(extensions, VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME)) {
     return false;
   }
-  const auto common = features_of<vk::PhysicalDeviceVulkan12Features>(physical);
+  const auto common = features_of<V12>(physical);
   return features_of<MatrixFeatures>(physical).cooperativeMatrix != 0 &&
          features_of<SubgroupFeatures>(physical).computeFullSubgroups != 0 && common.vulkanMemoryModel != 0 &&
          common.vulkanMemoryModelDeviceScope != 0 && common.shaderFloat16 != 0;
 }
 
-/// Of the shapes that take `type` and sum in float32, the nearest to the usual 16 × 16 × 16.
-std::optional<MatrixShape> best_shape(const vk::raii::PhysicalDevice& physical, vk::ComponentTypeKHR type) {
+bool multiplies(const auto& offer, Component type, vk::ScopeKHR scope) {
+  const Component sums = type == Component::eSint8 ? Component::eSint32 : Component::eFloat32;
+  return offer.scope == scope && offer.AType == type && offer.BType == type && offer.CType == sums &&
+         offer.ResultType == sums && offer.saturatingAccumulation == 0;
+}
+
+/// Of the shapes that take `type` and sum in 32 bits, the nearest to the usual 16 × 16 × 16.
+std::optional<MatrixShape> best_shape(const vk::raii::PhysicalDevice& physical, Component type) {
   const auto distance = [](const MatrixShape& shape) {
     return std::abs(shape.m - 16) + std::abs(shape.n - 16) + std::abs(shape.k - 16);
   };
@@ -35,13 +49,41 @@ std::optional<MatrixShape> best_shape(const vk::raii::PhysicalDevice& physical, 
   std::optional<MatrixShape> best;
   for (const vk::CooperativeMatrixPropertiesKHR& offer : physical.getCooperativeMatrixPropertiesKHR()) {
     const MatrixShape shape{offer.MSize, offer.NSize, offer.KSize};
-    const bool serves = offer.scope == vk::ScopeKHR::eSubgroup && offer.AType == type &&
-                        offer.BType == type && offer.CType == vk::ComponentTypeKHR::eFloat32 &&
-                        offer.ResultType == offer.CType && divides_tiles(shape.m) && divides_tiles(shape.n) &&
-                        divides_tiles(shape.k);
+    const bool serves = multiplies(offer, type, vk::ScopeKHR::eSubgroup) && divides_tiles(shape.m) &&
+                        divides_tiles(shape.n) && divides_tiles(shape.k);
     if (serves && (!best || distance(shape) < distance(*best))) best = shape;
   }
   return best;
+}
+
+bool has_workgroup_matrices(const vk::raii::PhysicalDevice& physical, const Extensions& extensions,
+                            Component type) {
+  if (!has_extension(extensions, VK_NV_COOPERATIVE_MATRIX_2_EXTENSION_NAME)) return false;
+  const auto features = features_of<WorkgroupFeatures>(physical);
+  const auto limits = properties_of<vk::PhysicalDeviceCooperativeMatrix2PropertiesNV>(physical);
+  const auto serves = [&](const vk::CooperativeMatrixFlexibleDimensionsPropertiesNV& offer) {
+    return multiplies(offer, type, vk::ScopeKHR::eWorkgroup) && offer.workgroupInvocations == kWorkgroupThreads &&
+           kWorkgroupGranule % offer.MGranularity == 0 && kWorkgroupGranule % offer.NGranularity == 0 &&
+           kWorkgroupGranule % offer.KGranularity == 0;
+  };
+  const int64_t free_bytes = int64_t{physical.getProperties().limits.maxComputeSharedMemorySize} -
+                             limits.cooperativeMatrixWorkgroupScopeReservedSharedMemory;
+  return std::ranges::all_of(kWorkgroupFlags, [&](auto flag) { return features.*flag != 0; }) &&
+         limits.cooperativeMatrixFlexibleDimensionsMaxDimension >= kLongestWorkgroupSide &&
+         free_bytes >= kWorkgroupSharedBytes &&
+         std::ranges::any_of(physical.getCooperativeMatrixFlexibleDimensionsPropertiesNV(), serves);
+}
+
+/// A subgroup has the same registers however wide it is, and a narrow one spends fewer of them on indices.
+void narrow_subgroups(const vk::raii::PhysicalDevice& physical, Traits& traits) {
+  const int64_t lanes = traits.float16_matrix.value_or(MatrixShape{}).n;
+  const auto limits = properties_of<vk::PhysicalDeviceSubgroupSizeControlProperties>(physical);
+  traits.asks_for_subgroup_size = features_of<SubgroupFeatures>(physical).subgroupSizeControl != 0 &&
+                                  limits.requiredSubgroupSizeStages & vk::ShaderStageFlagBits::eCompute &&
+                                  limits.minSubgroupSize <= lanes && lanes <= limits.maxSubgroupSize;
+  if (!traits.asks_for_subgroup_size) return;
+  traits.subgroup_size = lanes;
+  traits.most_subgroups = limits.maxComputeWorkgroupSubgroups;
 }
 
 bool shows(MatrixUnitSign sign, const vk::raii::PhysicalDevice& physical, const Extensions& extensions) {
@@ -67,42 +109,61 @@ void describe_matrix_units(const vk::raii::PhysicalDevice& physical, const Exten
   // Mesa's software driver crashes on matrices when its subgroups are wider than they are.
   if (traits.kind == Kind::Software && traits.subgroup_size > 8) return;
   if (!can_run_the_kernel(physical, extensions)) return;
-  traits.float16_matrix = best_shape(physical, vk::ComponentTypeKHR::eFloat16);
+  traits.float16_matrix = best_shape(physical, Component::eFloat16);
   if (has_extension(extensions, VK_KHR_SHADER_BFLOAT16_EXTENSION_NAME) &&
       features_of<Bfloat16Features>(physical).shaderBFloat16CooperativeMatrix != 0) {
-    traits.bfloat16_matrix = best_shape(physical, vk::ComponentTypeKHR::eBfloat16);
+    traits.bfloat16_matrix = best_shape(physical, Component::eBfloat16);
   }
+  if (features_of<V12>(physical).shaderInt8 != 0) traits.int8_matrix = best_shape(physical, Component::eSint8);
   traits.fast_matrix_units = shows(vendor.matrix_unit_sign, physical, extensions);
+
+  const auto has_workgroups = [&](const std::optional<MatrixShape>& shape, Component type) {
+    return shape && traits.storage_16bit && has_workgroup_matrices(physical, extensions, type);
+  };
+  traits.float16_workgroups = has_workgroups(traits.float16_matrix, Component::eFloat16);
+  traits.bfloat16_workgroups = has_workgroups(traits.bfloat16_matrix, Component::eBfloat16);
+  if (vendor.has_small_register_files) narrow_subgroups(physical, traits);
 }
 
-Extras enable_matrix_units(const Traits& traits, VkPhysicalDeviceVulkan12Features& features) {
-  if (!traits.float16_matrix && !traits.bfloat16_matrix) return {};
-  const auto links = std::make_shared<std::tuple<MatrixFeatures, SubgroupFeatures, Bfloat16Features>>();
-  auto& [matrix, subgroups, bfloat16] = *links;
-  Extras extras{{VK_KHR_COOPERATIVE_MATRIX_EXTENSION_NAME, VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME},
-                {links, &matrix}};
+void enable_matrix_units(const Traits& traits, VkPhysicalDeviceVulkan12Features& features, Extras& extras) {
+  if (!traits.float16_matrix && !traits.bfloat16_matrix && !traits.int8_matrix) return;
   features.vulkanMemoryModel = features.vulkanMemoryModelDeviceScope = features.shaderFloat16 = VK_TRUE;
-  matrix.setCooperativeMatrix(true).setPNext(&subgroups);
-  subgroups.setComputeFullSubgroups(true);
+  if (traits.int8_matrix) features.shaderInt8 = VK_TRUE;
+  add_extension(extras, VK_KHR_COOPERATIVE_MATRIX_EXTENSION_NAME, MatrixFeatures().setCooperativeMatrix(true));
+  add_extension(
+      extras, VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME,
+      SubgroupFeatures().setComputeFullSubgroups(true).setSubgroupSizeControl(traits.asks_for_subgroup_size));
   if (traits.bfloat16_matrix) {
-    extras.extensions.push_back(VK_KHR_SHADER_BFLOAT16_EXTENSION_NAME);
-    subgroups.setPNext(&bfloat16.setShaderBFloat16Type(true).setShaderBFloat16CooperativeMatrix(true));
+    add_extension(extras, VK_KHR_SHADER_BFLOAT16_EXTENSION_NAME,
+                  Bfloat16Features().setShaderBFloat16Type(true).setShaderBFloat16CooperativeMatrix(true));
   }
-  return extras;
+  if (traits.float16_workgroups || traits.bfloat16_workgroups) {
+    WorkgroupFeatures workgroups;
+    for (const auto flag : kWorkgroupFlags) workgroups.*flag = VK_TRUE;
+    add_extension(extras, VK_NV_COOPERATIVE_MATRIX_2_EXTENSION_NAME, workgroups);
+  }
 }
 
 void keep_to_enabled_matrix_units(Traits& traits, const vk::DeviceCreateInfo& info) {
-  using V12 = vk::PhysicalDeviceVulkan12Features;
-  const bool is_enabled = enables(info, &MatrixFeatures::cooperativeMatrix) &&
-                          (enables(info, &SubgroupFeatures::computeFullSubgroups) ||
-                           enables(info, &vk::PhysicalDeviceVulkan13Features::computeFullSubgroups)) &&
+  using V13 = vk::PhysicalDeviceVulkan13Features;
+  const bool has_subgroups =
+      (enables(info, &SubgroupFeatures::computeFullSubgroups) || enables(info, &V13::computeFullSubgroups)) &&
+      (!traits.asks_for_subgroup_size || enables(info, &SubgroupFeatures::subgroupSizeControl) ||
+       enables(info, &V13::subgroupSizeControl));
+  const bool is_enabled = has_subgroups && enables(info, &MatrixFeatures::cooperativeMatrix) &&
                           enables(info, &V12::vulkanMemoryModel) &&
                           enables(info, &V12::vulkanMemoryModelDeviceScope) &&
                           enables(info, &V12::shaderFloat16);
   if (!is_enabled) traits.float16_matrix.reset();
   if (!is_enabled || !enables(info, &Bfloat16Features::shaderBFloat16CooperativeMatrix))
     traits.bfloat16_matrix.reset();
+  if (!is_enabled || !enables(info, &V12::shaderInt8)) traits.int8_matrix.reset();
   traits.fast_matrix_units &= is_enabled;
+
+  const bool has_workgroups =
+      traits.storage_16bit && std::ranges::all_of(kWorkgroupFlags, [&](auto flag) { return enables(info, flag); });
+  traits.float16_workgroups &= has_workgroups && traits.float16_matrix;
+  traits.bfloat16_workgroups &= has_workgroups && traits.bfloat16_matrix;
 }
 
 #else
@@ -111,7 +172,7 @@ bool is_built_with_matrix_units() { return false; }
 
 void describe_matrix_units(const vk::raii::PhysicalDevice&, const Extensions&, const Vendor&, Traits&) {}
 
-Extras enable_matrix_units(const Traits&, VkPhysicalDeviceVulkan12Features&) { return {}; }
+void enable_matrix_units(const Traits&, VkPhysicalDeviceVulkan12Features&, Extras&) {}
 
 void keep_to_enabled_matrix_units(Traits&, const vk::DeviceCreateInfo&) {}
 

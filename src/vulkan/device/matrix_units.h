@@ -12,7 +12,7 @@ void describe_matrix_units(const vk::raii::PhysicalDevice& physical, const Exten
                            const Vendor& vendor, Traits& traits);
 
 /// Turns on what the matrix shapes in `traits` need.
-Extras enable_matrix_units(const Traits& traits, VkPhysicalDeviceVulkan12Features& features);
+void enable_matrix_units(const Traits& traits, VkPhysicalDeviceVulkan12Features& features, Extras& extras);
 
 void keep_to_enabled_matrix_units(Traits& traits, const vk::DeviceCreateInfo& info);
 

@@ -82,6 +82,8 @@ std::shared_ptr<const Pipeline> ShaderCompiler::build(const Shader& shader) cons
     const vk::raii::ShaderModule module(handles.device, {{}, spirv});
     vk::PipelineShaderStageCreateInfo stage({}, vk::ShaderStageFlagBits::eCompute, *module, "main");
     if (shader.full_subgroups) stage.flags = vk::PipelineShaderStageCreateFlagBits::eRequireFullSubgroups;
+    const vk::PipelineShaderStageRequiredSubgroupSizeCreateInfo size(device_.traits().subgroup_size);
+    if (shader.full_subgroups && device_.traits().asks_for_subgroup_size) stage.pNext = &size;
     const vk::ComputePipelineCreateInfo info(reports_ ? kKeepForReport : vk::PipelineCreateFlags(), stage,
                                              *handles.layout);
     auto pipeline = std::make_shared<Pipeline>(Pipeline{{handles.device, cache, info}});

@@ -17,7 +17,7 @@ struct Shader {
   /// Names the files that PUMICE_DUMP writes.
   std::string name;
   std::string source;
-  /// Whether every subgroup must be whole, and of the size that the device reports.
+  /// Whether every subgroup must be whole, and of `Traits::subgroup_size`.
   bool full_subgroups = false;
 };
 

@@ -28,6 +28,8 @@ backend::Capabilities capabilities_of(const Traits& device) {
       .unified_memory = device.unified_memory,
       .most_scratch_bytes = kMostScratchBytes,
       .float64 = device.float64,
+      .favours_float16 = device.fast_matrix_units ? device.float16_matrix && !device.bfloat16_matrix
+                                                  : device.float16_pairs,
       .writes_narrow_elements_whole = device.storage_8bit && device.storage_16bit,
       .attention = device.max_group_threads >= kAttentionThreads &&
                    device.shared_memory_bytes >= kAttentionSharedBytes,

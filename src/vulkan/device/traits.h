@@ -13,7 +13,7 @@ using backend::Kind;
 /// Which rows of the tile table suit a device.
 enum class Tiling : uint8_t { Software, ModestGpu, LargeGpu };
 
-/// The product that a subgroup can do as one operation: (m, k) times (k, n), summed in float32.
+/// The product that a subgroup can do as one operation: (m, k) times (k, n), summed in 32 bits.
 struct MatrixShape {
   int64_t m;
   int64_t n;
@@ -58,16 +58,40 @@ struct Traits {
   bool imitates_unfused_fma = false;
   /// The driver silently ends all of a thread's loops once they have turned 65,535 times between them.
   bool cuts_loops = false;
+  /// Of the kernels that use matrix units.
   int64_t subgroup_size = 1;
+  /// Their pipelines must ask for that size, as it is not the driver's usual one.
+  bool asks_for_subgroup_size = false;
+  /// The most of them in a workgroup.
+  int64_t most_subgroups = 64;
+  /// The sums that a thread has registers for, beside matrices or beside loads of single elements.
+  int64_t sums_in_a_lane = 64;
   /// Cooperative matrices. Some drivers only emulate them, so they are used by default only if `fast`.
   std::optional<MatrixShape> float16_matrix;
   std::optional<MatrixShape> bfloat16_matrix;
+  std::optional<MatrixShape> int8_matrix;
   bool fast_matrix_units = false;
+  /// Matrices that a whole workgroup holds, from VK_NV_cooperative_matrix2.
+  bool float16_workgroups = false;
+  bool bfloat16_workgroups = false;
+  /// Whether one instruction adds the dot product of two pairs of float16s to a float32.
+  bool float16_pairs = false;
+  /// Under emulation, plain GLSL stands in for that instruction and for the matrix units.
+  bool imitates_instructions = false;
 };
 
 /// What attention's staged kernel needs of a device.
 inline constexpr int64_t kAttentionThreads = 256;
 inline constexpr int64_t kAttentionSharedBytes = 26 << 10;
+
+/// `Traits::sums_in_a_lane` on Intel's GPUs.
+inline constexpr int64_t kSumsInASmallLane = 16;
+
+/// What the product with workgroup matrices needs of a device. All its sides are multiples of the granule.
+inline constexpr int64_t kWorkgroupThreads = 256;
+inline constexpr int64_t kWorkgroupGranule = 32;
+inline constexpr int64_t kLongestWorkgroupSide = 256;
+inline constexpr int64_t kWorkgroupSharedBytes = 30 << 10;
 
 /// The storages that a node's dispatches make for themselves hold less than this.
 inline constexpr int64_t kMostScratchBytes = 256 << 20;

@@ -27,6 +27,8 @@ struct Vendor {
   MatrixUnitSign matrix_unit_sign;
   /// For drivers that do not report their count.
   int64_t usual_compute_units;
+  /// Each subgroup has 128 registers, as wide as a row of its matrices.
+  bool has_small_register_files = false;
 };
 
 inline constexpr Vendor kVendors[] = {
@@ -35,7 +37,7 @@ inline constexpr Vendor kVendors[] = {
     {0x10de, "NVIDIA", Tiling::LargeGpu, Tiling::LargeGpu, MatrixUnitSign::Advertised, 40},
     {0x13b5, "Arm", Tiling::ModestGpu, Tiling::ModestGpu, MatrixUnitSign::Never, 8},
     {0x5143, "Qualcomm", Tiling::ModestGpu, Tiling::ModestGpu, MatrixUnitSign::Never, 6},
-    {0x8086, "Intel", Tiling::ModestGpu, Tiling::ModestGpu, MatrixUnitSign::NoNarrowSubgroups, 16},
+    {0x8086, "Intel", Tiling::ModestGpu, Tiling::ModestGpu, MatrixUnitSign::NoNarrowSubgroups, 16, true},
     {0x10005, "Mesa", Tiling::ModestGpu, Tiling::ModestGpu, MatrixUnitSign::Never, 16},
 };
 

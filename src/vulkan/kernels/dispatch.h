@@ -29,6 +29,17 @@ struct Argument {
   Binding binding;
 };
 
+/// What a kernel uses beyond the instructions that every device has.
+enum class Instructions : uint8_t {
+  Plain,
+  Float16Pairs,
+  Float16Matrices,
+  Bfloat16Matrices,
+  Int8Matrices,
+  Float16Workgroups,
+  Bfloat16Workgroups,
+};
+
 /// One run of a kernel. Two with equal bodies have the same arguments, apart from their values.
 struct Dispatch final : backend::Kernel {
   std::optional<std::string_view> batching_key() const override { return body; }
@@ -37,6 +48,7 @@ struct Dispatch final : backend::Kernel {
   std::string body;
   int64_t groups = 0;
   std::vector<Argument> arguments;
+  Instructions instructions = Instructions::Plain;
   bool full_subgroups = false;
 };
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <bit>
 
+#include "vulkan/kernels/common/matrices.h"
+
 namespace pumice::vulkan {
 namespace {
 
@@ -15,7 +17,9 @@ using enum MatmulTile::Form;
 // clang-format off
 constexpr MatmulTile kMatmulTiles[] = {
   // name            form         tiling     m    n    k   part m, n  speed
-  {"matrix-128x128", Cooperative, ModestGpu, 128, 128, 32, 64, 32,    4.0},
+  {"group-128x256",  Workgroup,   ModestGpu, 128, 256, 32, 128, 256,  5.4},
+  {"group-128x128",  Workgroup,   ModestGpu, 128, 128, 32, 128, 128,  5.0},
+  {"matrix-128x128", Cooperative, ModestGpu, 128, 128, 32, 64, 64,    4.0},
   {"matrix-64x128",  Cooperative, ModestGpu, 64,  128, 32, 32, 32,    3.0},
   {"matrix-64x64",   Cooperative, ModestGpu, 64,  64,  32, 32, 32,    2.4},
   {"matrix-32x64",   Cooperative, ModestGpu, 32,  64,  32, 16, 32,    1.6},
@@ -34,36 +38,61 @@ constexpr GroupShape kSoftwareGroups{8,       64,        4};
 constexpr GroupShape kGpuGroups     {256,     2,         4};
 // clang-format on
 
+bool fits_staged(const MatmulTile& tile, DType operands, const Traits& device) {
+  const int64_t bytes = size_of(arithmetic_type(operands));
+  // Eight-byte sums take two registers each.
+  const bool spills = bytes * tile.part_m * tile.part_n > 256;
+  return !spills && kStagedDepth * (tile.m + tile.n + 8) * bytes <= device.shared_memory_bytes;
+}
+
+bool fits_cooperative(const MatmulTile& tile, DType operands, const Traits& device) {
+  const std::optional<MatrixShape> shape = matrix_shape(matrix_operands(operands), device);
+  return shape && tile.part_m % shape->m == 0 && tile.part_n % shape->n == 0 &&
+         matrix_block(tile.m, tile, operands).depth % shape->k == 0 && tile.threads(device) >= tile.k && tile.parts() <= device.most_subgroups &&
+ (tile.m + tile.n) * tile.k <= tile.threads(device) * device.sums_in_a_lane &&
+         4 * shared_words(tile, operands, device) <= device.shared_memory_bytes;
+}
+
+bool fits(const MatmulTile& tile, DType operands, const Traits& device) {
+  switch (tile.form) {
+    case Direct: break;
+    case Staged: return fits_staged(tile, operands, device);
+    case Cooperative: return fits_cooperative(tile, operands, device);
+    case Workgroup:
+      return matrix_shape(operands, device) && ((operands == DType::F16 && device.float16_workgroups) ||
+                                                (operands == DType::BF16 && device.bfloat16_workgroups));
+  }
+  return true;
+}
+
 }  // namespace
 
 std::span<const MatmulTile> matmul_tiles() { return kMatmulTiles; }
 
 bool suits(const MatmulTile& tile, const Traits& device) {
   if (device.tiling == Software || tile.tiling == Software) return tile.tiling == device.tiling;
-  return tile.tiling <= device.tiling && (tile.form != Cooperative || device.fast_matrix_units);
+  return tile.tiling <= device.tiling && (!tile.uses_matrix_units() || device.fast_matrix_units);
 }
 
-bool fits(const MatmulTile& tile, DType operands, const Traits& device) {
-  if (tile.threads(device) > device.max_group_threads) return false;
-  if (tile.form == Direct) return true;
-  if (tile.form == Staged) {
-    const int64_t bytes = size_of(arithmetic_type(operands));
-    // Eight-byte sums take two registers each.
-    const bool spills = bytes * tile.part_m * tile.part_n > 256;
-    return !spills && kStagedDepth * (tile.m + tile.n + 8) * bytes <= device.shared_memory_bytes;
+std::optional<MatmulTile> fitted(MatmulTile tile, DType operands, const Traits& device) {
+  while (tile.form == Cooperative && tile.part_m * tile.part_n > device.sums_in_a_lane * device.subgroup_size)
+    (tile.part_n >= tile.part_m ? tile.part_n : tile.part_m) /= 2;
+  if (tile.threads(device) > device.max_group_threads || !fits(tile, operands, device)) return std::nullopt;
+  return tile;
+}
+
+MatmulTile for_single_loads(MatmulTile tile, const Traits& device) {
+  if (tile.form == Staged && tile.part_m * tile.part_n > device.sums_in_a_lane &&
+      2 * tile.threads(device) <= device.max_group_threads) {
+    tile.part_m /= 2;
   }
-  const std::optional<MatrixShape> shape = matrix_shape(operands, device);
-  if (!shape) return false;
-  // Shared memory is addressed in runs of eight operands.
-  const auto divides = [](int64_t side, int64_t extent) { return side % 8 == 0 && extent % side == 0; };
-  const int64_t shared_bytes = 2 * (tile.m + tile.n) * (tile.k + 8) + 4 * tile.parts() * shape->m * shape->n;
-  return divides(shape->m, tile.part_m) && divides(shape->n, tile.part_n) && divides(shape->k, tile.k) &&
-         tile.threads(device) % (tile.n / 8) == 0 && shared_bytes <= device.shared_memory_bytes;
+  return tile;
 }
 
-std::optional<MatrixShape> matrix_shape(DType operands, const Traits& device) {
-  if (operands == DType::F16) return device.float16_matrix;
-  return operands == DType::BF16 ? device.bfloat16_matrix : std::nullopt;
+int64_t shared_words(const MatmulTile& tile, DType operands, const Traits& device) {
+  const MatrixShape shape = matrix_shape(matrix_operands(operands), device).value_or(MatrixShape{});
+  return std::max((tile.m + tile.n) * matrix_pitch(matrix_block(tile.m, tile, operands)),
+                  tile.parts() * shape.m * shape.n);
 }
 
 GroupShape group_shape(const Traits& device) {

@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "base/dtype.h"
+#include "vulkan/kernels/matmul/loader.h"
 #include "vulkan/kernels/target.h"
 
 namespace pumice::vulkan {
@@ -16,7 +17,8 @@ struct MatmulTile {
   enum class Form : uint8_t {
     Direct,       ///< From memory straight to registers.
     Staged,       ///< Through shared memory to each thread's registers.
-    Cooperative,  ///< Through shared memory to each subgroup's matrix unit. For 16-bit floats.
+    Cooperative,  ///< Through shared memory to each subgroup's matrix unit.
+    Workgroup,    ///< To the matrix units of all subgroups, by the driver's own means.
   };
 
   std::string_view name;
@@ -27,14 +29,16 @@ struct MatmulTile {
   int64_t n;
   /// How much of K is loaded at a time.
   int64_t k;
-  /// The part of the block that one thread takes, or in the cooperative form one subgroup.
+  /// The part of the block that one thread takes, or in the cooperative form the most that a subgroup takes.
   int64_t part_m;
   int64_t part_n;
   /// Speed on full tiles, relative to the other rows for the same devices.
   double speed;
 
+  bool uses_matrix_units() const { return form >= Form::Cooperative; }
   int64_t parts() const { return (m / part_m) * (n / part_n); }
   int64_t threads(const Traits& device) const {
+    if (form == Form::Workgroup) return kWorkgroupThreads;
     return parts() * (form == Form::Cooperative ? device.subgroup_size : 1);
   }
 };
@@ -51,9 +55,21 @@ struct GroupShape {
 std::span<const MatmulTile> matmul_tiles();
 /// Whether `tile` is among the default choices for the device.
 bool suits(const MatmulTile& tile, const Traits& device);
-/// Whether the device can run `tile` on operands of this type.
-bool fits(const MatmulTile& tile, DType operands, const Traits& device);
-std::optional<MatrixShape> matrix_shape(DType operands, const Traits& device);
+/// `tile`, with parts that the device's registers hold, if it can run that on operands of this type.
+std::optional<MatmulTile> fitted(MatmulTile tile, DType operands, const Traits& device);
+/// Such loads take more registers than vectors do, so this shares a tile among more threads where those are
+/// few. No sum changes its order.
+MatmulTile for_single_loads(MatmulTile tile, const Traits& device);
+
+/// What matrix units multiply for these operands. A float32 is split into two bfloat16s.
+constexpr DType matrix_operands(DType operands) { return operands == DType::F32 ? DType::BF16 : operands; }
+/// An operand's block in a cooperative tile.
+constexpr OperandBlock matrix_block(int64_t rows, const MatmulTile& tile, DType operands) {
+  return {rows, operands == DType::F32 ? tile.k / 2 : tile.k, operands};
+}
+/// A cooperative tile's shared memory, which holds both blocks, and then a matrix of sums for each subgroup.
+int64_t shared_words(const MatmulTile& tile, DType operands, const Traits& device);
+
 GroupShape group_shape(const Traits& device);
 
 }  // namespace pumice::vulkan

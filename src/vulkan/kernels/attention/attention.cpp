@@ -1,6 +1,7 @@
 #include "vulkan/kernels/common/port_code.h"
 #include "vulkan/kernels/families.h"
-#include "vulkan/kernels/matmul/product.h"
+#include "vulkan/kernels/matmul/loader.h"
+#include "vulkan/kernels/tiles.h"
 
 namespace pumice::vulkan {
 namespace {
@@ -22,17 +23,15 @@ constexpr int64_t kDeepestDirect = 128;
 void write_staged_operands(KernelWriter& out, const graph::Attention::Ports& ports) {
   out.define("TILE_K", kStagedDepth);
   out.define("STAGED_K", kStagedDepth);
-  out.define("T", "float");
-  out.define("T4", "vec4");
   // The first two loaders own the two blocks of shared memory, and the rest take turns with them.
   out.define("left1_block", "left0_block");
   out.define("right1_block", "right0_block");
   out.define("value_block", "right0_block");
   for (int score = 0; score < std::ssize(ports.factors) / 2; ++score) {
-    write_loader(out, fmt::format("left{}", score), ports.left(score), kStagedTile.rows, kStagedDepth);
-    write_loader(out, fmt::format("right{}", score), ports.right(score), kStagedTile.columns, kStagedDepth);
+    write_staged_loader(out, fmt::format("left{}", score), ports.left(score), {kStagedTile.rows, kStagedDepth, DType::F32});
+    write_staged_loader(out, fmt::format("right{}", score), ports.right(score), {kStagedTile.columns, kStagedDepth, DType::F32});
   }
-  write_loader(out, "value", ports.value, kStagedTile.columns, kStagedDepth);
+  write_staged_loader(out, "value", ports.value, {kStagedTile.columns, kStagedDepth, DType::F32});
 }
 
 void write_direct_operands(KernelWriter& out, const graph::Attention::Ports& ports) {

@@ -23,7 +23,7 @@ void add_values(mat4 weights, uint batch, uint first_column, uint first_feature)
     value_start(batch, first_feature + tile * TILE, args.features);
     value_fetch(first_column);
     for (uint k = 0; k < depth; k += TILE_K) {
-      value_publish(first_column + k, 0);
+      value_publish(0);
       barrier();
       value_fetch(first_column + k + TILE_K);
       uint first = held_below(k, TILE - TILE_K + 1) * PITCH + ROW_PATCH;

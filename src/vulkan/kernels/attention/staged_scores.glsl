@@ -9,8 +9,8 @@ mat4 scores$(uint batch, uint row, uint column) {
   left$_fetch(0);
   right$_fetch(0);
   for (uint k = 0; k < args.left$_depth; k += TILE_K) {
-    left$_publish(k, 0);
-    right$_publish(k, 0);
+    left$_publish(0);
+    right$_publish(0);
     barrier();
     left$_fetch(k + TILE_K);
     right$_fetch(k + TILE_K);

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <fmt/format.h>
+
+#include <string>
 #include <string_view>
 
 #include "base/dtype.h"
@@ -32,6 +35,10 @@ inline constexpr GlslType kGlslTypes[] = {
 // clang-format on
 
 constexpr const GlslType& glsl_type(DType type) { return kGlslTypes[static_cast<size_t>(type)]; }
+
+inline std::string substitute(std::string_view pattern, std::string_view first, std::string_view second = {}) {
+  return fmt::format(fmt::runtime(pattern), first, second);
+}
 
 constexpr std::string_view glsl_unsigned(DType type) { return type == DType::I64 ? "uint64_t" : "uint"; }
 

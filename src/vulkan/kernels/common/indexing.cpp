@@ -70,19 +70,19 @@ int Indexing::faster_axis(int first, int second) const {
   return axes_[second].empty() ? first : second;
 }
 
-bool Indexing::has_vectors(int axis) const {
-  return !axes_[axis].empty() && axes_[axis].front().size % kVectorWidth == 0;
+bool Indexing::has_vectors(int axis, int width) const {
+  return !axes_[axis].empty() && axes_[axis].front().size % width == 0;
 }
 
 int64_t Indexing::lane_stride(size_t access, int axis) const {
   return axes_[axis].empty() ? 0 : axes_[axis].front().strides[access];
 }
 
-bool Indexing::is_aligned(size_t access, int axis) const {
-  if (lane_stride(access, axis) != 1 || port_.accesses[access].view.offset % kVectorWidth != 0) return false;
+bool Indexing::is_aligned(size_t access, int axis, int width) const {
+  if (lane_stride(access, axis) != 1 || port_.accesses[access].view.offset % width != 0) return false;
   for (const std::vector<Run>& runs : axes_) {
     for (const Run& run : runs) {
-      if (&run != &axes_[axis].front() && run.strides[access] % kVectorWidth != 0) return false;
+      if (&run != &axes_[axis].front() && run.strides[access] % width != 0) return false;
     }
   }
   return true;

@@ -30,14 +30,14 @@ class Indexing {
 
   /// Of `first` and `second`, the axis along which the port's main view moves least in memory.
   int faster_axis(int first, int second) const;
-  /// Whether `axis` comes in runs of four evenly spaced elements, so that four can share a cursor.
-  bool has_vectors(int axis) const;
+  /// Whether `axis` comes in runs of `width` evenly spaced elements, which can share a cursor.
+  bool has_vectors(int axis, int width = kVectorWidth) const;
   /// Whether `axis` is one run of evenly spaced elements, of any length.
   bool is_flat(int axis) const { return axes_[axis].size() == 1; }
   /// How far `access` moves between the elements of such a run.
   int64_t lane_stride(size_t access, int axis) const;
-  /// Whether each run of `access` is consecutive and starts at a multiple of four.
-  bool is_aligned(size_t access, int axis) const;
+  /// Whether each run of `access` is consecutive and starts at a multiple of `width`.
+  bool is_aligned(size_t access, int axis, int width = kVectorWidth) const;
 
   DType offset_type() const { return offset_type_; }
 

@@ -35,6 +35,10 @@ class KernelWriter {
   /// Appends an embedded file, with `prefix` in place of each `$`, so that it can serve several ports.
   void include(std::string_view path, std::string_view prefix = {});
 
+  void use(Instructions instructions) { dispatch_.instructions = instructions; }
+  /// See `Shader::full_subgroups`.
+  void require_full_subgroups() { dispatch_.full_subgroups = true; }
+
   Dispatch finish(int64_t groups);
 
  private:

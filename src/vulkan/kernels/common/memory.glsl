@@ -10,6 +10,7 @@ DEFINE_POINTER(Long4, u64vec4, 32)
 
 uint load32(uint64_t address) { return Word(address).value; }
 void store32(uint64_t address, uint bits) { Word(address).value = bits; }
+uvec2 load32x2(uint64_t address) { return Word2(address).value; }
 uvec4 load32x4(uint64_t address) { return Word4(address).value; }
 void store32x4(uint64_t address, uvec4 bits) { Word4(address).value = bits; }
 

@@ -13,10 +13,6 @@ using graph::kNoValue;
 using graph::Op;
 using graph::ValueId;
 
-std::string substitute(std::string_view pattern, std::string_view first, std::string_view second = {}) {
-  return fmt::format(fmt::runtime(pattern), first, second);
-}
-
 void declare_pack(KernelWriter& out, const std::string& name, std::span<const DType> types) {
   if (types.size() == 1) out.define(name, glsl_type(types[0]).scalar);
   if (types.size() <= 1) return;
@@ -34,14 +30,14 @@ void declare_pack(KernelWriter& out, const std::string& name, std::span<const DT
 class FunctionWriter {
  public:
   FunctionWriter(KernelWriter& out, std::string_view name, const graph::Port& port, const Indexing& indexing,
-                 size_t given, std::optional<int> vector_axis)
+                 size_t given, std::optional<int> vector_axis, int lanes = Indexing::kVectorWidth)
       : out_(out),
         name_(name),
         port_(port),
         indexing_(indexing),
         given_(given),
         axis_(vector_axis),
-        lanes_(vector_axis ? Indexing::kVectorWidth : 1) {
+        lanes_(vector_axis ? lanes : 1) {
     for (const Instruction& instruction : port.code) {
       const auto operand_varies = [&](ValueId operand) { return varies(operand); };
       varies_.push_back(instruction.op == Op::Given ||
@@ -69,6 +65,21 @@ class FunctionWriter {
     out_.line("}}");
   }
 
+  /// The address of the `read`'s first lane, and its guard, without the load.
+  void write_locate(ValueId read) {
+    out_.line("uint64_t {0}_locate({0}_Cursor at, out bool inside) {{", name_);
+    for (ValueId value = 0; value < read; ++value) compute(value);
+    const Instruction& instruction = port_.code[read];
+    const ValueId guard = instruction.guard();
+    out_.line("  inside = {};", guard == kNoValue ? "true" : variable(guard, 0) + " != 0");
+    out_.line("  return {};\n}}", address(instruction, 0));
+  }
+
+  bool is_vector(const Instruction& access) const {
+    return axis_ && indexing_.is_aligned(access.immediate, *axis_, lanes_) && access.shift() == kNoValue &&
+           !varies(access.guard());
+  }
+
  private:
   void write_results() {
     for (const Instruction& instruction : port_.code) {
@@ -83,10 +94,6 @@ class FunctionWriter {
   }
   int64_t lane_stride(const Instruction& access) const {
     return axis_ ? indexing_.lane_stride(access.immediate, *axis_) : 0;
-  }
-  bool is_vector(const Instruction& access) const {
-    return axis_ && indexing_.is_aligned(access.immediate, *axis_) && access.shift() == kNoValue &&
-           !varies(access.guard());
   }
 
   void begin(const std::string& result, std::string_view verb) {
@@ -201,11 +208,11 @@ class FunctionWriter {
     std::string element = offset(instruction, lane);
     if (instruction.op == Op::Read && instruction.guard() != kNoValue) {
       const int64_t count = std::max<int64_t>(access.range.size() / size_of(instruction.type), 1);
-      // Memory is padded, so a vector that starts at the last multiple of four is still inside it.
+      // Memory is padded, so the last aligned vector that starts in the range is still inside it.
       element = fmt::format("held_below({}, {}){}", element,
                             out_.index_argument(fmt::format("{}_count{}", name_, number),
                                                 count, indexing_.offset_type()),
-                            is_vector(instruction) ? " >> 2 << 2" : "");
+                            is_vector(instruction) ? fmt::format(" / {0} * {0}", lanes_) : "");
     }
     const std::string base = out_.address_argument(fmt::format("{}_view{}", name_, number),
                                                    {access.view.storage, access.range, access.writes});
@@ -295,6 +302,20 @@ int write_port(KernelWriter& out, std::string_view name, const graph::Port& port
   write_functions(std::nullopt);
   if (has_vectors) write_functions(form.vector_axis);
   return width;
+}
+
+int write_locator(KernelWriter& out, std::string_view name, const graph::Port& port, ValueId read, int axis,
+                  int most_width) {
+  const Indexing indexing(port);
+  indexing.write(out, name);
+  for (int width = most_width; width >= Indexing::kVectorWidth; width /= 2) {
+    FunctionWriter vectors(out, name, port, indexing, 0, axis, width);
+    if (!indexing.has_vectors(axis, width) || !vectors.is_vector(port.code[read])) continue;
+    vectors.write_locate(read);
+    return width;
+  }
+  FunctionWriter(out, name, port, indexing, 0, std::nullopt).write_locate(read);
+  return 1;
 }
 
 }  // namespace pumice::vulkan

@@ -30,6 +30,15 @@ struct PortForm {
 /// exist for the vector axis, and otherwise 1. Returns that width.
 int write_port(KernelWriter& out, std::string_view name, const graph::Port& port, const PortForm& form = {});
 
+/// For a kernel that does the `read` itself, writes the cursors and:
+///
+///   uint64_t x_locate(x_Cursor at, out bool inside);
+///
+/// The address can be loaded from even where the guard, `inside`, is false. Returns how many elements along
+/// `axis` are there as one aligned vector with one guard: 1, or a power of two from 4 to `most_width`.
+int write_locator(KernelWriter& out, std::string_view name, const graph::Port& port, graph::ValueId read,
+                  int axis, int most_width);
+
 /// Declares `x_Yields` alone, for a kernel that does not call the port.
 void write_port_types(KernelWriter& out, std::string_view name, const graph::Port& port);
 

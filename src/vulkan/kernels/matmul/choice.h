@@ -14,10 +14,12 @@ struct MatmulProblem {
   DType type;
   /// How the operands lie in memory. It changes no default, but may change what tuning finds.
   std::string layout;
+  /// Whether float32 operands may lose the last of their bits, as in `graph::Matmul`.
+  bool may_round = false;
 };
 
 struct MatmulChoice {
-  const MatmulTile* tile;
+  MatmulTile tile;
   /// K is cut into slices, which run side by side and are summed afterwards.
   int64_t slices;
   int64_t slice_length;

@@ -1,62 +1,82 @@
-// Moves a $_TILE × TILE_K block of operand `$` through registers into shared memory, so that the next
-// block's loads overlap this one's arithmetic.
+// Brings a $_TILE × $_STEP block of operand `$` into registers, on its way to shared memory. `fetch` only issues
+// loads, and uses none of their values, so they are under way while the block before is multiplied.
 //
-// A thread keeps to one k (or one vector of k) and takes several rows. So each step works out one
-// cursor, which matters when the operand is a convolution's sliding window.
+// A thread takes the same run of $_RUN along K from each of several rows. So each step works out few cursors,
+// which matters when the operand is a convolution's sliding window.
 
-#if $_ALONG_K
-#define $_K_THREADS (TILE_K / $_WIDTH)
-#define $_ROW_STEP (THREADS / $_K_THREADS)
-#define $_K (gl_LocalInvocationID.x % $_K_THREADS * $_WIDTH)
-#define $_FIRST_ROW (gl_LocalInvocationID.x / $_K_THREADS)
-#else
-#define $_ROW_STEP (THREADS / TILE_K * $_WIDTH)
-#define $_K (gl_LocalInvocationID.x / (THREADS / TILE_K))
-#define $_FIRST_ROW (gl_LocalInvocationID.x % (THREADS / TILE_K) * $_WIDTH)
-#endif
+// The rows and the depth of a piece, which is what one load brings.
+#define $_SPAN ($_ALONG_K != 0 ? 1 : $_WIDTH)
+#define $_DEPTH ($_WIDTH / $_SPAN)
+#define $_K_THREADS ($_STEP / $_RUN)
+#define $_ROW_THREADS (THREADS / $_K_THREADS)
+#define $_ROW_STEP ($_ROW_THREADS * $_SPAN)
 #define $_LOADS (($_TILE + $_ROW_STEP - 1) / $_ROW_STEP)
-// In vectors. The padding spreads transposing writes over the banks.
-#define $_PITCH ($_TILE / 4 + 1)
-
-// Operands that take turns may share a block. It holds scalars, because several threads write to one vector's
-// worth: Metal would write a whole vector back, and dozen misplaces one part of a 64-bit vector.
-#ifndef $_block
-shared T $_block[STAGED_K * $_PITCH * 4];
+#if $_LANES_ALONG_K
+#define $_K (gl_LocalInvocationID.x % $_K_THREADS * $_RUN)
+#define $_FIRST_ROW (gl_LocalInvocationID.x / $_K_THREADS * $_SPAN)
+#else
+#define $_K (gl_LocalInvocationID.x / $_ROW_THREADS * $_RUN)
+#define $_FIRST_ROW (gl_LocalInvocationID.x % $_ROW_THREADS * $_SPAN)
 #endif
-$_Cursor $_rows[$_LOADS];
-T $_fetched[$_LOADS][$_WIDTH];
+// In a small block, some threads have no row.
+#define $_HAS_ROW(load) ($_TILE % $_ROW_STEP == 0 || $_FIRST_ROW + (load) * $_ROW_STEP < $_TILE)
 
-T4 $_vector(uint place) {
-  return T4($_block[place * 4], $_block[place * 4 + 1], $_block[place * 4 + 2], $_block[place * 4 + 3]);
-}
+$_Cursor $_rows[$_LOADS];
+$_Piece $_pieces[$_LOADS][$_RUN / $_DEPTH];
+bool $_inside[$_LOADS][$_RUN / $_DEPTH];
+
+// K is evenly spaced within each $_EVEN elements, so a place among those is added once, at the start. If they
+// are the whole step, what is left is the same for all threads.
+#define $_K_WITHIN ($_EVEN == $_STEP ? $_K : 0)
 
 void $_start(uint batch, uint first_row, uint rows) {
-  uint last_row = rows - ($_ALONG_K != 0 ? 1 : $_WIDTH);
-  UNROLLED(i, $_LOADS) {
-    $_rows[i] = plus($_axis0(batch), $_axis1(min(first_row + $_FIRST_ROW + i * $_ROW_STEP, last_row)));
-  }
+  $_Cursor first = plus($_axis0(batch), $_axis2($_K_WITHIN));
+  UNROLLED(i, $_LOADS) $_rows[i] = plus(first, $_axis1(min(first_row + $_FIRST_ROW + i * $_ROW_STEP, rows - $_SPAN)));
 }
 
-// Past the end of K, this reads the last column again, and `publish` zeroes it.
-void $_fetch(uint k) {
-  $_Cursor column = $_axis2(min(k + $_K, args.$_depth - ($_ALONG_K != 0 ? $_WIDTH : 1)));
-  UNROLLED(i, $_LOADS) {
-#if $_WIDTH == 4
-    $_fetched[i] = $_load4(plus($_rows[i], column));
-#else
-    $_fetched[i][0] = $_load(plus($_rows[i], column));
-#endif
-  }
-}
-
-void $_publish(uint k, uint slot) {
-  if ($_TILE < $_ROW_STEP && $_FIRST_ROW >= $_TILE) return;
-  int inside = int($_WHOLE_STEPS != 0 || k + $_K < args.$_depth);
-  UNROLLED(i, $_LOADS) {
-    uint place = (slot + $_K) * $_PITCH + $_FIRST_ROW / 4 + i * $_ROW_STEP / 4;
-    UNROLLED(lane, $_WIDTH) {
-      uint offset = $_WIDTH == 4 && $_ALONG_K == 0 ? lane : lane * $_PITCH * 4 + $_FIRST_ROW % 4;
-      $_block[place * 4 + offset] = choose(inside, $_fetched[i][lane], T(0));
+// Past the end of K, this reads the last columns again.
+void $_fetch(uint first_k) {
+  UNROLLED(piece, $_RUN / $_DEPTH) {
+    uint k = first_k + ($_K - $_K_WITHIN) + piece * $_DEPTH / $_EVEN * $_EVEN;
+    $_Cursor column = plus($_axis2(min(k, args.$_depth - $_EVEN)), $_axis2(piece * $_DEPTH % $_EVEN));
+    UNROLLED(i, $_LOADS) {
+      bool inside;
+      $_pieces[i][piece] = $_request(plus($_rows[i], column), inside);
+      $_inside[i][piece] = inside && ($_WHOLE_STEPS != 0 || k < args.$_depth);
     }
   }
 }
+
+// The stored word that holds element `k` of the run, in row `row` of that load. Zero in the padding and past K.
+$_Bits $_stored_word(uint load, uint row, uint k) {
+  $_Bits word = $_pieces[load][k / $_DEPTH][(row + k % $_DEPTH) / $_STORED_PACK];
+  return mix($_Bits(0), word, $_inside[load][k / $_DEPTH]);
+}
+
+$_Bits $_stored(uint load, uint row, uint k) {
+#if $_STORED_PACK == 1
+  return $_stored_word(load, row, k);
+#else
+  const int bits = 32 / $_STORED_PACK;
+  return bitfieldExtract($_stored_word(load, row, k), int(row + k % $_DEPTH) % $_STORED_PACK * bits, bits);
+#endif
+}
+
+#define $_element(load, row, k) $_decode($_stored(load, row, k))
+
+#if $_PACK > 1
+// The $_PACK elements from `k` on, as the operands' bits.
+uint $_packed(uint load, uint row, uint k) {
+#if $_IS_STORED_SO && $_ALONG_K && $_STORED_PACK == $_PACK
+  return $_stored_word(load, row, k);
+#elif $_IS_STORED_SO && $_STORED_PACK == 2 && defined(HAS_FLOAT16_TYPE)
+  // One instruction, where masks and shifts take two.
+  f16vec2 low = unpackFloat2x16($_stored_word(load, row, k)), high = unpackFloat2x16($_stored_word(load, row, k + 1));
+  return packFloat2x16(f16vec2(low[row % 2], high[row % 2]));
+#else
+  uint word = 0;
+  UNROLLED(i, $_PACK) word |= $_recode($_stored(load, row, k + i)) << i * 32 / $_PACK;
+  return word;
+#endif
+}
+#endif

@@ -1,5 +1,6 @@
 #include "graph/expression.h"
 #include "vulkan/kernels/families.h"
+#include "vulkan/kernels/matmul/loader.h"
 #include "vulkan/kernels/matmul/product.h"
 
 namespace pumice::vulkan {
@@ -49,8 +50,9 @@ Dispatches write_split_product(const graph::Matmul::Ports& ports, const MatmulPr
 
 }  // namespace
 
-Dispatches lower(const graph::Matmul& /*matmul*/, const graph::Matmul::Ports& ports, const Target& target) {
-  const MatmulProblem problem = describe_product(ports.a, ports.b, ports.store);
+Dispatches lower(const graph::Matmul& matmul, const graph::Matmul::Ports& ports, const Target& target) {
+  MatmulProblem problem = describe_product(ports.a, ports.b, ports.store);
+  problem.may_round = matmul.may_round && problem.type == DType::F32 && target.device.bfloat16_matrix;
   const MatmulChoice choice = choose_matmul(problem, target);
   if (choice.slices > 1) return write_split_product(ports, problem, choice, target);
   return {write_product(ports.a, ports.b, ports.store, problem, choice, target.device)};

@@ -2,40 +2,14 @@
 
 #include "graph/families.h"
 #include "vulkan/kernels/common/glsl_types.h"
+#include "vulkan/kernels/common/matrices.h"
 #include "vulkan/kernels/common/port_code.h"
+#include "vulkan/kernels/matmul/loader.h"
 
 namespace pumice::vulkan {
 namespace {
 
 using graph::Port;
-
-bool runs_along_depth(const Port& operand) { return Indexing(operand).faster_axis(kRow, kDepth) == kDepth; }
-
-/// The dtype that `operand` reads, if it yields that as it is, and otherwise the type that it computes in.
-DType operand_type(const Port& operand) {
-  const graph::Instruction& yielded = operand.code[operand.yields.front()];
-  return yielded.op == graph::Op::Read ? yielded.type : arithmetic_type(yielded.type);
-}
-
-/// Matrix units take 16-bit floats as they are stored, so their loaders move bits and decode nothing.
-Port as_bits(Port operand) {
-  operand.code[operand.yields.front()].type = DType::I16;
-  return operand;
-}
-
-void write_operand(KernelWriter& out, const std::string& name, const Port& operand) {
-  const bool along_depth = runs_along_depth(operand);
-  write_port(out, name, operand, {.vector_axis = along_depth ? kDepth : kRow});
-  out.define(name + "_ALONG_K", along_depth);
-}
-
-void write_staged_operand(KernelWriter& out, const std::string& name, const Port& operand, int64_t rows,
-                          int64_t step) {
-  write_operand(out, name, operand);
-  out.define(name + "_TILE", rows);
-  out.define(name + "_WHOLE_STEPS", operand.axis_size(kDepth) % step == 0);
-  out.uint_argument(name + "_depth", operand.axis_size(kDepth));
-}
 
 void write_vector_result(KernelWriter& out, const Port& result, DType sums) {
   const int along = Indexing(result).faster_axis(kRow, kColumn);
@@ -43,13 +17,82 @@ void write_vector_result(KernelWriter& out, const Port& result, DType sums) {
   out.define("c_ALONG_M", along == kRow ? "true" : "false");
 }
 
-void write_matrix_types(KernelWriter& out, DType operands, const Traits& device) {
-  const MatrixShape shape = matrix_shape(operands, device).value_or(MatrixShape{});
-  out.define("BFLOAT16", operands == DType::BF16);
-  out.define("SUBGROUP_SIZE", device.subgroup_size);
-  out.define("MATRIX_M", shape.m);
-  out.define("MATRIX_N", shape.n);
-  out.define("MATRIX_K", shape.k);
+/// A product's ports, and what was chosen for it.
+struct Product {
+  const Port& a;
+  const Port& b;
+  const Port& c;
+  DType type;
+  const MatmulTile& tile;
+  const Traits& device;
+
+  DType sums() const { return arithmetic_type(type); }
+};
+
+void define_plain_multiply_add(KernelWriter& out, DType sums) {
+  out.define("MULTIPLY_ADD(a, b, c)", is_float(sums) ? "fma(a, b, c)" : "(a * b + c)");
+}
+
+void write_direct_form(KernelWriter& out, const Product& product) {
+  const bool along_depth = runs_along_depth(product.a);
+  define_plain_multiply_add(out, product.sums());
+  write_port(out, "a", product.a, {.vector_axis = along_depth ? kDepth : kRow});
+  out.define("a_ALONG_K", along_depth);
+  write_port(out, "b", product.b);
+  write_port(out, "c", product.c, {{product.sums()}});
+  out.include("matmul/direct.glsl");
+}
+
+void write_staged_form(KernelWriter& out, const Product& product) {
+  const auto& [a, b, c, type, tile, device] = product;
+  const bool in_pairs = type == DType::F16 && device.float16_pairs;
+  if (in_pairs) {
+    out.define("IMITATES_PAIRS", device.imitates_instructions);
+    out.include("matmul/pairs.glsl");
+    out.define("MULTIPLY_ADD", "add_pairs");
+    if (!device.imitates_instructions) out.use(Instructions::Float16Pairs);
+  } else {
+    define_plain_multiply_add(out, product.sums());
+  }
+  const int64_t depth = tile.k * (in_pairs ? 2 : 1);
+  const DType held = in_pairs ? type : product.sums();
+  out.define("STAGED_K", kStagedDepth);
+  write_staged_loader(out, "a", a, {tile.m, depth, held});
+  write_staged_loader(out, "b", b, {tile.n, depth, held});
+  write_vector_result(out, c, product.sums());
+  out.include("matmul/staged.glsl");
+}
+
+void write_cooperative_form(KernelWriter& out, const Product& product) {
+  const auto& [a, b, c, type, tile, device] = product;
+  write_matrices(out, matrix_operands(type), shared_words(tile, type, device), device);
+  write_matrix_loader(out, "a", a, matrix_block(tile.m, tile, type), tile.threads(device));
+  write_matrix_loader(out, "b", b, matrix_block(tile.n, tile, type), tile.threads(device));
+  write_vector_result(out, c, product.sums());
+  out.include("matmul/cooperative.glsl");
+}
+
+void write_workgroup_operand(KernelWriter& out, const std::string& name, const Port& operand,
+                             const OperandBlock& block) {
+  const bool is_tensor = write_tensor(out, name, operand, block);
+  if (!is_tensor) write_matrix_loader(out, name, operand, block, kWorkgroupThreads);
+  out.define(name + "_IS_TENSOR", is_tensor);
+  out.define(name + "_IS_LEFT", name == "a");
+  out.include("matmul/workgroup_operand.glsl", name);
+}
+
+void write_workgroup_form(KernelWriter& out, const Product& product) {
+  const auto& [a, b, c, type, tile, device] = product;
+  const OperandBlock left = matrix_block(tile.m, tile, type);
+  write_matrices(out, type, shared_words(tile, type, device), device);
+  out.use(type == DType::F16 ? Instructions::Float16Workgroups : Instructions::Bfloat16Workgroups);
+  out.line("#extension GL_NV_cooperative_matrix2 : require");
+  out.define("a_BLOCK", 0);
+  out.define("b_BLOCK", left.rows * matrix_pitch(left));
+  write_workgroup_operand(out, "a", a, left);
+  write_workgroup_operand(out, "b", b, matrix_block(tile.n, tile, type));
+  write_port(out, "c", c, {{product.sums()}});
+  out.include("matmul/workgroup.glsl");
 }
 
 }  // namespace
@@ -64,16 +107,10 @@ MatmulProblem describe_product(const Port& a, const Port& b, const Port& c) {
           layout(a) + " " + layout(b)};
 }
 
-void write_loader(KernelWriter& out, const std::string& name, const Port& operand, int64_t rows,
-                  int64_t step) {
-  write_staged_operand(out, name, operand, rows, step);
-  out.include("matmul/loader.glsl", name);
-}
-
 Dispatch write_product(const Port& a, const Port& b, const Port& c, const MatmulProblem& problem,
                        const MatmulChoice& choice, const Traits& device) {
-  const MatmulTile& tile = *choice.tile;
-  const DType sums = arithmetic_type(problem.type);
+  const MatmulTile tile = loads_vectors(a) && loads_vectors(b) ? choice.tile : for_single_loads(choice.tile, device);
+  const Product product{a, b, c, problem.type, tile, device};
   const int64_t tiles_m = ceil_div(problem.m, tile.m);
   const int64_t tiles_n = ceil_div(problem.n, tile.n);
 
@@ -84,9 +121,7 @@ Dispatch write_product(const Port& a, const Port& b, const Port& c, const Matmul
   out.define("TILE_K", tile.k);
   out.define("PART_M", tile.part_m);
   out.define("PART_N", tile.part_n);
-  out.define("T", glsl_type(sums).scalar);
-  out.define("T4", glsl_vector(sums));
-  out.define("MULTIPLY_ADD(a, b, c)", is_float(sums) ? "fma(a, b, c)" : "(a * b + c)");
+  out.define("T", glsl_type(product.sums()).scalar);
   out.uint_argument("batches", problem.batches);
   out.uint_argument("m", problem.m);
   out.uint_argument("n", problem.n);
@@ -97,32 +132,12 @@ Dispatch write_product(const Port& a, const Port& b, const Port& c, const Matmul
   out.include("matmul/tile.glsl");
 
   switch (tile.form) {
-    case MatmulTile::Form::Direct:
-      write_operand(out, "a", a);
-      write_port(out, "b", b);
-      write_port(out, "c", c, {{sums}});
-      out.include("matmul/direct.glsl");
-      break;
-    case MatmulTile::Form::Staged:
-      out.define("STAGED_K", kStagedDepth);
-      write_loader(out, "a", a, tile.m, tile.k);
-      write_loader(out, "b", b, tile.n, tile.k);
-      write_vector_result(out, c, sums);
-      out.include("matmul/staged.glsl");
-      break;
-    case MatmulTile::Form::Cooperative:
-      write_matrix_types(out, problem.type, device);
-      write_staged_operand(out, "a", as_bits(a), tile.m, tile.k);
-      write_staged_operand(out, "b", as_bits(b), tile.n, tile.k);
-      out.include("matmul/narrow_loader.glsl", "a");
-      out.include("matmul/narrow_loader.glsl", "b");
-      write_vector_result(out, c, sums);
-      out.include("matmul/cooperative.glsl");
-      break;
+    case MatmulTile::Form::Direct: write_direct_form(out, product); break;
+    case MatmulTile::Form::Staged: write_staged_form(out, product); break;
+    case MatmulTile::Form::Cooperative: write_cooperative_form(out, product); break;
+    case MatmulTile::Form::Workgroup: write_workgroup_form(out, product); break;
   }
-  Dispatch dispatch = out.finish(tiles_m * tiles_n * problem.batches * choice.slices);
-  dispatch.full_subgroups = tile.form == MatmulTile::Form::Cooperative;
-  return dispatch;
+  return out.finish(tiles_m * tiles_n * problem.batches * choice.slices);
 }
 
 }  // namespace pumice::vulkan

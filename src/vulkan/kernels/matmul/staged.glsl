@@ -1,6 +1,6 @@
 // The product for GPUs: blocks of both operands in shared memory, and PART_M × PART_N sums in each
 // thread's registers. A thread's sums are 4 × 4 patches spread across the tile, so that neighbouring
-// threads read neighbouring vectors.
+// threads read neighbouring vectors. TILE_K and STAGED_K count words, which may be pairs of float16s.
 
 #define THREADS_M (TILE_M / PART_M)
 #define THREADS_N (TILE_N / PART_N)
@@ -16,7 +16,7 @@ T sums[PART_M][PART_N];
 
 void multiply_blocks(uint slot) {
   UNROLLED(k, TILE_K) {
-    T4 a[PART_M / 4], b[PART_N / 4];
+    a_Word4 a[PART_M / 4], b[PART_N / 4];
     UNROLLED(i, PART_M / 4) a[i] = a_vector(slot * a_PITCH + FIRST_M + (k * a_PITCH + i * THREADS_M));
     UNROLLED(j, PART_N / 4) b[j] = b_vector(slot * b_PITCH + FIRST_N + (k * b_PITCH + j * THREADS_N));
     UNROLLED(i, PART_M) UNROLLED(j, PART_N) {
@@ -51,14 +51,14 @@ void run(uint group) {
   b_start(tile.batch, tile.n, args.n);
   a_fetch(tile.k_begin);
   b_fetch(tile.k_begin);
-  for (uint k = tile.k_begin; k < tile.k_end; k += TILE_K) {
+  for (uint k = tile.k_begin; k < tile.k_end; k += a_STEP) {
     // Where shared memory holds two blocks they take turns, which saves the second barrier.
-    uint slot = k % STAGED_K / TILE_K * TILE_K;
-    a_publish(k, slot);
-    b_publish(k, slot);
+    uint slot = k / a_STEP % (STAGED_K / TILE_K) * TILE_K;
+    a_publish(slot);
+    b_publish(slot);
     barrier();
-    a_fetch(k + TILE_K);
-    b_fetch(k + TILE_K);
+    a_fetch(k + a_STEP);
+    b_fetch(k + a_STEP);
     multiply_blocks(slot);
     if (STAGED_K == TILE_K) barrier();
   }

@@ -44,7 +44,8 @@ add_custom_command(
 add_custom_target(embedded_glsl DEPENDS ${embedded})
 
 pumice_layer(vulkan/kernels USES base graph backend vulkan/device
-  SOURCES attention/attention.cpp common/indexing.cpp common/kernel_writer.cpp common/matrices.cpp
+  SOURCES attention/attention.cpp attention/matrix_form.cpp attention/pass.cpp attention/patch_form.cpp
+          common/indexing.cpp common/kernel_writer.cpp common/matrices.cpp
           common/port_code.cpp direct_convolution/direct_convolution.cpp link.cpp map/map.cpp
           matmul/choice.cpp matmul/loader.cpp matmul/matmul.cpp
           matmul/product.cpp reduce/division.cpp reduce/reduce.cpp reduce/reducers.cpp scan/scan.cpp scatter/scatter.cpp

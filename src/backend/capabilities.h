@@ -54,10 +54,8 @@ struct Capabilities {
   bool favours_float16 = false;
   /// Whether an element of one or two bytes is written in one step, rather than as part of a word.
   bool writes_narrow_elements_whole = false;
-  /// Whether there is a kernel for the Attention family, and one for AttentionGradients, which then serves
-  /// the backward pass instead.
+  /// Whether there are kernels for Attention and AttentionGradients.
   bool attention = false;
-  bool attention_gradients = false;
   /// Whether there are kernels for Sort and Tally, which give one thread a long run of work.
   bool serial_families = false;
   std::optional<CachedConvolutions> cached_convolutions;

@@ -61,7 +61,6 @@ Adapter::Adapter(std::optional<int> threads) {
       .float64 = true,
       .writes_narrow_elements_whole = true,
       .attention = true,
-      .attention_gradients = true,
       .serial_families = true,
       .cached_convolutions =
           backend::CachedConvolutions{.tile_point_cost = 12,

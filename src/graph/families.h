@@ -166,38 +166,23 @@ struct FilterGradient : Windowing {
   static Ports name(PortList ports) { return {ports[0], ports[1], ports[2]}; }
 };
 
-/// Two products in a chain, whose middle matrix is never stored: the result is the sum over columns of
-/// `weight[row, column] * value[feature, column]`, and the weights come from scores, which are products.
-/// Each pass of attention, forward or backward, has this form. If the stores have fewer batches than the
-/// rest, runs of neighbouring batches are summed.
+/// Two products in a chain, whose middle matrix is never stored. The scores are the queries times the keys,
+/// their softmax gives the weights, and the result is the weights times the values.
 struct Attention {
   static constexpr std::string_view kName = "attention";
-  /// Where the weights are known to be zero, so that whole blocks may be skipped.
-  enum class Zeros : uint8_t { Nowhere, AboveDiagonal, BelowDiagonal };
-
   struct Ports {
-    /// (batch, row, k)
-    const Port& left(int score) const { return factors[2 * score]; }
-    /// (batch, column, k)
-    const Port& right(int score) const { return factors[2 * score + 1]; }
-
-    PortList factors;         ///< The left and the right of each score
-    const Port& weight;       ///< (batch, row, column), given the scores
-    const Port& value;        ///< (batch, feature, column)
-    const Port* log_sum_exp;  ///< (batch, row), with `softmax`: given the largest logit, and log(sum)
-    const Port& store;        ///< (batch, row, feature)
+    const Port& query;  ///< (batch, query, k)
+    const Port& key;    ///< (batch, key, k)
+    const Port& value;  ///< (batch, key, feature)
+    /// (batch, query, key), given the score. Yields a logit, and a factor for the logit's softmax.
+    const Port& weight;
+    const Port& log_sum_exp;  ///< (batch, query), given the largest logit, and log(sum)
+    const Port& store;        ///< (batch, query, feature)
   };
-  Ports name(PortList ports) const {
-    const size_t factors = 2 * size_t{scores};
-    const PortList rest = ports.subspan(factors);
-    return {ports.first(factors), rest[0], rest[1], softmax ? &rest[2] : nullptr, rest.back()};
-  }
+  static Ports name(PortList ports) { return {ports[0], ports[1], ports[2], ports[3], ports[4], ports[5]}; }
 
-  /// One or two.
-  uint8_t scores = 1;
-  /// The weight port yields a logit and a factor, and the weight is the logit's softmax times the factor.
-  bool softmax = false;
-  Zeros zeros = Zeros::Nowhere;
+  /// Whether every key after the query is hidden from it, whatever `weight` yields.
+  bool causal = false;
 };
 
 /// All of attention's gradients, from one pass over its scores. The keys' and the values' sum runs of
@@ -219,7 +204,7 @@ struct AttentionGradients {
     return {ports[0], ports[1], ports[2], ports[3], ports[4], ports[5], ports[6], ports[7]};
   }
 
-  /// Whether the weights are zero for every key after the query.
+  /// As for Attention.
   bool causal = false;
 };
 

@@ -28,10 +28,8 @@ int64_t Node::multiply_adds() const {
   const auto* attention = std::get_if<Attention>(&family);
   if (attention == nullptr) return 0;
   const Attention::Ports named = ports_of<Attention>();
-  int64_t depth = store().axis_size(2);
-  for (int score = 0; score < attention->scores; ++score) depth += named.left(score).axis_size(2);
-  const int64_t pairs = named.weight.shape.product();
-  return depth * (attention->zeros == Attention::Zeros::Nowhere ? pairs : pairs / 2);
+  const int64_t depth = named.key.axis_size(2) + named.value.axis_size(2);
+  return depth * named.weight.shape.product() / (attention->causal ? 2 : 1);
 }
 
 int64_t Node::flops() const {

@@ -1,6 +1,7 @@
 #include "graph/port.h"
 
 #include <limits>
+#include <utility>
 
 #include "base/check.h"
 
@@ -70,6 +71,15 @@ void Port::prune(const std::function<bool(const Access&)>& keep) {
   }
   for (const ValueId value : yields) pruned.yields.push_back(renamed[value]);
   *this = std::move(pruned);
+}
+
+Port transposed(Port port) {
+  const int second = port.first_dim(1);
+  const int third = port.first_dim(2);
+  const Dims axis_ranks = std::exchange(port.axis_ranks, {port.shape.size()});
+  port.permute(Dims::range(0, second) + Dims::range(third, port.shape.size()) + Dims::range(second, third));
+  port.axis_ranks = axis_ranks.pick({0, 2, 1});
+  return port;
 }
 
 }  // namespace pumice::graph

@@ -101,4 +101,7 @@ struct Port {
   void prune(const std::function<bool(const Access&)>& keep);
 };
 
+/// `port`, with the second and third of its three axes swapped.
+Port transposed(Port port);
+
 }  // namespace pumice::graph

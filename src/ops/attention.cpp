@@ -9,13 +9,11 @@ namespace pumice::ops {
 namespace {
 
 using graph::Port;
-using Zeros = graph::Attention::Zeros;
 
 constexpr std::string_view kAttention = "attention";
 constexpr DType kSums = DType::F32;
 // Inside, heads are two dimensions: (batch, key's head, query's head within that, position, feature).
 constexpr int kSharing = 2;
-constexpr int kQuery = 3;
 constexpr int kKey = 4;
 
 void check(const Stream& stream, const Attention& attention) {
@@ -42,7 +40,7 @@ void check(const Stream& stream, const Attention& attention) {
   require<Unsupported>(attention.query.numel() > 0 && attention.value.numel() > 0, "a tensor is empty");
 }
 
-/// Builds the ports that all passes share.
+/// Builds the node of each pass.
 class Passes {
  public:
   explicit Passes(const Attention& attention)
@@ -50,6 +48,35 @@ class Passes {
         heads_(attention.key.shape[1]),
         pairs_(by_query(attention.log_sum_exp).shape + Dims{attention.key.shape[2]}) {}
 
+  graph::Node forward() const {
+    Expression pair(pairs_, {3, 1, 1});
+    pair.yield(logit(pair).to(kSums));
+    pair.yield(factor(pair));
+    return make_node(kAttention, graph::Attention{attention_.causal}, load(by_query(attention_.query)),
+                     load(by_key(attention_.key)), load(by_key(attention_.value)), pair.finish(),
+                     store_log_sum_exp(), store(by_query(attention_.output), {3, 1, 1}));
+  }
+
+  graph::Node backward(const View& output_gradient, const View& means, const AttentionGradients& wanted) const {
+    Expression pair(pairs_, {3, 1, 1});
+    const Value kept = factor(pair);
+    const Value share = probability(pair);
+    const auto dropped = [&](Value value) { return attention_.dropout > 0 ? value * kept : value; };
+    pair.yield(dropped(share).to(kSums));
+    // This is the logit's gradient. The scale waits for the stores, so that a kernel that rounds it to 16 bits
+    // loses fewer small ones.
+    pair.yield((share * (dropped(pair.given(1, kSums)) - read_for_query(pair, means))).to(kSums));
+
+    const View query = by_query(attention_.query);
+    return make_node(
+        "attention_backward", graph::AttentionGradients{attention_.causal}, load(query),
+        load(by_key(attention_.key)), load(by_query(output_gradient)), load(by_key(attention_.value)),
+        pair.finish(), wanted.value ? store(*wanted.value, {2, 1, 1}) : discard(attention_.value, {2, 1, 1}),
+        wanted.key ? store(*wanted.key, {2, 1, 1}, attention_.scale) : discard(attention_.key, {2, 1, 1}),
+        wanted.query ? store(by_query(*wanted.query), {3, 1, 1}, attention_.scale) : discard(query, {3, 1, 1}));
+  }
+
+ private:
   View by_query(const View& view) const { return view.split(1, heads_); }
   View by_key(const View& view) const { return view.repeat(kSharing, pairs_[kSharing]); }
   Value read_for_query(Expression& pair, const View& view) const {
@@ -57,14 +84,10 @@ class Passes {
   }
 
   Value logit(Expression& pair) const {
-    Value logit = pair.given(0, kSums) * pair.argument(attention_.scale, kSums);
-    if (attention_.mask) {
-      logit = logit +
-              pair.read(by_query(attention_.mask->expand(attention_.log_sum_exp.shape + Dims{pairs_[kKey]})));
-    }
-    if (!attention_.causal) return logit;
-    const Value query = pair.coordinate(kQuery);
-    return where(pair.coordinate(kKey) <= query, logit, -INFINITY);
+    const Value scaled = pair.given(0, kSums) * pair.argument(attention_.scale, kSums);
+    if (!attention_.mask) return scaled;
+    return scaled +
+           pair.read(by_query(attention_.mask->expand(attention_.log_sum_exp.shape + Dims{pairs_[kKey]})));
   }
   Value probability(Expression& pair) const {
     const Value raised = logit(pair);
@@ -79,55 +102,14 @@ class Passes {
     return keep * pair.argument(dropout_scale(attention_.dropout), kSums);
   }
 
-  /// The gradient of a score, from that of its weight, which is the second given value.
-  Value score_gradient(Expression& pair, Value probability, Value kept, const View& means) const {
-    const Value scaled = probability * pair.argument(attention_.scale, kSums);
-    const Value gradient = kept * pair.given(1, kSums);
-    return (scaled * (gradient - read_for_query(pair, means))).to(kSums);
-  }
-
-  /// A node whose rows are the dimension `rows`, which is kQuery or kKey. `factors` come in pairs, the
-  /// query's and then the key's, and each pair makes a score. With `softmax`, it also stores the log-sum-exp.
-  graph::Node pass(std::string_view name, int rows, std::initializer_list<View> factors,
-                   const std::function<void(Expression&)>& weigh, const View& values, const View& out,
-                   bool softmax = false) const {
-    const bool by_keys = rows == kKey;
-    const Zeros zeros = by_keys ? Zeros::BelowDiagonal : Zeros::AboveDiagonal;
-    graph::Node node = make_node(name, graph::Attention{.scores = static_cast<uint8_t>(factors.size() / 2),
-                                                        .softmax = softmax,
-                                                        .zeros = attention_.causal ? zeros : Zeros::Nowhere});
-    for (const View* pair = factors.begin(); pair != factors.end(); pair += 2) {
-      node.ports.push_back(load(by_query(pair[0])));
-      node.ports.insert(node.ports.end() - (by_keys ? 1 : 0), load(by_key(pair[1])));
-    }
-    node.ports.push_back(
-        Expression::build(pairs_, {0, 1, 2, rows, by_keys ? kQuery : kKey}, {3, 1, 1}, weigh));
-    node.ports.push_back(load((by_keys ? by_query(values) : by_key(values)).transpose(3, 4)));
-    if (softmax) node.ports.push_back(store_log_sum_exp());
-    node.ports.push_back(by_keys ? store(out, {2, 1, 1}) : store(by_query(out), {3, 1, 1}));
-    return node;
-  }
-
-  /// One node for all the gradients. `weigh` yields a weight and then its score's gradient.
-  graph::Node gradients(const View& output_gradient, const std::function<void(Expression&)>& weigh,
-                        const AttentionGradients& wanted) const {
-    const auto store_by_key = [&](const std::optional<View>& out, const View& like) {
-      return out ? store(*out, {2, 1, 1}) : Expression(like.shape, {2, 1, 1}).finish();
-    };
-    return make_node("attention_backward", graph::AttentionGradients{attention_.causal},
-                     load(by_query(attention_.query)), load(by_key(attention_.key)),
-                     load(by_query(output_gradient)), load(by_key(attention_.value)),
-                     Expression::build(pairs_, {0, 1, 2, kQuery, kKey}, {3, 1, 1}, weigh),
-                     store_by_key(wanted.value, attention_.value), store_by_key(wanted.key, attention_.key),
-                     wanted.query ? store(by_query(*wanted.query), {3, 1, 1})
-                                  : Expression(by_query(attention_.query).shape, {3, 1, 1}).finish());
-  }
-
- private:
-  static Port store(const View& out, const Dims& axis_ranks) {
+  static Port store(const View& out, const Dims& axis_ranks, std::optional<double> scale = std::nullopt) {
     Expression element(out.shape, axis_ranks);
-    element.write(out, element.given(0, kSums));
+    const Value sum = element.given(0, kSums);
+    element.write(out, scale ? sum * element.argument(*scale, kSums) : sum);
     return element.finish();
+  }
+  static Port discard(const View& like, const Dims& axis_ranks) {
+    return Expression(like.shape, axis_ranks).finish();
   }
 
   Port store_log_sum_exp() const {
@@ -186,13 +168,7 @@ bool has_attention_kernel(const Stream& stream, DType dtype) {
 
 void attention(Stream& stream, const Attention& attention) {
   check(stream, attention);
-  const Passes passes(attention);
-  const auto weigh = [&](Expression& pair) {
-    pair.yield(passes.logit(pair).to(kSums));
-    pair.yield(passes.factor(pair));
-  };
-  stream.enqueue(passes.pass(kAttention, kQuery, {attention.query, attention.key}, weigh, attention.value,
-                             attention.output, /*softmax=*/true));
+  stream.enqueue(Passes(attention).forward());
 }
 
 void attention_backward(Stream& stream, const Attention& attention, const View& output_gradient,
@@ -201,39 +177,8 @@ void attention_backward(Stream& stream, const Attention& attention, const View& 
   require_shape(kAttention, "the output's gradient", output_gradient, attention.output.shape);
   if (!attention.log_sum_exp_error)
     return attention_backward(stream, with_exact_log_sum_exp(stream, attention), output_gradient, gradients);
-  const Passes passes(attention);
-  if (stream.capabilities().attention_gradients) {
-    const View means = mean_gradient(stream, attention, output_gradient);
-    const auto weigh = [&](Expression& pair) {
-      const Value kept = passes.factor(pair);
-      const Value probability = passes.probability(pair);
-      pair.yield((attention.dropout > 0 ? probability * kept : probability).to(kSums));
-      pair.yield(passes.score_gradient(pair, probability, kept, means));
-    };
-    return stream.enqueue(passes.gradients(output_gradient, weigh, gradients));
-  }
-  if (gradients.value) {
-    const auto weigh = [&](Expression& pair) {
-      const Value probability = passes.probability(pair);
-      pair.yield((probability * passes.factor(pair)).to(kSums));
-    };
-    stream.enqueue(passes.pass("attention_value_gradient", kKey, {attention.query, attention.key}, weigh,
-                               output_gradient, *gradients.value));
-  }
-  if (!gradients.query && !gradients.key) return;
-
   const View means = mean_gradient(stream, attention, output_gradient);
-  const auto weigh = [&](Expression& pair) {
-    const Value probability = passes.probability(pair);
-    pair.yield(passes.score_gradient(pair, probability, passes.factor(pair), means));
-  };
-  const auto factors = {attention.query, attention.key, output_gradient, attention.value};
-  if (gradients.key)
-    stream.enqueue(
-        passes.pass("attention_key_gradient", kKey, factors, weigh, attention.query, *gradients.key));
-  if (gradients.query)
-    stream.enqueue(
-        passes.pass("attention_query_gradient", kQuery, factors, weigh, attention.key, *gradients.query));
+  stream.enqueue(Passes(attention).backward(output_gradient, means, gradients));
 }
 
 }  // namespace pumice::ops

@@ -2,7 +2,6 @@
 
 #include <cmath>
 
-#include "base/check.h"
 #include "cpu/kernels/attention/tiles.h"
 #include "cpu/kernels/kernels.h"
 #include "cpu/simd/softmax.h"
@@ -22,19 +21,19 @@ bool has_factors(const graph::Port& weight) {
 class ForwardKernel final : public Kernel {
  public:
   ForwardKernel(const graph::Attention& attention, const graph::Attention::Ports& ports, Lowering to)
-      : is_causal_(attention.zeros == graph::Attention::Zeros::AboveDiagonal),
+      : is_causal_(attention.causal),
         has_factors_(has_factors(ports.weight)),
         batches_(ports.store.axis_size(0)),
         rows_{0, ports.weight.axis_size(1)},
         columns_{0, ports.weight.axis_size(2)},
-        depth_{0, ports.left(0).axis_size(2)},
+        depth_{0, ports.query.axis_size(2)},
         features_{0, ports.store.axis_size(2)},
-        left_(ports.left(0), {.yields = {kBySecond}, .usual = {1, kSide, depth_.end}}, to.signature),
-        right_(row_operand(ports.right(0), kSide, depth_.end, to.signature)),
+        left_(ports.query, {.yields = {kBySecond}, .usual = {1, kSide, depth_.end}}, to.signature),
+        right_(row_operand(ports.key, kSide, depth_.end, to.signature)),
         weight_(ports.weight, {{kBySecond}, std::vector(has_factors_ ? 2 : 1, kBySecond), {1, kSide, kSide}},
                 to.signature),
-        value_(row_operand(ports.value, features_.end, kSide, to.signature)),
-        log_sum_exp_(*ports.log_sum_exp, {.given = {kByRow, kByRow}, .usual = {1, kSide}}, to.signature),
+        value_(row_operand(transposed(ports.value), features_.end, kSide, to.signature)),
+        log_sum_exp_(ports.log_sum_exp, {.given = {kByRow, kByRow}, .usual = {1, kSide}}, to.signature),
         store_(ports.store, {.given = {kBySecond}, .usual = {1, kSide, features_.end}}, to.signature) {}
 
   void run(const Launch& launch) const override {
@@ -87,6 +86,7 @@ class ForwardKernel final : public Kernel {
         products_.multiply(right_, batch, columns, kernel_.depth_, {packed_left_}, rows.size(), {scores_},
                            false);
         weight_({only, rows, columns}, scores_, weights_, factors_);
+        if (kernel_.is_causal_) hide_later_keys(rows, columns);
         simd::soften(softmax_, weights_, factors_, columns.size());
         products_.multiply(value_, batch, features, columns, {weights_}, rows.size(), {softmax_.results},
                            first > 0);
@@ -97,6 +97,11 @@ class ForwardKernel final : public Kernel {
     }
 
    private:
+    void hide_later_keys(Range queries, Range keys) {
+      for (int64_t key = std::max(keys.begin, queries.begin + 1); key < keys.end; ++key)
+        std::fill_n(weights_ + (key - keys.begin) * kSide, key - queries.begin, -INFINITY);
+    }
+
     const ForwardKernel& kernel_;
     PortRunner left_;
     RowOperand::Reader right_;
@@ -134,7 +139,6 @@ namespace pumice::cpu {
 
 std::unique_ptr<Kernel> lower(const graph::Attention& attention, const graph::Attention::Ports& ports,
                               Lowering to) {
-  invariant(attention.softmax && attention.scores == 1, "attention's gradients come as one node");
   return std::make_unique<attention::ForwardKernel>(attention, ports, to);
 }
 

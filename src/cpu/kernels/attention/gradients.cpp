@@ -9,6 +9,13 @@
 namespace pumice::cpu::attention {
 namespace {
 
+void hide_later_keys(float* tile, Range queries, Range keys) {
+  for (int64_t query = queries.begin; query < std::min(queries.end, keys.end - 1); ++query) {
+    const int64_t seen = std::max<int64_t>(query + 1 - keys.begin, 0);
+    std::fill_n(tile + (query - queries.begin) * kSide + seen, keys.size() - seen, 0);
+  }
+}
+
 class GradientsKernel final : public Kernel {
  public:
   GradientsKernel(const graph::AttentionGradients& gradients, const graph::AttentionGradients::Ports& ports,
@@ -148,6 +155,10 @@ class GradientsKernel final : public Kernel {
       products_.multiply(upstream_, batch, queries, features, {values_}, keys.size(), {weight_gradients},
                          false);
       weight_({Range::only(batch), queries, keys}, scores, weight_gradients, weights, score_gradients);
+      if (kernel_.is_causal_) {
+        hide_later_keys(weights, queries, keys);
+        hide_later_keys(score_gradients, queries, keys);
+      }
       if (task.for_keys && kernel_.wants_value_)
         products_.multiply(upstream_by_feature_, batch, features, queries, {weights}, keys.size(),
                            {value_sums_.data()}, true);

@@ -29,15 +29,6 @@ const graph::Access* plain_read(const graph::Port& port) {
   return is_plain ? &port.accesses.front() : nullptr;
 }
 
-graph::Port transposed(graph::Port port) {
-  const int second = port.first_dim(kRow);
-  const int third = port.first_dim(kDepth);
-  const Dims axis_ranks = std::exchange(port.axis_ranks, {port.shape.size()});
-  port.permute(Dims::range(0, second) + Dims::range(third, port.shape.size()) + Dims::range(second, third));
-  port.axis_ranks = axis_ranks.pick({0, kDepth, kRow});
-  return port;
-}
-
 DType operand_type(const graph::Port& port) {
   const graph::Access* const read = plain_read(port);
   return read != nullptr ? read->view.dtype : port.code[port.yields.front()].type;

@@ -15,9 +15,6 @@ const graph::Access* plain_read(const graph::Port& port);
 /// The narrowest type that holds what `port` yields.
 DType operand_type(const graph::Port& port);
 
-/// `port`, with its second and third axes swapped.
-graph::Port transposed(graph::Port port);
-
 /// The operand of a product whose elements are broadcast, from a port of (batch, row, k). It is read where it
 /// lies if it can be, and is otherwise packed a block at a time.
 class RowOperand {

@@ -1,95 +1,142 @@
-#include "vulkan/kernels/common/port_code.h"
+// Cuts attention and its gradients into passes.
+
+#include "graph/expression.h"
+#include "graph/node.h"
+#include "vulkan/kernels/attention/pass.h"
+#include "vulkan/kernels/common/glsl_operations.h"
 #include "vulkan/kernels/families.h"
 #include "vulkan/kernels/matmul/loader.h"
-#include "vulkan/kernels/tiles.h"
 
 namespace pumice::vulkan {
+namespace attention {
 namespace {
 
-struct AttentionTile {
-  int64_t threads;
-  int64_t rows;
-  /// Of scores, and also how many features a tile of the result has.
-  int64_t columns;
-  /// More sums than this would not fit in registers. Wider values compute their scores again.
-  int64_t most_feature_tiles;
-};
+using graph::Port;
 
-constexpr AttentionTile kStagedTile{kAttentionThreads, 64, 64, 2};
-constexpr AttentionTile kDirectTile{8, 32, 4, 16};
-/// The direct form unrolls the depth, which takes too long to compile past this.
-constexpr int64_t kDeepestDirect = 128;
+/// Saved gradients take no more than this many times the memory of the operands, which grows only with the length.
+constexpr int64_t kMostSavedPerOperand = 4;
+/// A piece with fewer keys than this for each compute unit would leave the device idle.
+constexpr int64_t kFewestKeysPerUnit = 128;
 
-void write_staged_operands(KernelWriter& out, const graph::Attention::Ports& ports) {
-  out.define("TILE_K", kStagedDepth);
-  out.define("STAGED_K", kStagedDepth);
-  // The first two loaders own the two blocks of shared memory, and the rest take turns with them.
-  out.define("left1_block", "left0_block");
-  out.define("right1_block", "right0_block");
-  out.define("value_block", "right0_block");
-  for (int score = 0; score < std::ssize(ports.factors) / 2; ++score) {
-    write_staged_loader(out, fmt::format("left{}", score), ports.left(score), {kStagedTile.rows, kStagedDepth, DType::F32});
-    write_staged_loader(out, fmt::format("right{}", score), ports.right(score), {kStagedTile.columns, kStagedDepth, DType::F32});
-  }
-  write_staged_loader(out, "value", ports.value, {kStagedTile.columns, kStagedDepth, DType::F32});
+/// What the weights are rounded to: the type of the operands if matrix units can take all of `passes`, and
+/// otherwise float32. Pinning the products' tile decides for attention too.
+DType weight_type(std::initializer_list<Pass> passes, const Target& target) {
+  const auto pinned = std::ranges::find(matmul_tiles(), target.tuning.pinned_product, &MatmulTile::name);
+  if (!(pinned != matmul_tiles().end() ? pinned->uses_matrix_units() : target.device.fast_matrix_units))
+    return DType::F32;
+  const DType type = operand_type(*passes.begin()->walked[0]);
+  const auto fits = [&](const Pass& pass) {
+    return operand_type(*pass.walked[1]) == type && fits_matrix_form(pass, type, target.device);
+  };
+  return std::ranges::all_of(passes, fits) ? type : DType::F32;
 }
 
-void write_direct_operands(KernelWriter& out, const graph::Attention::Ports& ports) {
-  for (int score = 0; score < std::ssize(ports.factors) / 2; ++score) {
-    out.define(fmt::format("DEPTH{}", score), ports.left(score).axis_size(kDepth));
-    write_port(out, fmt::format("left{}", score), ports.left(score));
-    write_port(out, fmt::format("right{}", score), ports.right(score), {.vector_axis = kDepth});
+Dispatch write(const Pass& pass, DType weights, const Traits& device) {
+  Dispatch dispatch =
+      weights == DType::F32 ? write_patch_form(pass, device) : write_matrix_form(pass, weights, device);
+  int64_t steps = 2 * kFunctionSteps;
+  for (const int number : {0, 1})
+    steps += pass.width(number) * (int{number < pass.scores} + int{pass.results[number] != nullptr});
+  dispatch.work = steps * pass.batches * pass.repeats * pass.rows() * pass.columns() / (pass.causal ? 2 : 1);
+  return dispatch;
+}
+
+/// How many of the batches of `by_keys` should save their scores' gradients at a time, as `type`. With none,
+/// computing them again is faster.
+int64_t batches_to_save(const Pass& by_keys, DType type, const Traits& device) {
+  const int64_t widths = by_keys.width(0) + by_keys.width(1);
+  if (device.tiling == Tiling::Software || widths <= 2 * graph::kWorkPerElement) return 0;
+  const int64_t queries = by_keys.repeats * by_keys.columns();
+  const int64_t operands = by_keys.batches * (queries + by_keys.rows()) * widths;
+  const int64_t room = std::min(kMostScratchBytes / 2 / size_of(type), kMostSavedPerOperand * operands);
+  const int64_t most = room / (queries * round_up(by_keys.rows(), 4));
+  if (most >= by_keys.batches) return by_keys.batches;
+  if (most * by_keys.rows() < kFewestKeysPerUnit * device.compute_units) return 0;
+  return ceil_div(by_keys.batches, ceil_div(by_keys.batches, most));
+}
+
+/// Five products: the pass over keys saves the scores' gradients, for `piece` batches at a time, and the
+/// queries' gradient is those times the keys. So it needs no atomics, and its sums have a fixed order.
+Dispatches write_saving(Pass by_keys, Pass by_queries, int64_t piece, DType type, const Traits& device) {
+  const int64_t batches = by_keys.batches;
+  const int64_t repeats = by_keys.repeats;
+  // One pass has neighbouring threads on neighbouring queries, and the other on keys. Fours of keys suit both.
+  const Dims shape{piece * repeats, ceil_div(by_keys.rows(), 4), by_keys.columns(), 4};
+  const graph::View scratch =
+      graph::View::contiguous(std::make_shared<graph::Storage>(shape.product() * size_of(type)), type, shape)
+          .transpose(1, 2)
+          .repeat(0, ceil_div(batches, piece));
+  graph::Expression store(scratch.shape, {2, 1, 2});
+  store.write(scratch, store.given(0, DType::F32));
+  graph::Expression load(scratch.shape, {2, 1, 2});
+  load.yield(load.constant(0, DType::F32));
+  load.yield(load.read(scratch));
+  const Port saved = store.finish();
+  const Port recalled = load.finish();
+
+  by_keys.saved = &saved;
+  by_queries.weight = &recalled;
+  Dispatches dispatches;
+  for (int64_t first = 0; first < batches; first += piece) {
+    by_keys.first_batch = first;
+    by_keys.batches = std::min(piece, batches - first);
+    by_queries.first_batch = first * repeats;
+    by_queries.batches = by_keys.batches * repeats;
+    dispatches.push_back(write(by_keys, type, device));
+    dispatches.push_back(write(by_queries, type, device));
   }
-  write_port(out, "value", ports.value, {.vector_axis = kRow});
-  out.define("WHOLE_TILES", ports.value.axis_size(kDepth) % kDirectTile.columns == 0 ? "true" : "false");
+  return dispatches;
 }
 
 }  // namespace
+}  // namespace attention
 
-Dispatches lower(const graph::Attention& attention, const graph::Attention::Ports& ports,
+Dispatches lower(const graph::Attention& forward, const graph::Attention::Ports& ports, const Target& target) {
+  const attention::Pass pass{.causal = forward.causal,
+                             .scores = 1,
+                             .held = {&ports.query},
+                             .walked = {&ports.key, &ports.value},
+                             .weight = &ports.weight,
+                             .results = {nullptr, &ports.store},
+                             .log_sum_exp = &ports.log_sum_exp,
+                             .batches = ports.store.axis_size(0)};
+  return {attention::write(pass, attention::weight_type({pass}, target), target.device)};
+}
+
+Dispatches lower(const graph::AttentionGradients& gradients, const graph::AttentionGradients::Ports& ports,
                  const Target& target) {
-  using Zeros = graph::Attention::Zeros;
-  const graph::Port& weight = ports.weight;
-  const graph::Port& result = ports.store;
-  const auto is_shallow = [](const graph::Port& port) { return port.axis_size(kDepth) <= kDeepestDirect; };
-  const bool is_direct =
-      target.device.tiling == Tiling::Software && std::ranges::all_of(ports.factors, is_shallow);
-  const AttentionTile& tile = is_direct ? kDirectTile : kStagedTile;
-  const int64_t batches = result.axis_size(kBatch);
-  const int64_t features = result.axis_size(kColumn);
-  const int64_t feature_tiles = std::min(ceil_div(features, tile.columns), tile.most_feature_tiles);
-  const int64_t row_groups = ceil_div(result.axis_size(kRow), tile.rows);
-  const int64_t feature_groups = ceil_div(features, feature_tiles * tile.columns);
-
-  KernelWriter out(graph::Attention::kName);
-  out.define("THREADS", tile.threads);
-  out.define("TILE_ROWS", tile.rows);
-  out.define("TILE", tile.columns);
-  out.define("SCORES", attention.scores);
-  out.define("SOFTMAX", attention.softmax);
-  out.define("FEATURE_TILES", feature_tiles);
-  out.define("ZEROS_ABOVE", attention.zeros == Zeros::AboveDiagonal ? "true" : "false");
-  out.define("ZEROS_BELOW", attention.zeros == Zeros::BelowDiagonal ? "true" : "false");
-  out.uint_argument("batches", batches);
-  out.uint_argument("repeats", weight.axis_size(kBatch) / batches);
-  out.uint_argument("rows", weight.axis_size(kRow));
-  out.uint_argument("columns", weight.axis_size(kColumn));
-  out.uint_argument("features", features);
-  out.uint_argument("row_groups", row_groups);
-  out.uint_argument("feature_groups", feature_groups);
-
-  (is_direct ? write_direct_operands : write_staged_operands)(out, ports);
-  write_port(out, "weight", weight, {std::vector(attention.scores, DType::F32)});
-  if (attention.softmax) write_port(out, "statistic", *ports.log_sum_exp, {{DType::F32, DType::F32}});
-  write_port(out, "result", result, {{DType::F32}, kColumn});
-
-  out.include("attention/patch.glsl");
-  out.include(is_direct ? "attention/direct.glsl" : "attention/staged.glsl");
-  for (int score = 0; score < attention.scores; ++score)
-    out.include(is_direct ? "attention/direct_scores.glsl" : "attention/staged_scores.glsl",
-                std::to_string(score));
-  out.include("attention/attention.glsl");
-  return {out.finish(batches * feature_groups * row_groups)};
+  const auto if_wanted = [](const graph::Port& store) { return store.has_effect() ? &store : nullptr; };
+  const bool wants_key = ports.key_gradient.has_effect();
+  const bool wants_query = ports.query_gradient.has_effect();
+  const attention::Pass by_keys{.rows_are_keys = true,
+                                .causal = gradients.causal,
+                                .scores = wants_key ? 2 : 1,
+                                .held = {&ports.key, &ports.value},
+                                .walked = {&ports.query, &ports.output_gradient},
+                                .weight = &ports.weight,
+                                .results = {if_wanted(ports.key_gradient), if_wanted(ports.value_gradient)},
+                                .repeats = ports.weight.axis_size(0) / ports.key_gradient.axis_size(0),
+                                .batches = ports.key_gradient.axis_size(0)};
+  const attention::Pass by_queries{.causal = gradients.causal,
+                                   .scores = 2,
+                                   .held = by_keys.walked,
+                                   .walked = by_keys.held,
+                                   .weight = &ports.weight,
+                                   .results = {&ports.query_gradient},
+                                   .batches = ports.query_gradient.axis_size(0)};
+  const auto alone = [&](const attention::Pass& pass) {
+    return attention::write(pass, attention::weight_type({pass}, target), target.device);
+  };
+  if (!wants_query) return {alone(by_keys)};
+  if (!wants_key && !ports.value_gradient.has_effect()) return {alone(by_queries)};
+  if (wants_key) {
+    attention::Pass from_saved = by_queries;
+    from_saved.scores = 0;
+    const DType type = attention::weight_type({by_keys, from_saved}, target);
+    if (const int64_t piece = attention::batches_to_save(by_keys, type, target.device))
+      return attention::write_saving(by_keys, from_saved, piece, type, target.device);
+  }
+  return {alone(by_keys), alone(by_queries)};
 }
 
 }  // namespace pumice::vulkan

@@ -2,6 +2,7 @@
 // thread holds which element. Offsets and strides count words, and are multiples of four.
 //
 //   load_a(MatrixA, offset, stride, layout)    MATRIX_M × MATRIX_K
+//   keep_a(KeptA, offset, stride)              a MatrixA, by rows, that outlasts its words
 //   load_b(MatrixB, offset, stride, layout)    MATRIX_K × MATRIX_N
 //   load_sums, store_sums(Sums, offset, stride, layout)
 //   Sums multiply_add(MatrixA, MatrixB, Sums), scaled(Sums, Sums), sums_of(Sum)
@@ -55,6 +56,25 @@ Sums multiply_add(Placed a, Placed b, Sums sums) {
   return sums;
 }
 
+struct KeptA { Sum of_lane[LANE_SUMS][MATRIX_K]; };
+
+void keep_a(out KeptA kept, uint offset, uint stride) {
+  [[dont_unroll]] for (uint k = 0; k < MATRIX_K; ++k) {
+    UNROLLED(i, LANE_SUMS) kept.of_lane[i][k] = element_of(Placed(offset, stride, BY_ROWS), LANE_ROW + i, k);
+  }
+}
+
+Sums multiply_add(KeptA a, Placed b, Sums sums) {
+  [[dont_unroll]] for (uint k = 0; k < MATRIX_K; ++k) {
+    Sum factor = element_of(b, k, LANE_COLUMN);
+    UNROLLED(i, LANE_SUMS) {
+      precise Sum next = a.of_lane[i][k] * factor + sums.of_lane[i];
+      sums.of_lane[i] = next;
+    }
+  }
+  return sums;
+}
+
 Sums sums_of(Sum value) {
   Sums sums;
   UNROLLED(i, LANE_SUMS) sums.of_lane[i] = value;
@@ -98,6 +118,8 @@ void store_sums(Sums sums, uint offset, uint stride, uint layout_) {
 
 #define load_a(matrix, offset, stride, layout) coopMatLoad(matrix, matrix_words, offset, stride, layout)
 #define load_b load_a
+#define KeptA MatrixA
+#define keep_a(matrix, offset, stride) load_a(matrix, offset, stride, BY_ROWS)
 #define load_sums load_a
 #define store_sums(sums, offset, stride, layout) coopMatStore(sums, matrix_words, offset, stride, layout)
 #define multiply_add coopMatMulAdd

@@ -1,0 +1,110 @@
+#include <bit>
+
+#include "graph/families.h"
+#include "vulkan/kernels/attention/pass.h"
+#include "vulkan/kernels/common/glsl_types.h"
+#include "vulkan/kernels/common/matrices.h"
+#include "vulkan/kernels/matmul/loader.h"
+
+namespace pumice::vulkan::attention {
+namespace {
+
+/// Rows and columns, best first.
+constexpr std::pair<int64_t, int64_t> kMatrixTiles[] = {{64, 64}, {64, 32}, {32, 32}};
+/// A thread has registers for no more of a tile's scores than this.
+constexpr int64_t kMostScoresInALane = 16;
+/// Loaders need a thread for each word of a line.
+constexpr int64_t kNarrowestBlock = 32;
+
+/// How a pass lies in a workgroup's registers and shared memory. See matrix_tile.glsl.
+struct Layout {
+  Layout(const Pass& pass, DType operands, const Traits& device, int64_t tile_rows, int64_t tile_columns)
+      : shape(matrix_shape(operands, device).value_or(MatrixShape{})), rows(tile_rows), columns(tile_columns) {
+    for (const int number : {0, 1}) {
+      if (pass.walks(number)) width = std::max(width, pass.width(number));
+      results += int{pass.results[number] != nullptr};
+    }
+    const auto whole_width = std::max(static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(width))), kNarrowestBlock);
+    held = {rows, whole_width, operands};
+    walked = {columns, whole_width, operands};
+    summed = {whole_width, columns, operands};
+
+    const int64_t places = std::max<int64_t>(pass.scores, results);
+    const int64_t room = device.sums_in_a_lane * device.subgroup_size;
+    crew = std::max(places, ceil_div(results * shape.m * whole_width, room));
+    subgroups = rows / shape.m * crew;
+    threads = subgroups * device.subgroup_size;
+    block_words = std::max(columns * matrix_pitch(walked), whole_width * matrix_pitch(summed));
+    const int64_t score_blocks = std::max(pass.scores, 1);
+    words = std::max(places * block_words + score_blocks * rows * (columns + 4), rows * matrix_pitch(held));
+
+    const bool divides = crew * shape.n <= std::min(score_blocks * columns, results * whole_width) &&
+                         2 * shape.n <= columns && 2 * threads >= whole_width;
+    const bool has_registers = (pass.scores == 0 || shape.m * width / 2 <= room) &&
+                               score_blocks * rows * columns <= kMostScoresInALane * threads;
+    fits = divides && has_registers && subgroups <= kMostSubgroups && threads <= device.max_group_threads &&
+           4 * (words + threads) <= device.shared_memory_bytes;
+  }
+
+  MatrixShape shape;
+  int64_t rows;
+  int64_t columns;
+  /// Of the widest operand.
+  int64_t width = 0;
+  int64_t results = 0;
+  OperandBlock held{};
+  OperandBlock walked{};
+  OperandBlock summed{};
+  /// The subgroups that share one matrix's rows.
+  int64_t crew = 0;
+  int64_t subgroups = 0;
+  int64_t threads = 0;
+  int64_t block_words = 0;
+  int64_t words = 0;
+  bool fits = false;
+};
+
+std::optional<Layout> lay_out(const Pass& pass, DType operands, const Traits& device) {
+  if (!is_float(operands) || !matrix_shape(operands, device)) return std::nullopt;
+  for (const auto& [rows, columns] : kMatrixTiles) {
+    const Layout layout(pass, operands, device, rows, columns);
+    if (layout.fits) return layout;
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+bool fits_matrix_form(const Pass& pass, DType operands, const Traits& device) {
+  return lay_out(pass, operands, device).has_value();
+}
+
+Dispatch write_matrix_form(const Pass& pass, DType operands, const Traits& device) {
+  const Layout layout = lay_out(pass, operands, device).value();  // NOLINT(bugprone-unchecked-optional-access)
+  KernelWriter out(graph::Attention::kName);
+  write_matrices(out, operands, layout.words, device);
+  const int64_t groups = write_pass(out, pass, {layout.threads, layout.rows, layout.columns}, device);
+  out.define("CREW", layout.crew);
+  out.define("BLOCK_WORDS", layout.block_words);
+  out.define("DEPTH_STEPS", ceil_div(layout.width, layout.shape.k));
+  out.define("OWN_SUMS", ceil_div(layout.width, layout.shape.n * layout.crew / layout.results));
+  out.define("operand_to_bits(x)", substitute(glsl_type(operands).encode, "x"));
+  out.define("DEPTH_PITCH", matrix_pitch(layout.walked));
+  out.define("SUMMED_PITCH", matrix_pitch(layout.summed));
+  for (const int number : {0, 1}) {
+    const auto load = [&](std::string_view name, const graph::Port& operand, const OperandBlock& block) {
+      write_matrix_loader(out, fmt::format("{}{}", name, number), operand, block, layout.threads);
+    };
+    if (number < pass.scores) {
+      load("held", *pass.held[number], layout.held);
+      load("walked", *pass.walked[number], layout.walked);
+    }
+    if (pass.results[number] != nullptr) load("summed", transposed(*pass.walked[number]), layout.summed);
+  }
+  out.include("attention/matrix_tile.glsl");
+  out.include("attention/matrix_weights.glsl");
+  out.include("attention/matrix_walk.glsl");
+  return out.finish(groups);
+}
+
+}  // namespace pumice::vulkan::attention

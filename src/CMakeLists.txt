@@ -16,8 +16,9 @@ pumice_layer(base
 target_include_directories(pumice_base SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 
 pumice_layer(graph USES base
-  SOURCES arena.cpp dead_work.cpp eviction.cpp expression.cpp faults.cpp fills.cpp fusion.cpp hazards.cpp
-          history.cpp node.cpp ordering.cpp port.cpp splice.cpp varying.cpp view.cpp window.cpp)
+  SOURCES arena.cpp casts.cpp dead_work.cpp eviction.cpp expression.cpp faults.cpp fills.cpp fusion.cpp
+          hazards.cpp history.cpp node.cpp ordering.cpp pieces.cpp port.cpp splice.cpp varying.cpp view.cpp
+          window.cpp)
 
 pumice_layer(backend USES base graph
   SOURCES allocator.cpp queue.cpp tuning.cpp)

@@ -75,8 +75,9 @@ def test_ctrl_c_ends_a_compile_and_the_work_goes_on_later(tmp_path):
     interrupt_once("compiles", 0)
     with pytest.raises(KeyboardInterrupt):
         torch.pumice.synchronize()
-    assert pumice.stats()["dispatches"] == 0
+    interrupted_at = pumice.stats()["dispatches"]
     torch.testing.assert_close(results, many_kernels(x), check_device=False)
+    assert interrupted_at < pumice.stats()["dispatches"]
     """
     run_script(source, PUMICE_CACHE_DIR=tmp_path, **alone(VULKAN))
 

@@ -79,6 +79,11 @@ struct Capabilities {
   int64_t most_window_work = 0;
   /// The queue submits by itself rather than let a batch grow past this.
   int64_t most_work_in_a_submit = INT64_MAX;
+
+  /// A product converts an operand as it loads it, to a narrower type or a wider one, if each element takes
+  /// part in no more multiply-adds than this.
+  int64_t most_uses_to_narrow = 0;
+  int64_t most_uses_to_widen = 0;
 };
 
 /// What tensors may take of a heap's free bytes. The rest is for the driver, staging and the desktop.

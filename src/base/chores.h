@@ -5,6 +5,7 @@
 #include <future>
 #include <memory>
 #include <mutex>
+#include <unordered_map>
 #include <vector>
 
 namespace pumice {
@@ -26,22 +27,28 @@ class Chore {
 
 using Chores = std::vector<std::shared_ptr<const Chore>>;
 
-/// Runs chores on all cores, in threads of its own, so that whoever waits for them can be interrupted.
+/// Runs chores in their order on all cores, in threads of its own, so that whoever waits for them can be
+/// interrupted.
 class Crew {
  public:
   explicit Crew(Chores chores);
   Crew(const Crew&) = delete;
   Crew& operator=(const Crew&) = delete;
   /// Waits only for the chores that have begun.
-  ~Crew() { next_ = chores_.size(); }
+  ~Crew() { next_ = tasks_.size(); }
 
-  /// Rethrows a chore's failure. After Interrupted, the crew works on. Thread-safe.
+  /// Waits for one of its chores, and rethrows that one's failure. After Interrupted, the crew works on.
+  /// Thread-safe.
+  void wait_interruptibly(const Chore& chore) const;
+  /// Likewise for all.
   void wait_interruptibly() const;
 
  private:
   Chores chores_;
+  std::vector<std::packaged_task<void()>> tasks_;
+  std::unordered_map<const Chore*, std::shared_future<void>> outcomes_;
   std::atomic<size_t> next_ = 0;
-  std::vector<std::shared_future<void>> hands_;
+  std::vector<std::future<void>> hands_;
 };
 
 }  // namespace pumice

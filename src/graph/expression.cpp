@@ -107,6 +107,11 @@ void Expression::write(const View& view, Value value, const Reach& reach) {
   emit(instruction);
 }
 
+void Expression::write_piece(const View& view, Value value, ByteRange whole) {
+  write(view, value);
+  port_.accesses.back().range = whole;
+}
+
 Value Expression::argument(Scalar value, DType type) {
   return emit({.op = Op::Argument, .type = arithmetic_type(type), .immediate = value.bits(type)});
 }

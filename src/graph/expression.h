@@ -70,6 +70,8 @@ class Expression {
   Value random_bits(Value position, uint64_t key, uint64_t draw);
 
   void write(const View& view, Value value, const Reach& reach = {});
+  /// For one of several nodes that together write the bytes `whole`. What reads those can then join them all.
+  void write_piece(const View& view, Value value, ByteRange whole);
   void yield(Value value);
   /// Whether `0 <= index < size`. If not, the next synchronisation raises an error naming `operation`.
   Value check_index(Value index, int64_t size, std::string_view operation);

@@ -12,9 +12,7 @@ bool is_fill(const Node& node) {
   const Port& port = node.store();
   if (!node.is<Map>() || port.accesses.size() != 1 || port.code.back().op != Op::Write) return false;
   const Access& write = port.accesses.front();
-  const View in_order = write.view.permute(write.view.memory_order());
-  const std::optional<View> flat = in_order.reshape({in_order.numel()});
-  return !write.roams && flat && flat->strides[0] == 1;
+  return !write.roams && write.view.is_dense() && write.view.span() == write.range;
 }
 
 const Node* fill_behind(const Access& read, const Fills& fills) {

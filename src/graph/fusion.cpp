@@ -4,6 +4,7 @@
 #include <span>
 
 #include "graph/history.h"
+#include "graph/pieces.h"
 #include "graph/splice.h"
 
 namespace pumice::graph {
@@ -12,15 +13,6 @@ namespace {
 /// How many nodes back along each of its accesses a node looks for producers. Any earlier one can join it
 /// only if all those do, or if they are all readers.
 constexpr int kMostProducersTried = 8;
-
-Touch touch_of(const Access& access) { return {access.view.storage.get(), access.range, access.writes}; }
-
-std::vector<Touch> touches_of(std::span<const Node> nodes) {
-  std::vector<Touch> all;
-  for (const Node& node : nodes)
-    node.for_each_access([&](const Access& access) { all.push_back(touch_of(access)); });
-  return all;
-}
 
 bool conflict(std::span<const Port> first, std::span<const Port> second) {
   return std::ranges::find_first_of(first, second, &Port::conflicts_with) != first.end();
@@ -32,11 +24,15 @@ void record_fusion(Node& host, Node& guest, Side side) {
   guest.ports.clear();
 }
 
+bool may_join_store(const Node& host, const Node& guest) {
+  // Other threads may still be running the host's loads while this one stores.
+  return guest.is<Map>() && !host.is<Transfer>() &&
+         !conflict(std::span(host.ports).first(host.ports.size() - 1), guest.ports);
+}
+
 /// Moves the Map `guest` into the store of `host`, if that is safe.
 bool absorb(Node& host, Node& guest, Side side) {
-  if (!guest.is<Map>() || host.is<Transfer>()) return false;
-  // Other threads may still be running the host's loads while this one stores.
-  if (conflict(std::span(host.ports).first(host.ports.size() - 1), guest.ports)) return false;
+  if (!may_join_store(host, guest)) return false;
   std::optional<Port> merged = splice(host.store(), guest.store(), side);
   if (!merged) return false;
   host.store() = std::move(*merged);
@@ -45,7 +41,7 @@ bool absorb(Node& host, Node& guest, Side side) {
 }
 
 /// Moves the Map `guest` into the load of a reduction, which visits each element once. A product's loads
-/// visit each many times, so they take no guests.
+/// visit each many times, so they take only casts, in `forward_casts`.
 bool absorb_into_load(Node& host, Node& guest) {
   if (!host.is<Reduce>()) return false;
   const Reduce::Ports ports = host.ports_of<Reduce>();
@@ -69,7 +65,7 @@ class Fuser {
     if (latest != nullptr && fit(*latest, node) && absorb(*latest, node, Side::After)) {
       const size_t host = before.extract(before.begin()).value();
       pull_into(host, before);
-    } else {
+    } else if (!deal_out(node, before)) {
       placed_.push_back(std::move(node));
       pull_into(placed_.size() - 1, before);
     }
@@ -104,6 +100,28 @@ class Fuser {
     return found;
   }
 
+  /// Moves the Map `guest` into the stores of the last of `producers`, if those write its input in pieces.
+  bool deal_out(const Node& guest, const Positions& producers) {
+    std::vector<size_t> hosts;
+    std::vector<const Port*> stores;
+    // Past that many, a node that is not among the producers may stand between them.
+    for (const size_t producer : producers) {
+      if (hosts.size() == kMostProducersTried || !may_join_store(placed_[producer], guest)) break;
+      hosts.push_back(producer);
+      stores.push_back(&placed_[producer].store());
+    }
+    if (hosts.size() < 2) return false;
+    std::vector<Port> merged = splice_into_pieces(stores, guest.store());
+    hosts.resize(merged.size());
+    if (!std::ranges::all_of(hosts, [&](size_t host) { return fit(placed_[host], guest); })) return false;
+    for (size_t index = 0; const size_t host : hosts) {
+      placed_[host].store() = std::move(merged[index++]);
+      placed_[host].name += "+" + guest.name;
+      note_accesses(host);
+    }
+    return !hosts.empty();
+  }
+
   /// Delays each of `producers` into `host`, where no node between them needs it first.
   void pull_into(size_t host, const Positions& producers) {
     for (const size_t producer : producers) {
@@ -113,6 +131,10 @@ class Fuser {
       if (fit(placed_[host], placed_[producer]) && !absorb(placed_[host], placed_[producer], Side::Before))
         absorb_into_load(placed_[host], placed_[producer]);
     }
+    note_accesses(host);
+  }
+
+  void note_accesses(size_t host) {
     placed_[host].for_each_access([&](const Access& access) { history_.note(touch_of(access), host); });
   }
 

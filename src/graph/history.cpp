@@ -4,6 +4,13 @@
 
 namespace pumice::graph {
 
+std::vector<Touch> touches_of(std::span<const Node> nodes) {
+  std::vector<Touch> all;
+  for (const Node& node : nodes)
+    node.for_each_access([&](const Access& access) { all.push_back(touch_of(access)); });
+  return all;
+}
+
 template <class AtStart, class Within>
 void History::Tree::visit(ByteRange range, AtStart at_start, Within within) const {
   if (range.size() == 0) return;

@@ -6,7 +6,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "graph/view.h"
+#include "graph/node.h"
 
 namespace pumice::graph {
 
@@ -15,6 +15,11 @@ struct Touch {
   ByteRange range;
   bool writes;
 };
+
+inline Touch touch_of(const Access& access) {
+  return {access.view.storage.get(), access.range, access.writes};
+}
+std::vector<Touch> touches_of(std::span<const Node> nodes);
 
 /// Remembers when each stretch of a storage was read and written. Times may be noted in any order, and no
 /// call visits more than a logarithm of what has been noted, however the stretches overlap.

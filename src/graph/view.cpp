@@ -46,6 +46,11 @@ Dims View::memory_order() const {
   return order;
 }
 
+bool View::is_dense() const {
+  const std::optional<View> flat = permute(memory_order()).reshape({numel()});
+  return flat && flat->strides[0] == 1;
+}
+
 bool View::same_elements(const View& other) const {
   if (storage != other.storage || dtype != other.dtype || offset != other.offset || shape != other.shape) {
     return false;

@@ -35,6 +35,7 @@ struct ByteRange {
   int64_t size() const { return end - begin; }
   ByteRange moved_by(int64_t bytes) const { return {begin + bytes, end + bytes}; }
   bool overlaps(const ByteRange& other) const { return begin < other.end && other.begin < end; }
+  bool operator==(const ByteRange&) const = default;
 };
 
 /// A strided array in a storage. Offset and strides count elements, and may be zero or negative.
@@ -60,6 +61,8 @@ struct View {
   ByteRange span() const;
   /// Dimensions from the largest stride to the smallest, broadcast ones first.
   Dims memory_order() const;
+  /// Whether it names each element of its span once, and runs forwards.
+  bool is_dense() const;
   /// Whether equal coordinates name the same element of the same storage.
   bool same_elements(const View& other) const;
 

@@ -62,7 +62,7 @@ Window::Window(std::vector<Node> stretch) : nodes(std::move(stretch)) {
       origin = origins[part];
       writer.add(slot);
       writer.add(part);
-      if (access.roams) writer.add(access.range.moved_by(-origin));
+      writer.add(access.range.moved_by(-origin));
     }
     writer.add(access.view.offset - origin / size_of(access.view.dtype));
     writer.add(access.view.strides);

@@ -124,7 +124,8 @@ void convolution_input_gradient(Stream& stream, const Convolution& convolution, 
     phases = split_into_phases(phases, sliding, axis, has_gaps);
   if (has_gaps && shaped_bias) copy(stream, input, *shaped_bias);
   if (has_gaps && !shaped_bias) fill(stream, input, 0);
-  for (const Correlation& phase : phases) correlate(stream, phase, shaped_bias, convolution.precision);
+  for (const Correlation& phase : phases)
+    correlate(stream, phase, shaped_bias, convolution.precision, Rounding::MayGrow, input.span());
 }
 
 void convolution_weight_gradient(Stream& stream, const Convolution& convolution, const View& weight_gradient,

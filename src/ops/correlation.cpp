@@ -146,9 +146,10 @@ void correlate_depthwise_into_filter(Stream& stream, const Correlation& correlat
 }  // namespace
 
 void correlate(Stream& stream, const Correlation& correlation, const std::optional<View>& bias,
-               Precision precision, Rounding rounding) {
+               Precision precision, Rounding rounding, std::optional<graph::ByteRange> whole) {
   const auto store = [&](Expression& at, Value sum) {
-    at.write(correlation.output, bias ? sum + at.read(*bias) : sum);
+    at.write_piece(correlation.output, bias ? sum + at.read(*bias) : sum,
+                   whole.value_or(correlation.output.span()));
   };
   const Method method = choose_method(stream, correlation, rounding);
   if (method >= Method::Winograd && !stream.capabilities().cached_convolutions)

@@ -20,9 +20,10 @@ struct Correlation {
 /// Whether a faster method may round worse than a plain sum does.
 enum class Rounding : uint8_t { MayGrow, AsPlainSum };
 
-/// Writes the output. `bias` broadcasts to it.
+/// Writes the output. `bias` broadcasts to it. `whole` is the result that it is a piece of, if any.
 void correlate(Stream& stream, const Correlation& correlation, const std::optional<View>& bias,
-               Precision precision, Rounding rounding = Rounding::MayGrow);
+               Precision precision, Rounding rounding = Rounding::MayGrow,
+               std::optional<graph::ByteRange> whole = std::nullopt);
 
 /// Writes the filter, with the sum over the batch of each output times its window.
 void correlate_into_filter(Stream& stream, const Correlation& correlation, Precision precision);

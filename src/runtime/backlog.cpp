@@ -50,6 +50,14 @@ bool Backlog::ends_before_upload(int64_t bytes) {
   return abandoned_bytes() >= kMostAbandonedBytes;
 }
 
+bool Backlog::adds_a_piece(const graph::Node& next) const {
+  return std::ranges::any_of(next.store().accesses, [&](const graph::Access& write) {
+    if (!write.writes || write.roams) return false;
+    const Buffer& buffer = Buffer::of(write.view.storage);
+    return buffer.last_writer > taken_ && write.range.size() == buffer.bytes && !write.view.is_dense();
+  });
+}
+
 int64_t Backlog::abandoned_bytes() const {
   std::unordered_map<const Buffer*, long> references;
   int64_t bytes = 0;

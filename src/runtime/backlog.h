@@ -24,7 +24,7 @@ class Backlog {
   /// end starts them short again, so that each turn of a loop is cut alike.
   bool ends_before(const graph::Node& next) {
     const bool has_enough = work_ >= enough_work_ || std::ssize(nodes_) >= device_.window_nodes;
-    const bool ends = (has_enough && (next.is_heavy() || work_ < kTrivialWork)) || is_full();
+    const bool ends = (has_enough && (next.is_heavy() || work_ < kTrivialWork) && !adds_a_piece(next)) || is_full();
     if (ends) next_enough_work_ = std::min(2 * enough_work_, device_.most_window_work);
     return ends;
   }
@@ -44,6 +44,8 @@ class Backlog {
   static constexpr int64_t kTrivialWork = 1 << 20;
   static constexpr int64_t kMostAbandonedBytes = 64 << 20;
 
+  /// Whether `next` goes on with a result that the nodes have begun. Its reader can join only all the pieces.
+  bool adds_a_piece(const graph::Node& next) const;
   /// The memory of the storages that nothing but the nodes refers to.
   int64_t abandoned_bytes() const;
 

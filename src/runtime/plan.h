@@ -56,7 +56,7 @@ struct Plan {
   std::vector<Step> steps;
   /// The window's slots, then the plan's own scratch storages.
   std::vector<Slot> slots;
-  /// What must be done before any step runs.
+  /// The steps' preparations that were not done when it was made, in the order in which they are needed.
   Chores chores;
   size_t kernels = 0;
   int64_t arena_bytes = 0;

@@ -15,6 +15,17 @@ namespace {
 /// take the place of tensors that the window frees.
 constexpr int64_t kLargestInArena = 1 << 20;
 
+/// A strided view moves fewer bytes than it spans.
+int64_t bytes_moved(const backend::Use& use, const graph::Node& node) {
+  std::optional<int64_t> most;
+  node.for_each_access([&](const graph::Access& access) {
+    if (access.view.storage != use.storage || access.range != use.range) return;
+    const int64_t own = access.roams ? INT64_MAX : access.view.numel() * size_of(access.view.dtype);
+    most = std::max(most.value_or(0), own);
+  });
+  return std::min(use.range.size(), most.value_or(INT64_MAX));
+}
+
 }  // namespace
 
 PlanWriter::PlanWriter(const graph::Window& window, std::optional<int64_t> room)
@@ -47,7 +58,7 @@ void PlanWriter::add_step(const Batch& batch) {
     held += Footprint::of(*work->kernel);
     for (const backend::Use& use : work->kernel->uses) {
       step.uses.push_back(note(use));
-      step.summary.bytes += use.range.size();
+      step.summary.bytes += bytes_moved(use, *work->node);
     }
   }
   plan_.kernels += batch.size();

@@ -4,6 +4,7 @@
 #include "base/counters.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "graph/casts.h"
 #include "graph/dead_work.h"
 #include "graph/fills.h"
 #include "graph/fusion.h"
@@ -22,13 +23,15 @@ constexpr size_t kPlanOverhead = 8;
 constexpr int64_t kEarlyBytes = 2 << 20;
 
 std::vector<Node> optimise(std::vector<Node> nodes, const graph::Outlives& outlives,
-                           const graph::FitTogether& fit_together) {
+                           const graph::FitTogether& fit_together, const backend::Capabilities& device) {
   const size_t queued = nodes.size();
   graph::drop_dead_work(nodes, outlives);
   const size_t live = nodes.size();
   graph::forward_fills(nodes);
   nodes = graph::fuse(std::move(nodes), fit_together);
   graph::drop_dead_work(nodes, outlives);
+  graph::forward_casts(nodes, outlives, {device.most_uses_to_narrow, device.most_uses_to_widen},
+                       fit_together);
   if (debugging(DebugLevel::Fusion)) {
     notify("a window of {} nodes: {} unread, the rest fused into {}", queued, queued - live, nodes.size());
     for (const Node& node : nodes) notify("  {} {}", node.name, to_string(node.store().shape));
@@ -140,7 +143,7 @@ Plan Planner::make_plan(graph::Window& window, std::optional<int64_t> room) {
     return !room || !excessive_need(*room / 2, host, &guest);
   };
   const auto outlives = [&](const graph::Storage* storage) { return window.outlives(storage); };
-  if (fusing) nodes = optimise(std::move(nodes), outlives, fit_together);
+  if (fusing) nodes = optimise(std::move(nodes), outlives, fit_together, device_);
   const std::vector<Work> works = lower(nodes);
   const std::vector<Batch> batches = batch(works, fusing, room.value_or(INT64_MAX) / 8);
 

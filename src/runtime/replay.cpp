@@ -48,6 +48,10 @@ bool Replay::advance() {
   const backend::Ticket first = queue_.recording();
   while (step_ < plan_->steps.size()) {
     if (queue_.recording() != first) return false;
+    if (awaited() != nullptr) {
+      queue_.submit();
+      return false;
+    }
     const Plan::Step& step = plan_->steps[step_];
     if (part_ == 0) prepare_memory(step);
     if (executor_.profiler() != nullptr || debugging(DebugLevel::Kernels)) {
@@ -65,6 +69,12 @@ bool Replay::advance() {
   executor_.release_cooling();
   queue_.submit();
   return true;
+}
+
+const Chore* Replay::awaited() const {
+  if (step_ == plan_->steps.size() || !plan_->steps[step_].executable) return nullptr;
+  const Chore* const chore = plan_->steps[step_].executable->preparation.get();
+  return chore != nullptr && !chore->is_done() ? chore : nullptr;
 }
 
 void Replay::prepare_memory(const Plan::Step& step) {

@@ -13,8 +13,10 @@ class Replay final : private backend::Bindings {
          const graph::Window& window);
 
   /// Records until a batch has been submitted, and says whether that was the last. In between, the caller may
-  /// wait, and read storages that the plan does not write.
+  /// wait, and read storages that the plan does not write. A batch also ends at a step that is not prepared.
   bool advance();
+  /// Null, or what must be done before it can advance.
+  const Chore* awaited() const;
 
  private:
   /// Where a slot's byte 0 is.

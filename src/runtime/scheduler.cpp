@@ -22,12 +22,12 @@ void Scheduler::submit_through(Lock& lock, uint64_t last) {
         continue;
       }
       if (!window_) plan_ = planner_.plan_for(window_.emplace(backlog_.take_through(last)));
-      if (!replay_ && !std::ranges::all_of(plan_->chores, &Chore::is_done)) {
-        wait_for_chores(lock);
-        continue;
-      }
       if (!replay_) replay_.emplace(executor_, residency_, plan_, *window_);
-      if (replay_->advance()) forget_window();
+      if (const Chore* const chore = replay_->awaited()) {
+        wait_for(*chore, lock);
+      } else if (replay_->advance()) {
+        forget_window();
+      }
     }
   } catch (const Interrupted&) {
     throw;
@@ -37,12 +37,12 @@ void Scheduler::submit_through(Lock& lock, uint64_t last) {
   }
 }
 
-void Scheduler::wait_for_chores(Lock& lock) {
+void Scheduler::wait_for(const Chore& chore, Lock& lock) {
   if (!crew_) crew_ = std::make_shared<Crew>(plan_->chores);
   const std::shared_ptr<const Crew> crew = crew_;
   try {
     const Unlocked unlocked(lock);
-    crew->wait_interruptibly();
+    crew->wait_interruptibly(chore);
   } catch (const Interrupted&) {
     throw;
   } catch (const std::exception&) {

@@ -11,7 +11,8 @@ namespace pumice::runtime {
 using Lock = std::unique_lock<std::mutex>;
 
 /// Takes windows from the backlog, finds their plans and replays them. Needs one caller at a time, who holds
-/// the lock that is passed in. That is let go whenever the device is far behind, and while kernels compile.
+/// the lock that is passed in. That is let go whenever the device is far behind, and while it waits for
+/// a kernel to compile. The device meanwhile runs the steps before that one.
 class Scheduler {
  public:
   Scheduler(const backend::Capabilities& device, const Budget& budget, Planner& planner, Executor& executor)
@@ -29,7 +30,7 @@ class Scheduler {
   void stop_compiling(Lock& lock);
 
  private:
-  void wait_for_chores(Lock& lock);
+  void wait_for(const Chore& chore, Lock& lock);
   void forget_window();
   void abandon_unsubmitted(const std::exception& cause);
 

@@ -1,7 +1,9 @@
 // What the runtime promises a back end, seen from one that runs in order on the host.
 
 #include <cstring>
+#include <latch>
 
+#include "base/interruption.h"
 #include "helpers.h"
 #include "ops/map.h"
 #include "runtime/capture.h"
@@ -20,6 +22,8 @@ struct Probe final : backend::Executable {
 };
 
 struct ProbeCompiler final : backend::Compiler {
+  explicit ProbeCompiler(const Chores& chores) : preparations(chores) {}
+
   backend::Kernels lower(const Node& node, const backend::Tuning& /*tuning*/) const override {
     backend::Kernels kernels;
     backend::Kernel& kernel = *kernels.emplace_back(std::make_unique<backend::Kernel>());
@@ -36,10 +40,13 @@ struct ProbeCompiler final : backend::Compiler {
       EXPECT_EQ(batch.kernels.size(), 1U);
       auto probe = std::make_shared<Probe>();
       probe->uses = batch.kernels.front()->uses.size();
+      if (executables.size() < preparations.size()) probe->preparation = preparations[executables.size()];
       executables.push_back(std::move(probe));
     }
     return executables;
   }
+
+  const Chores& preparations;
 };
 
 struct ProbeQueue final : backend::Queue {
@@ -94,7 +101,8 @@ struct HeapBlock final : backend::Block {
 };
 
 struct ProbeDevice final : backend::Device {
-  ProbeDevice(const backend::Capabilities& own, Sightings& log) : Device(own), sightings(log) {}
+  ProbeDevice(const backend::Capabilities& own, Sightings& log, const Chores& chores)
+      : Device(own), sightings(log), preparations(chores) {}
 
   std::unique_ptr<backend::Block> make_block(backend::Purpose /*purpose*/, int64_t bytes) const override {
     return std::make_unique<HeapBlock>(bytes);
@@ -103,10 +111,11 @@ struct ProbeDevice final : backend::Device {
     return std::make_unique<ProbeQueue>(sightings);
   }
   std::unique_ptr<backend::Compiler> make_compiler() const override {
-    return std::make_unique<ProbeCompiler>();
+    return std::make_unique<ProbeCompiler>(preparations);
   }
 
   Sightings& sightings;
+  const Chores& preparations;
 };
 
 struct ProbeAdapter final : backend::Adapter {
@@ -119,10 +128,12 @@ struct ProbeAdapter final : backend::Adapter {
             .runs_in_order = true};
   }
   std::unique_ptr<backend::Device> open() const override {
-    return std::make_unique<ProbeDevice>(capabilities(), sightings);
+    return std::make_unique<ProbeDevice>(capabilities(), sightings, preparations);
   }
 
   mutable Sightings sightings;
+  /// Those of each plan's first steps.
+  Chores preparations;
 };
 
 class InOrderBackEnd : public ::testing::Test {
@@ -151,6 +162,33 @@ TEST_F(InOrderBackEnd, AMemoLastsUntilItsStorageIsWritten) {
   EXPECT_THAT(run({product}), ElementsAre("ken"));
   run({scale(weights, weights)});
   EXPECT_THAT(run({product}), ElementsAre("ekn"));
+}
+
+TEST_F(InOrderBackEnd, TheFirstStepRunsWhileTheSecondIsPrepared) {
+  std::latch permission(1);
+  adapter.preparations = {nullptr, std::make_shared<Chore>([&] { permission.wait(); })};
+  const View input = matrix(stream);
+  const View output = matrix(stream);
+  set_interruption_check([] { return true; });
+  EXPECT_THROW(run({matmul(output, input, input), matmul(input, output, output)}), Interrupted);
+  set_interruption_check(nullptr);
+  EXPECT_EQ(adapter.sightings.size(), 1U);
+  permission.count_down();
+  EXPECT_EQ(run({}).size(), 2U);
+}
+
+TEST_F(InOrderBackEnd, AFailedPreparationSpoilsOnlyWhatItsWindowWrites) {
+  adapter.preparations = {nullptr, std::make_shared<Chore>([] { throw DeviceError("no compiler"); })};
+  const View input = matrix(stream);
+  const View first = matrix(stream);
+  const View second = matrix(stream);
+  stream.upload(contents, input.storage, 0);
+  EXPECT_THAT([&] { run({matmul(first, input, input), matmul(second, first, input)}); },
+              throws<DeviceError>("no compiler"));
+  std::array<std::byte, 64> read;
+  EXPECT_THAT([&] { stream.download(second.storage, 0, read); }, throws<DeviceError>("never computed"));
+  stream.download(input.storage, 0, read);
+  EXPECT_EQ(read, contents);
 }
 
 TEST_F(InOrderBackEnd, ATemporaryInTheArenaHasNoMemo) {

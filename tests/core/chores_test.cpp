@@ -31,6 +31,19 @@ TEST(Chores, AFailureReachesTheWaiterAndTheChoreCanBeTriedAgain) {
   EXPECT_TRUE(chores[0]->is_done());
 }
 
+TEST(Chores, AWaitForOneNeitherAwaitsNorSharesTheFailureOfALaterOne) {
+  std::latch permission(1);
+  const Chores chores{std::make_shared<Chore>([] {}), std::make_shared<Chore>([&] {
+                        permission.wait();
+                        throw DeviceError("no compiler");
+                      })};
+  const Crew crew(chores);
+  crew.wait_interruptibly(*chores[0]);
+  EXPECT_TRUE(chores[0]->is_done());
+  permission.count_down();
+  EXPECT_THAT([&] { crew.wait_interruptibly(*chores[1]); }, throws<DeviceError>("no compiler"));
+}
+
 TEST(Chores, AWaitIsInterruptedInTheMiddleOfOneAndTheCrewWorksOn) {
   std::latch permission(1);
   const Chores chores{std::make_shared<Chore>([&] { permission.wait(); })};

@@ -179,6 +179,49 @@ TEST(Equivalence, RandomProgramsLeaveTheSameBytesOnceOptimised) {
   EXPECT_GT(fused, kPrograms) << "the programs fuse too rarely to prove much";
 }
 
+/// Writes a tensor in the phases of a stride, some of which may be missing or twice there, and then reads it.
+std::vector<Node> program_of_pieces(Generator& generator) {
+  Random& random = generator.random;
+  const Dims shape = random.pick(std::array<Dims, 4>{Dims{12}, {3, 4}, {4, 3}, {2, 2, 3}});
+  const View whole = generator.output(shape, generator.live[0]);
+  std::vector<View> pieces{whole};
+  for (int dim = 0; dim < shape.size(); ++dim) {
+    const int step = 1 + random.below(2);
+    for (const View& piece : std::exchange(pieces, {})) {
+      for (int first = 0; first < step; ++first)
+        pieces.push_back(piece.slice(dim, first, ceil_div(shape[dim] - first, step), step));
+    }
+  }
+  if (random.one_in(3)) pieces.front() = random.one_in(2) ? whole : random.pick(pieces);
+
+  std::vector<Node> program;
+  for (const View& piece : pieces) {
+    if (random.one_in(12)) program.push_back(generator.node());
+    Expression at(piece.shape);
+    const View input = random.one_in(8) ? generator.input(piece.shape) : tensor(piece.shape);
+    at.write_piece(piece, at.read(input) * 5, whole.span());
+    program.push_back(make_node("piece", graph::Map{}, at.finish()));
+  }
+  for (View last = whole; program.size() < pieces.size() + 2;) {
+    const View out = random.one_in(4) ? last : generator.output(shape, random.pick(generator.live));
+    const View other = random.one_in(4) ? out : generator.input(shape);
+    program.push_back(add(out, std::exchange(last, out), other));
+  }
+  return program;
+}
+
+TEST(Equivalence, ConsumersOfPiecesLeaveTheSameBytes) {
+  constexpr int kPrograms = 4000;
+  int64_t dealt_out = 0;
+  for (int seed = 0; seed < kPrograms && !HasFailure(); ++seed) {
+    SCOPED_TRACE(::testing::Message() << "seed " << seed);
+    Generator generator{Random(seed)};
+    const std::vector<Node> program = program_of_pieces(generator);
+    dealt_out += expect_same_bytes(program, generator.live, generator.random) > 2 ? 1 : 0;
+  }
+  EXPECT_GT(dealt_out, kPrograms / 20) << "the programs fuse too rarely to prove much";
+}
+
 TEST(Equivalence, AConsumerSeesAWriteThatItsProducerListsBeforeARead) {
   const View a = tensor({4});
   const View b = tensor({4});

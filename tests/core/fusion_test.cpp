@@ -1,5 +1,6 @@
 #include "graph/fusion.h"
 
+#include "graph/casts.h"
 #include "graph/dead_work.h"
 #include "helpers.h"
 
@@ -128,6 +129,77 @@ TEST_F(Fusion, StopsAtAWriteToWhatTheHostLoads) {
 TEST_F(Fusion, MovesNothingPastANodeThatDependsOnIt) {
   // The product needs b after it is scaled, and before it is added to.
   EXPECT_THAT(fused({scale(b, a), matmul(d, b, a), add(b, b, c)}), ElementsAre("scale", "matmul", "add"));
+}
+
+/// A product that writes every other row of `out`, as a phase of a strided convolution's gradient does.
+Node phase(const View& out, int first) {
+  const View rows = out.slice(0, first, ceil_div(out.shape[0] - first, 2), 2);
+  Node node = matmul(rows, tensor({rows.shape[0], 4}), tensor({4, rows.shape[1]}));
+  node.store().accesses.front().range = out.span();
+  return node;
+}
+
+TEST_F(Fusion, DealsAConsumerOutAmongThePiecesOfItsInput) {
+  const std::vector<Node> nodes =
+      needed_for(d, graph::fuse({phase(c, 0), phase(c, 1), add(b, c, row), scale(d, b)}));
+  ASSERT_THAT(names(nodes), ElementsAre("matmul+add+scale", "matmul+add+scale"));
+  for (const Node& node : nodes) EXPECT_THAT(touched_by(node), ::testing::Not(::testing::Contains(c.storage)));
+}
+
+TEST_F(Fusion, DealsNothingOutAmongPiecesThatLeaveGapsOrOverlap) {
+  EXPECT_THAT(fused({phase(c, 0), scale(d, c)}), ElementsAre("matmul", "scale"));
+  EXPECT_THAT(fused({phase(c, 0), phase(c, 0), scale(d, c)}), ElementsAre("matmul", "matmul", "scale"));
+}
+
+TEST_F(Fusion, RunsAConsumerOnTheBackgroundOfAPieceOnlyIfItCanRunTwice) {
+  EXPECT_THAT(fused({scale(c, a), phase(c, 0), add(d, c, b)}), ElementsAre("scale+add", "matmul+add"));
+  EXPECT_THAT(fused({scale(c, a), phase(c, 0), add(b, c, b)}), ElementsAre("scale", "matmul", "add"));
+}
+
+class Casts : public ::testing::Test {
+ protected:
+  static Node cast(const View& out, const View& input) {
+    return map("cast", out, [&](Expression& at) { return at.read(input); });
+  }
+  /// `half` does not outlive the nodes.
+  std::vector<Node> forwarded(std::vector<Node> nodes) const {
+    const auto outlives = [&](const graph::Storage* storage) { return storage != half.storage.get(); };
+    graph::forward_casts(nodes, outlives, {.narrowing = 8});
+    return nodes;
+  }
+  Node product(int64_t rows, const View& operand) const {
+    return matmul(tensor({rows, operand.shape[1]}, DType::F16), tensor({rows, 4}, DType::F16), operand);
+  }
+
+  const View weight = tensor({4, 4}, DType::F32);
+  const View half = tensor({4, 4}, DType::F16);
+};
+
+TEST_F(Casts, JoinTheLoadsOfAllTheirReadersAndKeepTheOperandsType) {
+  const std::vector<Node> nodes =
+      forwarded({cast(half, weight), product(4, half), product(4, half.transpose(0, 1))});
+  ASSERT_THAT(names(nodes), ElementsAre("cast+matmul", "cast+matmul"));
+  const graph::Port& load = nodes[0].ports_of<graph::Matmul>().b;
+  EXPECT_EQ(load.accesses.front().view.storage, weight.storage);
+  EXPECT_EQ(load.code[load.yields.front()].type, DType::F16);
+}
+
+TEST_F(Casts, StayIfTheyWouldBeRepeatedTooOften) {
+  EXPECT_EQ(forwarded({cast(half, weight), product(9, half)}).size(), 2U);
+  EXPECT_EQ(forwarded({cast(half, weight), product(5, half), product(4, half)}).size(), 3U);
+}
+
+TEST_F(Casts, StayIfAnythingElseNeedsTheirResult) {
+  const View kept = tensor({4, 4}, DType::F16);
+  EXPECT_EQ(forwarded({cast(kept, weight), product(4, kept)}).size(), 2U);
+  EXPECT_EQ(forwarded({cast(half, weight), product(4, half), scale(kept, half)}).size(), 3U);
+}
+
+TEST_F(Casts, StayIfTheSourceChangesOrIsLaidOutOtherwise) {
+  EXPECT_EQ(forwarded({cast(half, weight), scale(weight, weight), product(4, half)}).size(), 3U);
+  EXPECT_EQ(forwarded({cast(half, weight), product(4, half), scale(weight, weight)}).size(), 2U);
+  EXPECT_EQ(forwarded({cast(half, weight.transpose(0, 1)), product(4, half)}).size(), 2U);
+  EXPECT_EQ(forwarded({cast(half, weight), product(4, half.slice(1, 1, 3))}).size(), 2U);
 }
 
 TEST_F(DeadWork, DropsWhateverTheResultDoesNotNeed) {

@@ -30,8 +30,9 @@ const graph::Access* plain_read(const graph::Port& port) {
 }
 
 DType operand_type(const graph::Port& port) {
+  const DType yielded = port.code[port.yields.front()].type;
   const graph::Access* const read = plain_read(port);
-  return read != nullptr ? read->view.dtype : port.code[port.yields.front()].type;
+  return read != nullptr && !is_float(yielded) ? read->view.dtype : yielded;
 }
 
 RowOperand::RowOperand(const graph::Port& port, const Form& form, Signature& signature)

@@ -12,7 +12,8 @@ inline constexpr int kDepth = 2;
 /// The access that `port` yields as it is, if that is all that it does.
 const graph::Access* plain_read(const graph::Port& port);
 
-/// The narrowest type that holds what `port` yields.
+/// The type in which to multiply what `port` yields. Integers may go back to the type that they were widened
+/// from, because their sums are exact.
 DType operand_type(const graph::Port& port);
 
 /// The operand of a product whose elements are broadcast, from a port of (batch, row, k). It is read where it

@@ -90,18 +90,20 @@ bool Indexing::is_aligned(size_t access, int axis, int width) const {
 
 std::string Indexing::offset(size_t access) const { return fmt::format("at.view{}", field_of_[access]); }
 
-void Indexing::write_axis(KernelWriter& out, std::string_view name, size_t axis) const {
+void Indexing::write_axis(KernelWriter& out, std::string_view name, size_t axis, int64_t least_runs) const {
+  const bool is_general = least_runs > 0;
   const DType type = graph::index_type(port_.axis_size(static_cast<int>(axis)));
   const std::string_view index = glsl_unsigned(type);
   out.line("{0}_Cursor {0}_axis{1}({2} index) {{", name, axis, index);
   out.line("  {}_Cursor at;", name);
   for (const size_t field : fields_) {
-    const bool starts = axis == 0 && start(field) != 0;
+    const bool starts = axis == 0 && (is_general || start(field) != 0);
     out.line("  at.view{} = {};", field,
              starts ? out.index_argument(fmt::format("{}_start{}", name, field), start(field), offset_type_)
                     : "0u");
   }
-  const std::vector<Run>& runs = axes_[axis];
+  std::vector<Run> runs = axes_[axis];
+  while (std::ssize(runs) < least_runs) runs.push_back({2, std::vector<int64_t>(port_.accesses.size())});
   for (size_t number = 0; number < runs.size(); ++number) {
     const std::string run = fmt::format("{}_axis{}_run{}", name, axis, number);
     if (number + 1 < runs.size()) {
@@ -115,9 +117,9 @@ void Indexing::write_axis(KernelWriter& out, std::string_view name, size_t axis)
     }
     for (const size_t field : fields_) {
       const int64_t stride = runs[number].strides[field];
-      if (stride == 0) continue;
+      if (stride == 0 && !is_general) continue;
       out.line("  at.view{} += i{} * {};", field, number,
-               stride == 1
+               stride == 1 && !is_general
                    ? "1u"
                    : out.index_argument(fmt::format("{}_stride{}", run, field), stride, offset_type_));
     }
@@ -125,13 +127,13 @@ void Indexing::write_axis(KernelWriter& out, std::string_view name, size_t axis)
   out.line("  return at;\n}}");
 }
 
-void Indexing::write(KernelWriter& out, std::string_view name) const {
+void Indexing::write(KernelWriter& out, std::string_view name, const Dims& least_runs) const {
   out.line("struct {}_Cursor {{", name);
   for (const size_t field : fields_) out.line("  {} view{};", glsl_unsigned(offset_type_), field);
   // GLSL has no empty structs.
   if (fields_.empty()) out.line("  uint unused;");
   out.line("}};");
-  for (size_t axis = 0; axis < axes_.size(); ++axis) write_axis(out, name, axis);
+  for (size_t axis = 0; axis < axes_.size(); ++axis) write_axis(out, name, axis, least_runs.empty() ? 0 : least_runs[static_cast<int64_t>(axis)]);
   out.line("{0}_Cursor plus({0}_Cursor a, {0}_Cursor b) {{", name);
   for (const size_t field : fields_) out.line("  a.view{0} += b.view{0};", field);
   out.line("  return a;\n}}");

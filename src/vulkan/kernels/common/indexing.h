@@ -41,7 +41,9 @@ class Indexing {
 
   DType offset_type() const { return offset_type_; }
 
-  void write(KernelWriter& out, std::string_view name) const;
+  /// An axis whose entry in `least_runs` is not zero gets code for any strides, and for that many runs if it
+  /// has fewer. That is slower, but more ports share it.
+  void write(KernelWriter& out, std::string_view name, const Dims& least_runs = {}) const;
   /// GLSL for the offset of `access` from the start of its range, given a cursor called `at`.
   std::string offset(size_t access) const;
 
@@ -54,7 +56,7 @@ class Indexing {
 
   int64_t start(size_t access) const;
   bool move_together(size_t first, size_t second) const;
-  void write_axis(KernelWriter& out, std::string_view name, size_t axis) const;
+  void write_axis(KernelWriter& out, std::string_view name, size_t axis, int64_t least_runs) const;
 
   const graph::Port& port_;
   DType offset_type_ = DType::I32;

@@ -292,7 +292,7 @@ int write_port(KernelWriter& out, std::string_view name, const graph::Port& port
     out.define(fmt::format("{}_Given", name), form.given_type);
   }
   write_port_types(out, name, port);
-  indexing.write(out, name);
+  indexing.write(out, name, form.least_runs);
 
   const auto write_functions = [&](std::optional<int> vector_axis) {
     FunctionWriter functions(out, name, port, indexing, form.given.size(), vector_axis);

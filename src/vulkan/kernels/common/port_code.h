@@ -17,6 +17,8 @@ struct PortForm {
   std::string_view given_type;
   /// Whether the kernel takes singly what is left of a flat axis after its last whole vector.
   bool handles_remainder = false;
+  /// See `Indexing::write`.
+  Dims least_runs;
 };
 
 /// Writes the generated load or store `name`: its cursors (see Indexing), and for a port called `x`:

@@ -33,13 +33,17 @@ void define_plain_multiply_add(KernelWriter& out, DType sums) {
   out.define("MULTIPLY_ADD(a, b, c)", is_float(sums) ? "fma(a, b, c)" : "(a * b + c)");
 }
 
+/// This form is slow to compile, and spends little of its time on cursors. So all its products have the same
+/// ones, but for a depth that is flat.
 void write_direct_form(KernelWriter& out, const Product& product) {
-  const bool along_depth = runs_along_depth(product.a);
+  const auto& [a, b, c, type, tile, device] = product;
+  const bool along_depth = runs_along_depth(a);
+  const int64_t depth_runs = Indexing(a).is_flat(kDepth) && Indexing(b).is_flat(kDepth) ? 1 : 3;
   define_plain_multiply_add(out, product.sums());
-  write_port(out, "a", product.a, {.vector_axis = along_depth ? kDepth : kRow});
-  out.define("a_ALONG_K", along_depth);
-  write_port(out, "b", product.b);
-  write_port(out, "c", product.c, {{product.sums()}});
+  const int width = write_port(out, "a", a, {.vector_axis = along_depth ? kDepth : kRow, .least_runs = {1, 1, depth_runs}});
+  out.define("a_ALONG_K", along_depth || width == 1);
+  write_port(out, "b", b, {.least_runs = {1, 3, depth_runs}});
+  write_port(out, "c", c, {.given = {product.sums()}, .least_runs = {1, 1, 3}});
   out.include("matmul/direct.glsl");
 }
 

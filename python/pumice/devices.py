@@ -1,6 +1,6 @@
 """The devices that Vulkan's drivers offer, the CPU, and which of them this process uses."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from pumice import _core
 
@@ -33,7 +33,7 @@ class DeviceInfo:
     """Whether those are used without tuning."""
     problem: str | None
     """Why it cannot be used."""
-    favours_float16: bool = False
+    favours_float16: bool = field(default=False, kw_only=True)
     """Whether products are much faster in float16 than in bfloat16."""
 
     @property

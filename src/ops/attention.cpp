@@ -57,14 +57,15 @@ class Passes {
                      store_log_sum_exp(), store(by_query(attention_.output), {3, 1, 1}));
   }
 
-  graph::Node backward(const View& output_gradient, const View& means, const AttentionGradients& wanted) const {
+  graph::Node backward(const View& output_gradient, const View& means,
+                       const AttentionGradients& wanted) const {
     Expression pair(pairs_, {3, 1, 1});
     const Value kept = factor(pair);
     const Value share = probability(pair);
     const auto dropped = [&](Value value) { return attention_.dropout > 0 ? value * kept : value; };
     pair.yield(dropped(share).to(kSums));
-    // This is the logit's gradient. The scale waits for the stores, so that a kernel that rounds it to 16 bits
-    // loses fewer small ones.
+    // This is the logit's gradient. The scale waits for the stores, so that a kernel that rounds it to 16
+    // bits loses fewer small ones.
     pair.yield((share * (dropped(pair.given(1, kSums)) - read_for_query(pair, means))).to(kSums));
 
     const View query = by_query(attention_.query);
@@ -73,7 +74,8 @@ class Passes {
         load(by_key(attention_.key)), load(by_query(output_gradient)), load(by_key(attention_.value)),
         pair.finish(), wanted.value ? store(*wanted.value, {2, 1, 1}) : discard(attention_.value, {2, 1, 1}),
         wanted.key ? store(*wanted.key, {2, 1, 1}, attention_.scale) : discard(attention_.key, {2, 1, 1}),
-        wanted.query ? store(by_query(*wanted.query), {3, 1, 1}, attention_.scale) : discard(query, {3, 1, 1}));
+        wanted.query ? store(by_query(*wanted.query), {3, 1, 1}, attention_.scale)
+                     : discard(query, {3, 1, 1}));
   }
 
  private:

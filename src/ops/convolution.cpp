@@ -131,7 +131,8 @@ void convolution_input_gradient(Stream& stream, const Convolution& convolution, 
 void convolution_weight_gradient(Stream& stream, const Convolution& convolution, const View& weight_gradient,
                                  const View& output_gradient, const View& input) {
   correlate_into_filter(
-      stream, grouped("convolution_weight_gradient", convolution, input, weight_gradient, output_gradient), convolution.precision);
+      stream, grouped("convolution_weight_gradient", convolution, input, weight_gradient, output_gradient),
+      convolution.precision);
 }
 
 }  // namespace pumice::ops

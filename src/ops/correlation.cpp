@@ -164,7 +164,8 @@ void correlate(Stream& stream, const Correlation& correlation, const std::option
                     {windows.shape(), {kGroup}, pixel_dims(image), window_dims(image, image.rank())},
                     [&](Expression& at) { return windows.read(at); },
                     output_axes(correlation.output),
-                    store, precision});
+                    store,
+                    precision});
 }
 
 void correlate_into_filter(Stream& stream, const Correlation& correlation, Precision precision) {
@@ -180,7 +181,8 @@ void correlate_into_filter(Stream& stream, const Correlation& correlation, Preci
                     {windows.shape(), {kGroup}, window_dims(image, image.rank()), pixel_dims(image)},
                     [&](Expression& at) { return windows.read(at); },
                     filter_axes(correlation),
-                    [&](Expression& at, Value sum) { at.write(correlation.filter, sum); }, precision});
+                    [&](Expression& at, Value sum) { at.write(correlation.filter, sum); },
+                    precision});
 }
 
 }  // namespace pumice::ops

@@ -66,14 +66,15 @@ bool fits_in_cache(const Correlation& correlation) {
 }
 
 /// Offers both sizes of tile, and prefers the cheapest of those and the product.
-void offer_mapped_winograd(Offers& offers, const Correlation& correlation, const backend::MappedWinograd& device,
-                           Rounding rounding) {
+void offer_mapped_winograd(Offers& offers, const Correlation& correlation,
+                           const backend::MappedWinograd& device, Rounding rounding) {
   if (!has_winograd_form(correlation)) return;
   int64_t cheapest = correlation.output.numel() * correlation.filter.shape.from(kChannel).product();
   for (const Method method : {Method::Winograd, Method::LargeWinograd}) {
     const int side = winograd_tile(method);
     const int64_t cost = winograd_cost(correlation, side, device);
-    offers.add(method, cost < cheapest && side <= device.largest_tile && (side == 2 || rounding == Rounding::MayGrow));
+    offers.add(method, cost < cheapest && side <= device.largest_tile &&
+                           (side == 2 || rounding == Rounding::MayGrow));
     cheapest = std::min(cheapest, cost);
   }
 }

@@ -88,7 +88,8 @@ void matmul(Stream& stream, std::string_view name, const View& out, const View& 
                     {batches + Dims{k, n}, batch, {row + 1}, {row}},
                     [&](Expression& at) { return at.read(b); },
                     {out.shape, batch, {row}, {row + 1}},
-                    store, precision});
+                    store,
+                    precision});
 }
 
 }  // namespace pumice::ops

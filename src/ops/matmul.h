@@ -42,6 +42,7 @@ struct Accumulate {
 
 /// (..., m, k) times (..., k, n). The leading dimensions broadcast to those of `out`.
 void matmul(Stream& stream, std::string_view name, const View& out, const View& a, const View& b,
-            const std::optional<Accumulate>& accumulate = std::nullopt, Precision precision = Precision::AsSet);
+            const std::optional<Accumulate>& accumulate = std::nullopt,
+            Precision precision = Precision::AsSet);
 
 }  // namespace pumice::ops

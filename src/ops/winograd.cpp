@@ -29,7 +29,8 @@ struct Pieces {
     const auto even_length = [](int64_t whole, int64_t most) {
       return ceil_div(whole, ceil_div(whole, std::max<int64_t>(most, 1)));
     };
-    const int64_t in_a_row = filter.shape[0] * std::max(filter.shape[1], filter.shape[kChannel]) * output.shape[kX];
+    const int64_t in_a_row =
+        filter.shape[0] * std::max(filter.shape[1], filter.shape[kChannel]) * output.shape[kX];
     samples = even_length(output.shape[kBatch], most_elements / (in_a_row * output.shape[kY]));
     rows = side * even_length(ceil_div(output.shape[kY], side), most_elements / (in_a_row * side));
     count = ceil_div(output.shape[kBatch], samples) * ceil_div(output.shape[kY], rows);
@@ -93,8 +94,8 @@ View transform_filter(Stream& stream, const View& filter, int side) {
   return points;
 }
 
-/// As (point, batch, group, channel, tile y, tile x). The channel is innermost in memory if it is in `image`, and
-/// otherwise outside the batch.
+/// As (point, batch, group, channel, tile y, tile x). The channel is innermost in memory if it is in `image`,
+/// and otherwise outside the batch.
 View empty_points(Stream& stream, const View& image, const Dims& tiles, int side) {
   const Dims places{1 + kBatch, 1 + kY, 1 + kX};
   const Dims channel{1 + kChannel};
@@ -113,8 +114,8 @@ View transform_image(Stream& stream, const Correlation& correlation, const Dims&
   return points;
 }
 
-/// One element of a 2×2 tile is a signed sum of only 3 × 3 of its points. So each can be gathered alone, and what
-/// follows the convolution can join this Map.
+/// One element of a 2×2 tile is a signed sum of only 3 × 3 of its points. So each can be gathered alone, and
+/// what follows the convolution can join this Map.
 Value gather_output(Expression& at, const View& products) {
   const Value y = at.coordinate(kY);
   const Value x = at.coordinate(kX);
@@ -150,8 +151,12 @@ void transform_products(Stream& stream, const View& products, const View& output
     const Squares squares(at, output, first_points.shape.from(kY), side, side, {0, 0});
     const std::optional<Value> addend = bias ? std::optional(at.read(*bias)) : std::nullopt;
     WinogradTransform::points_to_outputs(side).apply(
-        [&](int y, int x) { return at.read(first_points, {.shift = shift_to_point(at, products, side, y, x)}); },
-        [&](int y, int x, Value sum) { at.write(squares.corners, addend ? sum + *addend : sum, squares.reach(y, x)); });
+        [&](int y, int x) {
+          return at.read(first_points, {.shift = shift_to_point(at, products, side, y, x)});
+        },
+        [&](int y, int x, Value sum) {
+          at.write(squares.corners, addend ? sum + *addend : sum, squares.reach(y, x));
+        });
   });
 }
 
@@ -170,7 +175,8 @@ void correlate_piece(Stream& stream, const Correlation& correlation, int side, c
                     {pixels.shape, batch, places, {1 + kChannel}},
                     [&](Expression& at) { return at.read(pixels); },
                     {products.shape, batch, {1 + kChannel}, places},
-                    [&](Expression& at, Value sum) { at.write(products, sum); }, Precision::Full});
+                    [&](Expression& at, Value sum) { at.write(products, sum); },
+                    Precision::Full});
   transform_products(stream, products, correlation.output, side, bias);
 }
 

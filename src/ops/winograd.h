@@ -2,8 +2,9 @@
 
 #include "ops/correlation.h"
 
-/// Winograd's method, after Lavin and Gray (2015), as Maps around a product. A tile of the output whose `side`
-/// is 2 takes 16 multiplications rather than 36, and one of 4 takes 36 rather than 144, but rounds worse.
+/// Winograd's method, after Lavin and Gray (2015), as Maps around a product. A tile of the output whose
+/// `side` is 2 takes 16 multiplications rather than 36, and one of 4 takes 36 rather than 144, but rounds
+/// worse.
 namespace pumice::ops {
 
 bool has_winograd_form(const Correlation& correlation);

@@ -37,7 +37,8 @@ Numbers polynomial_with(const Numbers& roots, int count) {
 WinogradTransform WinogradTransform::pixels_to_points(int side) {
   const Numbers points = finite_points(side);
   WinogradTransform transform;
-  for (const double point : points) transform.rows_.push_back(polynomial_with(without(points, point), side + 2));
+  for (const double point : points)
+    transform.rows_.push_back(polynomial_with(without(points, point), side + 2));
   transform.rows_.push_back(polynomial_with(points, side + 2));
   return transform;
 }

@@ -7,8 +7,8 @@
 
 namespace pumice::ops {
 
-/// One of the three linear maps of F(side × side, 3×3), whose `side` is 2 or 4. They follow from the points at
-/// which Toom and Cook's method takes a product of polynomials.
+/// One of the three linear maps of F(side × side, 3×3), whose `side` is 2 or 4. They follow from the points
+/// at which Toom and Cook's method takes a product of polynomials.
 class WinogradTransform {
  public:
   static WinogradTransform pixels_to_points(int side);

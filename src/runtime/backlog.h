@@ -20,11 +20,12 @@ class Backlog {
   uint64_t last_added() const { return taken_ + nodes_.size(); }
 
   bool is_full() const { return nodes_.size() >= kMostNodes; }
-  /// If so, the window that `next` starts may be longer, as the device has this one to run meanwhile. Any other
-  /// end starts them short again, so that each turn of a loop is cut alike.
+  /// If so, the window that `next` starts may be longer, as the device has this one to run meanwhile. Any
+  /// other end starts them short again, so that each turn of a loop is cut alike.
   bool ends_before(const graph::Node& next) {
     const bool has_enough = work_ >= enough_work_ || std::ssize(nodes_) >= device_.window_nodes;
-    const bool ends = (has_enough && (next.is_heavy() || work_ < kTrivialWork) && !adds_a_piece(next)) || is_full();
+    const bool ends =
+        (has_enough && (next.is_heavy() || work_ < kTrivialWork) && !adds_a_piece(next)) || is_full();
     if (ends) next_enough_work_ = std::min(2 * enough_work_, device_.most_window_work);
     return ends;
   }

@@ -128,7 +128,9 @@ bool Trials::passes(Instructions instructions) {
   const std::vector<std::byte> expected = bench.multiply(plain, kPlainTile, 0);
   std::string_view fault = "gave other results than the plain kernel";
   try {
-    const auto agrees = [&](int64_t start) { return bench.multiply(trusted_, trial.tile, start) == expected; };
+    const auto agrees = [&](int64_t start) {
+      return bench.multiply(trusted_, trial.tile, start) == expected;
+    };
     if (agrees(0) && agrees(1)) {
       passed_.push_back(instructions);
       return true;

@@ -25,14 +25,18 @@ int64_t groups_at_once(const vulkan::Traits& device) {
 template <class Family>
 std::vector<int64_t> groups_of(const Node& node, const vulkan::Traits& device) {
   std::vector<int64_t> groups;
-  for (const auto& dispatch : vulkan::lower(std::get<Family>(node.family), node.ports_of<Family>(), {device, {}}))
+  for (const auto& dispatch :
+       vulkan::lower(std::get<Family>(node.family), node.ports_of<Family>(), {device, {}}))
     groups.push_back(dispatch.groups);
   return groups;
 }
 
 /// With a second pass, as in batch norm.
-std::vector<int64_t> groups_to_reduce(int64_t rows, int64_t columns, bool along_rows, const vulkan::Traits& device) {
-  const auto matrix = [&] { return along_rows ? tensor({rows, columns}) : tensor({columns, rows}).transpose(0, 1); };
+std::vector<int64_t> groups_to_reduce(int64_t rows, int64_t columns, bool along_rows,
+                                      const vulkan::Traits& device) {
+  const auto matrix = [&] {
+    return along_rows ? tensor({rows, columns}) : tensor({columns, rows}).transpose(0, 1);
+  };
   Node node = add_row_sums(matrix(), matrix());
   std::get<graph::Reduce>(node.family).along_rows = along_rows;
   return groups_of<graph::Reduce>(node, device);
@@ -44,7 +48,8 @@ TEST(Filling, SlicesCoverEachRowAndKeepSumsShort) {
   for (int round = 0; round < 5000; ++round) {
     const int64_t rows = size();
     const int64_t columns = size();
-    const vulkan::Division division = vulkan::divide(rows, columns, random.one_in(2), gpu_of(1 + random.below(200)));
+    const vulkan::Division division =
+        vulkan::divide(rows, columns, random.one_in(2), gpu_of(1 + random.below(200)));
     SCOPED_TRACE(fmt::format("{} x {}", rows, columns));
     ASSERT_GE(division.slices * division.slice_length, columns);
     ASSERT_LT((division.slices - 1) * division.slice_length, columns) << "the last slice is empty";
@@ -69,7 +74,8 @@ TEST(Filling, FewLongRowsTakeNearlyWholeRounds) {
 TEST(Filling, ManySlicesAreMergedOnceAndShortRowsAreNotCut) {
   const vulkan::Traits device = gpu_of(96);
   const auto fills = ::testing::AllOf(::testing::Gt(370), ::testing::Le(384));
-  EXPECT_THAT(groups_to_reduce(64, 32L * 112 * 112, false, device), ElementsAre(fills, ::testing::Lt(64), fills));
+  EXPECT_THAT(groups_to_reduce(64, 32L * 112 * 112, false, device),
+              ElementsAre(fills, ::testing::Lt(64), fills));
   EXPECT_THAT(groups_to_reduce(64, 32L * 112 * 112, true, device), ElementsAre(fills, fills));
   EXPECT_EQ(groups_to_reduce(64, 1000, true, device).size(), 1);
   EXPECT_EQ(groups_to_reduce(400, 50'000, true, device).size(), 1);
@@ -103,7 +109,8 @@ std::vector<std::vector<size_t>> windows_on(const vulkan::Traits& device, int pr
   const backend::Capabilities capabilities = vulkan::capabilities_of(device);
   std::atomic<int64_t> promised = 0;
   const auto matrix = [&](const Dims& shape) {
-    return View::contiguous(std::make_shared<runtime::Buffer>(4 * shape.product(), promised), DType::F32, shape);
+    return View::contiguous(std::make_shared<runtime::Buffer>(4 * shape.product(), promised), DType::F32,
+                            shape);
   };
   const Node product = matmul(matrix({2048, 2048}), matrix({2048, 1024}), matrix({1024, 2048}));
   runtime::Backlog backlog(capabilities);

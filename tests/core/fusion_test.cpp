@@ -143,7 +143,8 @@ TEST_F(Fusion, DealsAConsumerOutAmongThePiecesOfItsInput) {
   const std::vector<Node> nodes =
       needed_for(d, graph::fuse({phase(c, 0), phase(c, 1), add(b, c, row), scale(d, b)}));
   ASSERT_THAT(names(nodes), ElementsAre("matmul+add+scale", "matmul+add+scale"));
-  for (const Node& node : nodes) EXPECT_THAT(touched_by(node), ::testing::Not(::testing::Contains(c.storage)));
+  for (const Node& node : nodes)
+    EXPECT_THAT(touched_by(node), ::testing::Not(::testing::Contains(c.storage)));
 }
 
 TEST_F(Fusion, DealsNothingOutAmongPiecesThatLeaveGapsOrOverlap) {

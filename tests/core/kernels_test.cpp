@@ -75,7 +75,8 @@ TEST(MatmulChoice, LeavesFewComputeUnitsIdleInTheLastRound) {
 
 TEST(MatmulChoice, KeepsAWinnerWhoseSplitIsNoLongerOffered) {
   const backend::Tuning tuning{{{"float32 product 1x512x512x4096 rows columns", "gpu-32x32/13"}}};
-  const auto choice = vulkan::choose_matmul({1, 512, 512, 4096, DType::F32, "rows columns"}, {large_gpu(), tuning});
+  const auto choice =
+      vulkan::choose_matmul({1, 512, 512, 4096, DType::F32, "rows columns"}, {large_gpu(), tuning});
   EXPECT_EQ(choice.tile.name, "gpu-32x32");
   EXPECT_EQ(choice.slices, 13);
 }

@@ -56,9 +56,11 @@ class SpecialInstructions : public OnMockGpu {
   }
 };
 
-vulkan::Dispatch product_on(const Traits& device, const View& a, const View& b, const std::string& tile = {}) {
+vulkan::Dispatch product_on(const Traits& device, const View& a, const View& b,
+                            const std::string& tile = {}) {
   const Node node = matmul(tensor({a.shape[0], b.shape[1]}, a.dtype), a, b);
-  return vulkan::lower(graph::Matmul{}, node.ports_of<graph::Matmul>(), {device, {.pinned_product = tile}}).at(0);
+  return vulkan::lower(graph::Matmul{}, node.ports_of<graph::Matmul>(), {device, {.pinned_product = tile}})
+      .at(0);
 }
 
 TEST_F(SpecialInstructions, ImitatedMatricesOfEveryRealShapeAreExact) {
@@ -70,7 +72,8 @@ TEST_F(SpecialInstructions, ImitatedMatricesOfEveryRealShapeAreExact) {
       for (const DType type : {DType::F16, DType::BF16, DType::I8}) {
         SCOPED_TRACE(fmt::format("{}x{}x{} {}, {} lanes", shape.m, shape.n, shape.k, name_of(type), lanes));
         const View square = tensor({64, 64}, type);
-        ASSERT_THAT(product_on(device, square, square, "matrix-32x64").body, HasSubstr("IMITATES_MATRICES 1"));
+        ASSERT_THAT(product_on(device, square, square, "matrix-32x64").body,
+                    HasSubstr("IMITATES_MATRICES 1"));
         expect_exact_product(device, type, "matrix-32x64");
       }
     }

@@ -94,10 +94,15 @@ def test_the_device_s_own_matrix_units():
     ],
 )
 def test_matrix_units_take_any_head_and_a_mask(card, depth, features):
+    def with_equal_widths(query, key, value, mask):
+        """Otherwise PyTorch's CPU leaves its fused kernel, which also rounds the weights, for float32."""
+        padded = (F.pad(x, [0, max(depth, features) - x.size(-1)]) for x in (query, key, value))
+        return attend(*padded, mask, scale=depth**-0.5)[..., :features]
+
     visible = torch.rand(70, 84) > 0.3
     visible[5, :64] = False
     tensors = inputs(70, 84, depth, features, key_heads=2, dtype=torch.float16)
-    assert_as_close_as_the_cpu(attend, [*tensors, visible], DEVICES[card])
+    assert_as_close_as_the_cpu(attend, [*tensors, visible], DEVICES[card], with_equal_widths)
 
 
 def test_matrix_units_drop_the_same_weights_in_both_passes():

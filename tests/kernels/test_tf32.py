@@ -13,12 +13,12 @@ CARD = DEVICES["rx9070"]
 
 @contextmanager
 def switches(matmul, convolution=True):
-    before = torch.backends.cuda.matmul.allow_tf32, torch.backends.cudnn.allow_tf32
-    torch.backends.cuda.matmul.allow_tf32, torch.backends.cudnn.allow_tf32 = matmul, convolution
+    torch.backends.cuda.matmul.allow_tf32 = matmul
     try:
-        yield
+        with torch.backends.cudnn.flags(enabled=True, allow_tf32=convolution):
+            yield
     finally:
-        torch.backends.cuda.matmul.allow_tf32, torch.backends.cudnn.allow_tf32 = before
+        torch.backends.cuda.matmul.allow_tf32 = False
 
 
 def as_tf32(x):

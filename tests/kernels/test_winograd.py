@@ -63,7 +63,8 @@ def test_a_gpus_default(card, image, is_differentiated, expected):
     def queue_and_drop():
         F.conv2d(weight.new_empty(image), weight, padding=1)
 
-    (candidates,) = _core.survey(DEVICES[card].index, queue_and_drop).values()
+    choices = _core.survey(DEVICES[card].index, queue_and_drop)
+    (candidates,) = (offered for problem, offered in choices.items() if "convolution" in problem)
     assert candidates[0] == expected
 
 

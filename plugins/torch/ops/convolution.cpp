@@ -18,7 +18,8 @@ Dims for_each_axis(IntArrayRef values, const Tensor& weight) {
 
 ops::Convolution describe(const Tensor& weight, IntArrayRef stride, IntArrayRef padding, IntArrayRef dilation,
                           int64_t groups, bool transposed) {
-  return {.sliding = {for_each_axis(stride, weight), for_each_axis(padding, weight), for_each_axis(dilation, weight)},
+  return {.sliding = {for_each_axis(stride, weight), for_each_axis(padding, weight),
+                      for_each_axis(dilation, weight)},
           .groups = groups,
           .may_crop = transposed,
           .precision = convolution_precision()};

@@ -14,7 +14,7 @@ from pumice.tuning.calls import Call
 MARGIN = 1.03
 """How much faster than the default a candidate must be, so that noise picks no winner."""
 INEXACT_METHOD = "winograd-4"
-"""It divides by 6 and 24, so it only comes near to a whole number."""
+"""Its transforms round, so it only comes near to a whole number."""
 NEAR = 1 / 16
 
 
@@ -63,17 +63,18 @@ class Search:
         if _core.survey(self.device, run).keys() - self.contests.keys():
             self._settle(run, call.on("cpu")())
 
-    def _settle(self, run: Callable[[], torch.Tensor], expected: torch.Tensor) -> None:
+    def _settle(self, run: Callable[[], torch.Tensor], expected: torch.Tensor, leeway: float = 0) -> None:
         for problem, candidates in _core.survey(self.device, run).items():
             if problem in self.contests:
                 continue
             contest = self.contests[problem] = Contest(problem)
             for candidate in candidates:
                 self._choose(problem, candidate)
+                distance = NEAR if candidate == INEXACT_METHOD else leeway
                 # A way to convolve may lead to products of its own.
-                self._settle(run, expected)
+                self._settle(run, expected, distance)
                 self.announce(f"{problem}: {candidate}")
-                is_right = _is_within(NEAR if candidate == INEXACT_METHOD else 0, run().cpu(), expected)
+                is_right = _is_within(distance, run().cpu(), expected)
                 contest.milliseconds[candidate] = self._time(run) if is_right else math.inf
             self._choose(problem, contest.winner)
 

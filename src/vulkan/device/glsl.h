@@ -6,8 +6,8 @@
 
 namespace pumice::vulkan {
 
-/// Compiles a compute shader to SPIR-V for Vulkan 1.2. Thread-safe. Pumice writes all of its shaders,
-/// so a rejected one is an InternalError.
+/// Compiles a compute shader to SPIR-V for Vulkan 1.2, or for 1.3 if it has workgroup matrices. Thread-safe.
+/// Pumice writes all of its shaders, so a rejected one is an InternalError.
 std::vector<uint32_t> compile_glsl(const std::string& source);
 
 /// The first compile builds glslang's tables, which takes as long as fifty others. This starts that on a

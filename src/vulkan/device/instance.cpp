@@ -49,7 +49,8 @@ class Instance {
       extensions.push_back(VK_KHR_PORTABILITY_ENUMERATION_EXTENSION_NAME);
       flags = vk::InstanceCreateFlagBits::eEnumeratePortabilityKHR;
     }
-    const vk::ApplicationInfo application("Pumice", 0, "Pumice", 0, VK_API_VERSION_1_2);
+    // The most that is used. Only workgroup matrices need more than 1.2.
+    const vk::ApplicationInfo application("Pumice", 0, "Pumice", 0, VK_API_VERSION_1_3);
     return {loader, vk::InstanceCreateInfo(flags, &application, layers, extensions)};
   }
 

@@ -19,9 +19,9 @@ using V12 = vk::PhysicalDeviceVulkan12Features;
 using Component = vk::ComponentTypeKHR;
 
 constexpr std::array kWorkgroupFlags{&WorkgroupFeatures::cooperativeMatrixWorkgroupScope,
-&WorkgroupFeatures::cooperativeMatrixFlexibleDimensions,
-&WorkgroupFeatures::cooperativeMatrixPerElementOperations,
-&WorkgroupFeatures::cooperativeMatrixTensorAddressing};
+                                     &WorkgroupFeatures::cooperativeMatrixFlexibleDimensions,
+                                     &WorkgroupFeatures::cooperativeMatrixPerElementOperations,
+                                     &WorkgroupFeatures::cooperativeMatrixTensorAddressing};
 
 bool can_run_the_kernel(const vk::raii::PhysicalDevice& physical, const Extensions& extensions) {
   if (!has_extension(extensions, VK_KHR_COOPERATIVE_MATRIX_EXTENSION_NAME) ||
@@ -58,13 +58,16 @@ std::optional<MatrixShape> best_shape(const vk::raii::PhysicalDevice& physical, 
 
 bool has_workgroup_matrices(const vk::raii::PhysicalDevice& physical, const Extensions& extensions,
                             Component type) {
-  if (!has_extension(extensions, VK_NV_COOPERATIVE_MATRIX_2_EXTENSION_NAME)) return false;
+  if (!has_extension(extensions, VK_NV_COOPERATIVE_MATRIX_2_EXTENSION_NAME) ||
+      physical.getProperties().apiVersion < VK_API_VERSION_1_3) {
+    return false;
+  }
   const auto features = features_of<WorkgroupFeatures>(physical);
   const auto limits = properties_of<vk::PhysicalDeviceCooperativeMatrix2PropertiesNV>(physical);
   const auto serves = [&](const vk::CooperativeMatrixFlexibleDimensionsPropertiesNV& offer) {
-    return multiplies(offer, type, vk::ScopeKHR::eWorkgroup) && offer.workgroupInvocations == kWorkgroupThreads &&
-           kWorkgroupGranule % offer.MGranularity == 0 && kWorkgroupGranule % offer.NGranularity == 0 &&
-           kWorkgroupGranule % offer.KGranularity == 0;
+    return multiplies(offer, type, vk::ScopeKHR::eWorkgroup) &&
+           offer.workgroupInvocations == kWorkgroupThreads && kWorkgroupGranule % offer.MGranularity == 0 &&
+           kWorkgroupGranule % offer.NGranularity == 0 && kWorkgroupGranule % offer.KGranularity == 0;
   };
   const int64_t free_bytes = int64_t{physical.getProperties().limits.maxComputeSharedMemorySize} -
                              limits.cooperativeMatrixWorkgroupScopeReservedSharedMemory;
@@ -114,7 +117,8 @@ void describe_matrix_units(const vk::raii::PhysicalDevice& physical, const Exten
       features_of<Bfloat16Features>(physical).shaderBFloat16CooperativeMatrix != 0) {
     traits.bfloat16_matrix = best_shape(physical, Component::eBfloat16);
   }
-  if (features_of<V12>(physical).shaderInt8 != 0) traits.int8_matrix = best_shape(physical, Component::eSint8);
+  if (features_of<V12>(physical).shaderInt8 != 0)
+    traits.int8_matrix = best_shape(physical, Component::eSint8);
   traits.fast_matrix_units = shows(vendor.matrix_unit_sign, physical, extensions);
 
   const auto has_workgroups = [&](const std::optional<MatrixShape>& shape, Component type) {
@@ -129,7 +133,8 @@ void enable_matrix_units(const Traits& traits, VkPhysicalDeviceVulkan12Features&
   if (!traits.float16_matrix && !traits.bfloat16_matrix && !traits.int8_matrix) return;
   features.vulkanMemoryModel = features.vulkanMemoryModelDeviceScope = features.shaderFloat16 = VK_TRUE;
   if (traits.int8_matrix) features.shaderInt8 = VK_TRUE;
-  add_extension(extras, VK_KHR_COOPERATIVE_MATRIX_EXTENSION_NAME, MatrixFeatures().setCooperativeMatrix(true));
+  add_extension(extras, VK_KHR_COOPERATIVE_MATRIX_EXTENSION_NAME,
+                MatrixFeatures().setCooperativeMatrix(true));
   add_extension(
       extras, VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME,
       SubgroupFeatures().setComputeFullSubgroups(true).setSubgroupSizeControl(traits.asks_for_subgroup_size));
@@ -160,8 +165,10 @@ void keep_to_enabled_matrix_units(Traits& traits, const vk::DeviceCreateInfo& in
   if (!is_enabled || !enables(info, &V12::shaderInt8)) traits.int8_matrix.reset();
   traits.fast_matrix_units &= is_enabled;
 
-  const bool has_workgroups =
-      traits.storage_16bit && std::ranges::all_of(kWorkgroupFlags, [&](auto flag) { return enables(info, flag); });
+  // Nothing else says that the application's instance is of Vulkan 1.3.
+  const bool has_workgroups = find_link<V13>(info.pNext) != nullptr && traits.storage_16bit && std::ranges::all_of(kWorkgroupFlags, [&](auto flag) {
+                                return enables(info, flag);
+                              });
   traits.float16_workgroups &= has_workgroups && traits.float16_matrix;
   traits.bfloat16_workgroups &= has_workgroups && traits.bfloat16_matrix;
 }

@@ -7,7 +7,8 @@ namespace {
 backend::MappedWinograd winograd_on(const Traits& device) {
   // The larger tile's kernels take it too long to compile.
   if (device.tiling == Tiling::Software) return {.element_cost = 22, .largest_tile = 2};
-  // The generations with matrix units also doubled their float32 lanes, and an integrated GPU's memory is slow.
+  // The generations with matrix units also doubled their float32 lanes, and an integrated GPU's memory is
+  // slow.
   return {.element_cost = device.fast_matrix_units || device.unified_memory ? 96 : 48,
           .kernel_cost = device.compute_units << 19,
           .piece_elements = 1 << 22,
@@ -28,8 +29,8 @@ backend::Capabilities capabilities_of(const Traits& device) {
       .unified_memory = device.unified_memory,
       .most_scratch_bytes = kMostScratchBytes,
       .float64 = device.float64,
-      .favours_float16 = device.fast_matrix_units ? device.float16_matrix && !device.bfloat16_matrix
-                                                  : device.float16_pairs,
+      .favours_float16 =
+          device.fast_matrix_units ? device.float16_matrix && !device.bfloat16_matrix : device.float16_pairs,
       .writes_narrow_elements_whole = device.storage_8bit && device.storage_16bit,
       .attention = device.max_group_threads >= kAttentionThreads &&
                    device.shared_memory_bytes >= kAttentionSharedBytes,

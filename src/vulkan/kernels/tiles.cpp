@@ -48,8 +48,9 @@ bool fits_staged(const MatmulTile& tile, DType operands, const Traits& device) {
 bool fits_cooperative(const MatmulTile& tile, DType operands, const Traits& device) {
   const std::optional<MatrixShape> shape = matrix_shape(matrix_operands(operands), device);
   return shape && tile.part_m % shape->m == 0 && tile.part_n % shape->n == 0 &&
-         matrix_block(tile.m, tile, operands).depth % shape->k == 0 && tile.threads(device) >= tile.k && tile.parts() <= device.most_subgroups &&
- (tile.m + tile.n) * tile.k <= tile.threads(device) * device.sums_in_a_lane &&
+         matrix_block(tile.m, tile, operands).depth % shape->k == 0 && tile.threads(device) >= tile.k &&
+         tile.parts() <= device.most_subgroups &&
+         (tile.m + tile.n) * tile.k <= tile.threads(device) * device.sums_in_a_lane &&
          4 * shared_words(tile, operands, device) <= device.shared_memory_bytes;
 }
 

@@ -45,7 +45,8 @@ int64_t estimate_work(const graph::Node& node, const Traits& device) {
   if (takes_matrix_units(node, device)) {
     work = node.multiply_adds() / kLeastMatrixSpeed;
     // A port's shape counts each element once, however many tiles load it.
-    for (const graph::Port& port : node.ports) work = std::max(work, port.shape.product() * graph::kWorkPerElement);
+    for (const graph::Port& port : node.ports)
+      work = std::max(work, port.shape.product() * graph::kWorkPerElement);
   }
   // What the kernel itself computes, from what its first port yields. A reducer may take an exponential.
   const graph::Port& first = node.ports.front();

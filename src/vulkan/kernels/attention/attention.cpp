@@ -13,7 +13,8 @@ namespace {
 
 using graph::Port;
 
-/// Saved gradients take no more than this many times the memory of the operands, which grows only with the length.
+/// Saved gradients take no more than this many times the memory of the operands, which grows only with the
+/// length.
 constexpr int64_t kMostSavedPerOperand = 4;
 /// A piece with fewer keys than this for each compute unit would leave the device idle.
 constexpr int64_t kFewestKeysPerUnit = 128;
@@ -60,7 +61,8 @@ int64_t batches_to_save(const Pass& by_keys, DType type, const Traits& device) {
 Dispatches write_saving(Pass by_keys, Pass by_queries, int64_t piece, DType type, const Traits& device) {
   const int64_t batches = by_keys.batches;
   const int64_t repeats = by_keys.repeats;
-  // One pass has neighbouring threads on neighbouring queries, and the other on keys. Fours of keys suit both.
+  // One pass has neighbouring threads on neighbouring queries, and the other on keys. Fours of keys suit
+  // both.
   const Dims shape{piece * repeats, ceil_div(by_keys.rows(), 4), by_keys.columns(), 4};
   const graph::View scratch =
       graph::View::contiguous(std::make_shared<graph::Storage>(shape.product() * size_of(type)), type, shape)
@@ -91,7 +93,8 @@ Dispatches write_saving(Pass by_keys, Pass by_queries, int64_t piece, DType type
 }  // namespace
 }  // namespace attention
 
-Dispatches lower(const graph::Attention& forward, const graph::Attention::Ports& ports, const Target& target) {
+Dispatches lower(const graph::Attention& forward, const graph::Attention::Ports& ports,
+                 const Target& target) {
   const attention::Pass pass{.causal = forward.causal,
                              .scores = 1,
                              .held = {&ports.query},

@@ -9,8 +9,15 @@
 namespace pumice::vulkan::attention {
 namespace {
 
-/// Rows and columns, best first.
-constexpr std::pair<int64_t, int64_t> kMatrixTiles[] = {{64, 64}, {64, 32}, {32, 32}};
+struct MatrixTile {
+  int64_t rows;
+  int64_t columns;
+  /// Very narrow subgroups need more of them than the sums do.
+  int64_t crew_factor = 1;
+};
+
+/// Best first.
+constexpr MatrixTile kMatrixTiles[] = {{64, 64}, {64, 32}, {32, 32}, {32, 32, 2}};
 /// A thread has registers for no more of a tile's scores than this.
 constexpr int64_t kMostScoresInALane = 16;
 /// Loaders need a thread for each word of a line.
@@ -18,20 +25,23 @@ constexpr int64_t kNarrowestBlock = 32;
 
 /// How a pass lies in a workgroup's registers and shared memory. See matrix_tile.glsl.
 struct Layout {
-  Layout(const Pass& pass, DType operands, const Traits& device, int64_t tile_rows, int64_t tile_columns)
-      : shape(matrix_shape(operands, device).value_or(MatrixShape{})), rows(tile_rows), columns(tile_columns) {
+  Layout(const Pass& pass, DType operands, const Traits& device, const MatrixTile& tile)
+      : shape(matrix_shape(operands, device).value_or(MatrixShape{})),
+        rows(tile.rows),
+        columns(tile.columns) {
     for (const int number : {0, 1}) {
       if (pass.walks(number)) width = std::max(width, pass.width(number));
       results += int{pass.results[number] != nullptr};
     }
-    const auto whole_width = std::max(static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(width))), kNarrowestBlock);
+    const auto whole_width =
+        std::max(static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(width))), kNarrowestBlock);
     held = {rows, whole_width, operands};
     walked = {columns, whole_width, operands};
     summed = {whole_width, columns, operands};
 
     const int64_t places = std::max<int64_t>(pass.scores, results);
     const int64_t room = device.sums_in_a_lane * device.subgroup_size;
-    crew = std::max(places, ceil_div(results * shape.m * whole_width, room));
+    crew = tile.crew_factor * std::max(places, ceil_div(results * shape.m * whole_width, room));
     subgroups = rows / shape.m * crew;
     threads = subgroups * device.subgroup_size;
     block_words = std::max(columns * matrix_pitch(walked), whole_width * matrix_pitch(summed));
@@ -42,7 +52,7 @@ struct Layout {
                          2 * shape.n <= columns && 2 * threads >= whole_width;
     const bool has_registers = (pass.scores == 0 || shape.m * width / 2 <= room) &&
                                score_blocks * rows * columns <= kMostScoresInALane * threads;
-    fits = divides && has_registers && subgroups <= kMostSubgroups && threads <= device.max_group_threads &&
+    fits = divides && has_registers && subgroups <= device.most_subgroups && threads <= device.max_group_threads &&
            4 * (words + threads) <= device.shared_memory_bytes;
   }
 
@@ -66,8 +76,8 @@ struct Layout {
 
 std::optional<Layout> lay_out(const Pass& pass, DType operands, const Traits& device) {
   if (!is_float(operands) || !matrix_shape(operands, device)) return std::nullopt;
-  for (const auto& [rows, columns] : kMatrixTiles) {
-    const Layout layout(pass, operands, device, rows, columns);
+  for (const MatrixTile& tile : kMatrixTiles) {
+    const Layout layout(pass, operands, device, tile);
     if (layout.fits) return layout;
   }
   return std::nullopt;
@@ -80,7 +90,8 @@ bool fits_matrix_form(const Pass& pass, DType operands, const Traits& device) {
 }
 
 Dispatch write_matrix_form(const Pass& pass, DType operands, const Traits& device) {
-  const Layout layout = lay_out(pass, operands, device).value();  // NOLINT(bugprone-unchecked-optional-access)
+  const Layout layout =
+      lay_out(pass, operands, device).value();  // NOLINT(bugprone-unchecked-optional-access)
   KernelWriter out(graph::Attention::kName);
   write_matrices(out, operands, layout.words, device);
   const int64_t groups = write_pass(out, pass, {layout.threads, layout.rows, layout.columns}, device);

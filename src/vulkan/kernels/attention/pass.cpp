@@ -38,12 +38,15 @@ int64_t write_pass(KernelWriter& out, const Pass& pass, const GroupTile& tile, c
     if (pass.results[number] != nullptr)
       write_port(out, fmt::format("result{}", number), *pass.results[number], {{DType::F32}, kLastAxis});
   }
-  if (pass.log_sum_exp != nullptr) write_port(out, "statistic", *pass.log_sum_exp, {{DType::F32, DType::F32}});
+  if (pass.log_sum_exp != nullptr)
+    write_port(out, "statistic", *pass.log_sum_exp, {{DType::F32, DType::F32}});
   if (pass.saved != nullptr) write_port(out, "saved", *pass.saved, {{DType::F32}, kLastAxis});
 
-  // A GPU's own exponential takes two instructions where c_exp takes thirty. Its error grows with the argument,
-  // but only as that of the rounded argument does. Nothing is fused into `weight`, so no other result changes.
-  out.line("float softmax_exp(float x) {{ return {}(x); }}", device.tiling == Tiling::Software ? "c_exp" : "exp");
+  // A GPU's own exponential takes two instructions where c_exp takes thirty. Its error grows with the
+  // argument, but only as that of the rounded argument does. Nothing is fused into `weight`, so no other
+  // result changes.
+  out.line("float softmax_exp(float x) {{ return {}(x); }}",
+           device.tiling == Tiling::Software ? "c_exp" : "exp");
   out.define("c_exp", "softmax_exp");
   write_port(out, "weight", *pass.weight, {{DType::F32, DType::F32}, kLastAxis});
   out.line("#undef c_exp");

@@ -9,8 +9,8 @@
 namespace pumice::vulkan::attention {
 
 /// One dispatch. Each workgroup holds some rows, which are queries or keys, and walks along the other kind,
-/// its columns. For each tile it multiplies `held[i]` by `walked[i]` into scores, hands those to `weight`, and
-/// adds what that yields, times `walked[i]`, to `results[i]`.
+/// its columns. For each tile it multiplies `held[i]` by `walked[i]` into scores, hands those to `weight`,
+/// and adds what that yields, times `walked[i]`, to `results[i]`.
 ///
 /// In each array the first is as wide as the keys, and the second as the values. So the first result sums the
 /// scores' gradients, and the second the weights.

@@ -57,7 +57,9 @@ void write_direct_operands(KernelWriter& out, const Pass& pass) {
 }  // namespace
 
 Dispatch write_patch_form(const Pass& pass, const Traits& device) {
-  const auto is_shallow = [&](int score) { return score >= pass.scores || pass.width(score) <= kDeepestDirect; };
+  const auto is_shallow = [&](int score) {
+    return score >= pass.scores || pass.width(score) <= kDeepestDirect;
+  };
   const bool is_direct = device.tiling == Tiling::Software && is_shallow(0) && is_shallow(1);
   const PatchTile& tile = is_direct ? kDirectTile : kStagedTile;
 

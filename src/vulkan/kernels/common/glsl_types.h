@@ -36,7 +36,8 @@ inline constexpr GlslType kGlslTypes[] = {
 
 constexpr const GlslType& glsl_type(DType type) { return kGlslTypes[static_cast<size_t>(type)]; }
 
-inline std::string substitute(std::string_view pattern, std::string_view first, std::string_view second = {}) {
+inline std::string substitute(std::string_view pattern, std::string_view first,
+                              std::string_view second = {}) {
   return fmt::format(fmt::runtime(pattern), first, second);
 }
 

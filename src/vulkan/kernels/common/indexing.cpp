@@ -133,7 +133,8 @@ void Indexing::write(KernelWriter& out, std::string_view name, const Dims& least
   // GLSL has no empty structs.
   if (fields_.empty()) out.line("  uint unused;");
   out.line("}};");
-  for (size_t axis = 0; axis < axes_.size(); ++axis) write_axis(out, name, axis, least_runs.empty() ? 0 : least_runs[static_cast<int64_t>(axis)]);
+  for (size_t axis = 0; axis < axes_.size(); ++axis)
+    write_axis(out, name, axis, least_runs.empty() ? 0 : least_runs[static_cast<int64_t>(axis)]);
   out.line("{0}_Cursor plus({0}_Cursor a, {0}_Cursor b) {{", name);
   for (const size_t field : fields_) out.line("  a.view{0} += b.view{0};", field);
   out.line("  return a;\n}}");

@@ -200,8 +200,10 @@ class FunctionWriter {
   std::string address(const Instruction& instruction, int lane) {
     const graph::Access& access = port_.accesses[instruction.immediate];
     const auto roams_alike = [&](const graph::Access& other) {
-      return &other == &access || (other.roams && access.roams && other.writes == access.writes &&
-                                   other.view.storage == access.view.storage && other.view.dtype == access.view.dtype && other.range.begin == access.range.begin && other.range.end == access.range.end);
+      return &other == &access ||
+             (other.roams && access.roams && other.writes == access.writes &&
+              other.view.storage == access.view.storage && other.view.dtype == access.view.dtype &&
+              other.range.begin == access.range.begin && other.range.end == access.range.end);
     };
     // Those share their arguments.
     const auto number = std::ranges::find_if(port_.accesses, roams_alike) - port_.accesses.begin();
@@ -209,10 +211,10 @@ class FunctionWriter {
     if (instruction.op == Op::Read && instruction.guard() != kNoValue) {
       const int64_t count = std::max<int64_t>(access.range.size() / size_of(instruction.type), 1);
       // Memory is padded, so the last aligned vector that starts in the range is still inside it.
-      element = fmt::format("held_below({}, {}){}", element,
-                            out_.index_argument(fmt::format("{}_count{}", name_, number),
-                                                count, indexing_.offset_type()),
-                            is_vector(instruction) ? fmt::format(" / {0} * {0}", lanes_) : "");
+      element = fmt::format(
+          "held_below({}, {}){}", element,
+          out_.index_argument(fmt::format("{}_count{}", name_, number), count, indexing_.offset_type()),
+          is_vector(instruction) ? fmt::format(" / {0} * {0}", lanes_) : "");
     }
     const std::string base = out_.address_argument(fmt::format("{}_view{}", name_, number),
                                                    {access.view.storage, access.range, access.writes});

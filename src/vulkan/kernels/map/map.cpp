@@ -24,8 +24,10 @@ Dispatches lower(const graph::Map& /*map*/, const graph::Map::Ports& ports, cons
   const int64_t count = ports.store.shape.product();
 
   KernelWriter out(graph::Map::kName);
-  const auto vector_axis = ports.store.accesses.size() <= kMostVectorAccesses ? std::optional(0) : std::nullopt;
-  const int width = write_port(out, "each", ports.store, {.vector_axis = vector_axis, .handles_remainder = true});
+  const auto vector_axis =
+      ports.store.accesses.size() <= kMostVectorAccesses ? std::optional(0) : std::nullopt;
+  const int width =
+      write_port(out, "each", ports.store, {.vector_axis = vector_axis, .handles_remainder = true});
   const int64_t steps = count_steps(ceil_div(count, width), width, target.device);
   out.define("THREADS", shape.threads);
   out.uint_argument("steps", steps);

@@ -58,7 +58,8 @@ MatmulChoice best_split(const MatmulProblem& problem, const MatmulTile& tile, co
   const int64_t most_rounds = groups_to_fill(tile, device) / device.compute_units + kSpareRounds;
   MatmulChoice best = split(problem, tile, 1);
   for (int64_t rounds = 1; rounds <= most_rounds; ++rounds) {
-    const MatmulChoice other = split(problem, tile, rounds * device.compute_units / count_tiles(problem, tile));
+    const MatmulChoice other =
+        split(problem, tile, rounds * device.compute_units / count_tiles(problem, tile));
     if (cost(problem, other, device) < cost(problem, best, device)) best = other;
   }
   return best;

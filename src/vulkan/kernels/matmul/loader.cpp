@@ -37,7 +37,8 @@ void write_request(KernelWriter& out, const std::string& name, int64_t bytes, in
   const std::string bits = is_long ? "uint64_t" : "uint";
   out.define(name + "_Bits", bits);
   out.define(name + "_STORED_PACK", width / words);
-  out.define(name + "_Piece", words == 1 ? bits + "[1]" : fmt::format("{}vec{}", is_long ? "u64" : "u", words));
+  out.define(name + "_Piece",
+             words == 1 ? bits + "[1]" : fmt::format("{}vec{}", is_long ? "u64" : "u", words));
   out.line("{0}_Piece {0}_request({0}_Cursor at, out bool inside) {{", name);
   out.line("  return {0}_Piece(load{1}{2}({0}_locate(at, inside)));\n}}", name, 8 * bytes * width / words,
            words == 1 ? "" : fmt::format("x{}", words));
@@ -137,7 +138,8 @@ void write_staged_loader(KernelWriter& out, const std::string& name, const Port&
   const bool along_depth = runs_along_depth(operand);
   const int64_t pack = ceil_div(4, size_of(block.type));
   const int64_t width = write_source(out, name, operand, block.type, along_depth ? 4 * pack : 4);
-  write_loader(out, name, operand, block, {width, std::max(along_depth ? width : 1, pack), pack, along_depth});
+  write_loader(out, name, operand, block,
+               {width, std::max(along_depth ? width : 1, pack), pack, along_depth});
   out.define(name + "_Word", pack > 1 ? "uint" : glsl_type(block.type).scalar);
   out.define(name + "_Word4", pack > 1 ? "uvec4" : glsl_vector(block.type));
   out.include("matmul/staged_block.glsl", name);
@@ -159,7 +161,8 @@ void write_matrix_loader(KernelWriter& out, const std::string& name, const Port&
   out.include("matmul/matrix_block.glsl", name);
 }
 
-bool write_tensor(KernelWriter& out, const std::string& name, const Port& operand, const OperandBlock& block) {
+bool write_tensor(KernelWriter& out, const std::string& name, const Port& operand,
+                  const OperandBlock& block) {
   const ValueId yielded = operand.yields.front();
   const size_t access = operand.code[yielded].immediate;
   if (source_of(operand) != yielded || operand.accesses[access].roams) return false;

@@ -39,6 +39,8 @@ bool write_tensor(KernelWriter& out, const std::string& name, const graph::Port&
                   const OperandBlock& block);
 
 /// The words from one of its rows to the next. The padding spreads rows over the banks.
-constexpr int64_t matrix_pitch(const OperandBlock& block) { return block.depth * size_of(block.type) / 4 + 4; }
+constexpr int64_t matrix_pitch(const OperandBlock& block) {
+  return block.depth * size_of(block.type) / 4 + 4;
+}
 
 }  // namespace pumice::vulkan

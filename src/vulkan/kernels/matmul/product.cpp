@@ -40,7 +40,8 @@ void write_direct_form(KernelWriter& out, const Product& product) {
   const bool along_depth = runs_along_depth(a);
   const int64_t depth_runs = Indexing(a).is_flat(kDepth) && Indexing(b).is_flat(kDepth) ? 1 : 3;
   define_plain_multiply_add(out, product.sums());
-  const int width = write_port(out, "a", a, {.vector_axis = along_depth ? kDepth : kRow, .least_runs = {1, 1, depth_runs}});
+  const int width =
+      write_port(out, "a", a, {.vector_axis = along_depth ? kDepth : kRow, .least_runs = {1, 1, depth_runs}});
   out.define("a_ALONG_K", along_depth || width == 1);
   write_port(out, "b", b, {.least_runs = {1, 3, depth_runs}});
   write_port(out, "c", c, {.given = {product.sums()}, .least_runs = {1, 1, 3}});
@@ -113,7 +114,8 @@ MatmulProblem describe_product(const Port& a, const Port& b, const Port& c) {
 
 Dispatch write_product(const Port& a, const Port& b, const Port& c, const MatmulProblem& problem,
                        const MatmulChoice& choice, const Traits& device) {
-  const MatmulTile tile = loads_vectors(a) && loads_vectors(b) ? choice.tile : for_single_loads(choice.tile, device);
+  const MatmulTile tile =
+      loads_vectors(a) && loads_vectors(b) ? choice.tile : for_single_loads(choice.tile, device);
   const Product product{a, b, c, problem.type, tile, device};
   const int64_t tiles_m = ceil_div(problem.m, tile.m);
   const int64_t tiles_n = ceil_div(problem.n, tile.n);

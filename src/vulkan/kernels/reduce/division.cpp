@@ -50,14 +50,17 @@ Division divide(int64_t rows, int64_t columns, bool along_rows, const Traits& de
   const int64_t useful = power_of_two_from(columns / kFewestSerial);
   const int64_t to_fill = std::max(ceil_div(at_once * shape.threads, teams), ceil_div(columns, kMostSerial));
   // Along rows a wide team reads whole cache lines. Across them, it is many teams that do.
-  const int64_t fewest_teams = along_rows ? 1 : std::min({power_of_two_from(teams), shape.threads, int64_t{16}});
+  const int64_t fewest_teams =
+      along_rows ? 1 : std::min({power_of_two_from(teams), shape.threads, int64_t{16}});
   const int64_t wanted = along_rows ? useful : std::min(useful, power_of_two_from(to_fill));
   const int64_t team = std::min(wanted, shape.threads / fewest_teams);
 
-  const int64_t slices = count_slices(ceil_div(teams, shape.threads / team), ceil_div(columns, team), at_once);
+  const int64_t slices =
+      count_slices(ceil_div(teams, shape.threads / team), ceil_div(columns, team), at_once);
   const int64_t step = along_rows ? team * Indexing::kVectorWidth : team;
   const int64_t length = round_up(std::max<int64_t>(ceil_div(columns, slices), 1), step);
-  return {along_rows, shape.threads, team, rows_per_team, std::max<int64_t>(ceil_div(columns, length), 1), length};
+  return {along_rows, shape.threads, team, rows_per_team, std::max<int64_t>(ceil_div(columns, length), 1),
+          length};
 }
 
 Division divide_merge(const Division& reading) {

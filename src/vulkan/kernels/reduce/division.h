@@ -4,8 +4,8 @@
 
 namespace pumice::vulkan {
 
-/// How a reduction's rows are divided among teams of threads. This fixes the order of every sum, so it depends
-/// on sizes and the device alone.
+/// How a reduction's rows are divided among teams of threads. This fixes the order of every sum, so it
+/// depends on sizes and the device alone.
 struct Division {
   /// Whether a team's threads are neighbours. Otherwise neighbours take neighbouring rows.
   bool along_rows;

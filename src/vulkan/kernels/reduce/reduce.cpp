@@ -22,7 +22,8 @@ struct Stage {
 };
 
 int64_t state_bytes(const graph::Reduce& reduce) {
-  return (std::ranges::find(reduce.reducers, graph::Reducer::None) - reduce.reducers.begin()) * kReducerStateBytes;
+  return (std::ranges::find(reduce.reducers, graph::Reducer::None) - reduce.reducers.begin()) *
+         kReducerStateBytes;
 }
 
 Dispatch write_stage(const graph::Reduce& reduce, const graph::Reduce::Ports& ports, const Stage& stage) {

@@ -47,7 +47,9 @@ def main() -> None:
         environment = os.environ | dict.fromkeys(CACHE_VARIABLES, caches)
         for state in "cold", "warm":
             print(f"{state}: ", end="", flush=True)
-            subprocess.run([sys.executable, __file__, arguments.workload, "--once"], env=environment, check=True)
+            subprocess.run(
+                [sys.executable, __file__, arguments.workload, "--once"], env=environment, check=True
+            )
 
 
 if __name__ == "__main__":

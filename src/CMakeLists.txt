@@ -46,6 +46,7 @@ add_custom_target(embedded_glsl DEPENDS ${embedded})
 
 pumice_layer(vulkan/kernels USES base graph backend vulkan/device
   SOURCES attention/attention.cpp attention/matrix_form.cpp attention/pass.cpp attention/patch_form.cpp
+          attention/workgroup_form.cpp
           common/indexing.cpp common/kernel_writer.cpp common/matrices.cpp
           common/port_code.cpp direct_convolution/direct_convolution.cpp link.cpp map/map.cpp
           matmul/choice.cpp matmul/loader.cpp matmul/matmul.cpp
@@ -55,7 +56,7 @@ add_dependencies(pumice_vulkan_kernels embedded_glsl)
 target_include_directories(pumice_vulkan_kernels SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/embedded)
 
 pumice_layer(vulkan USES base graph backend
-  SOURCES compiler.cpp trials.cpp)
+  SOURCES compiler.cpp trial_bench.cpp trials.cpp)
 
 pumice_layer(cpu/simd USES base graph
   SOURCES depthwise.cpp folds.cpp functions.cpp instructions.cpp machine.cpp matrix_units.cpp memory.cpp

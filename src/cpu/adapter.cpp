@@ -71,8 +71,8 @@ Adapter::Adapter(std::optional<int> threads) {
       .runs_in_order = true,
       .survives_fork = true,
       .window_work = int64_t{1} << 29,
-      .most_uses_to_narrow = getenv("NARROW") ? atol(getenv("NARROW")) : 64,
-      .most_uses_to_widen = getenv("WIDEN") ? atol(getenv("WIDEN")) : 256,
+      .most_uses_to_narrow = 64,
+      .most_uses_to_widen = 256,
   };
 }
 

@@ -6,14 +6,14 @@
 #include "base/check.h"
 #include "base/log.h"
 #include "graph/expression.h"
-#include "vulkan/device/executable.h"
-#include "vulkan/device/queue.h"
-#include "vulkan/kernels/families.h"
-#include "vulkan/kernels/link.h"
+#include "graph/node.h"
+#include "vulkan/trial_bench.h"
 
 namespace pumice::vulkan {
 namespace {
 
+using graph::Expression;
+using graph::Port;
 using graph::View;
 
 struct Trial {
@@ -22,15 +22,17 @@ struct Trial {
   DType operands;
   std::string_view tile;
   void (*withdraw)(Traits&);
+
+  bool has_attention() const { return instructions >= Instructions::Float16Workgroups; }
 };
 
 // clang-format off
 constexpr Trial kTrials[] = {
-  {Instructions::Float16Pairs,      "float16 dot products", DType::F16,  "gpu-64x64",    [](Traits& device) { device.float16_pairs = false; }},
-  {Instructions::Float16Matrices,   "float16 matrices",     DType::F16,  "matrix-64x64", [](Traits& device) { device.float16_matrix.reset(); }},
-  {Instructions::Bfloat16Matrices,  "bfloat16 matrices",    DType::BF16, "matrix-64x64", [](Traits& device) { device.bfloat16_matrix.reset(); }},
-  {Instructions::Int8Matrices,      "int8 matrices",        DType::I8,   "matrix-64x64", [](Traits& device) { device.int8_matrix.reset(); }},
-  {Instructions::Float16Workgroups, "float16 workgroup matrices",  DType::F16,  "group-128x128", [](Traits& device) { device.float16_workgroups = false; }},
+  {Instructions::Float16Pairs,       "float16 dot products",        DType::F16,  "gpu-64x64",     [](Traits& device) { device.float16_pairs = false; }},
+  {Instructions::Float16Matrices,    "float16 matrices",            DType::F16,  "matrix-64x64",  [](Traits& device) { device.float16_matrix.reset(); }},
+  {Instructions::Bfloat16Matrices,   "bfloat16 matrices",           DType::BF16, "matrix-64x64",  [](Traits& device) { device.bfloat16_matrix.reset(); }},
+  {Instructions::Int8Matrices,       "int8 matrices",               DType::I8,   "matrix-64x64",  [](Traits& device) { device.int8_matrix.reset(); }},
+  {Instructions::Float16Workgroups,  "float16 workgroup matrices",  DType::F16,  "group-128x128", [](Traits& device) { device.float16_workgroups = device.imitates_workgroups = false; }},
   {Instructions::Bfloat16Workgroups, "bfloat16 workgroup matrices", DType::BF16, "group-128x128", [](Traits& device) { device.bfloat16_workgroups = false; }},
 };
 // clang-format on
@@ -39,81 +41,88 @@ constexpr std::string_view kPlainTile = "gpu-32x32";
 // More than a tile, and ragged, but too short for K to be split.
 constexpr int64_t kSide = 136;
 constexpr int64_t kLength = 72;
-/// Room for either operand, or for the sums.
-constexpr int64_t kPlaceBytes = 4 * kSide * kSide;
 
-/// Multiplies short numbers, whose sums are exact in any order, on a queue and in memory of its own.
-class Bench final : backend::Bindings {
+/// Operations on operands of -1, 0 and 1. Every step of them is exact, so all kernels must agree.
+class Exercise {
  public:
-  Bench(const Device& device, ShaderCompiler& shaders, DType operands)
-      : device_(device),
-        shaders_(shaders),
-        operands_(operands),
-        memory_(device.make_block(backend::Purpose::Flags, 4 * kPlaceBytes)),
-        queue_(device, backend::Queue::Role::Compute) {
-    // The device's own words follow the three tensors.
-    fault_flag = memory_->address + 3 * kPlaceBytes;
-    arguments = {fault_flag + 8, memory_->mapped + 3 * kPlaceBytes + 8};
+  /// Operands that `start` one element on are read an element at a time.
+  Exercise(const Device& device, ShaderCompiler& shaders, DType operands, int64_t start)
+      : bench_(device, shaders), operands_(operands), start_(start) {}
+
+  void multiply(const Target& target) {
+    const Port a = operand({kSide, kLength});
+    const Port b = transposed(operand({kLength, kSide}));
+    bench_.run(lower(graph::Matmul{}, {a, b, result({kSide, kSide})}, target));
   }
 
-  /// The bytes of the sums. An operand that starts one element on is read an element at a time.
-  std::vector<std::byte> multiply(const Traits& traits, std::string_view tile, int64_t start) {
-    std::minstd_rand numbers;  // NOLINT(bugprone-random-generator-seed, cert-msc32-c, cert-msc51-cpp)
-    const graph::Port a = operand({kSide, kLength}, 0, start, numbers);
-    const graph::Port b = operand({kLength, kSide}, 1, start, numbers);
-    const View sums = View::contiguous(places_[2], arithmetic_type(operands_), {kSide, kSide});
-    graph::Expression store(sums.shape, {0, 1, 1});
-    store.write(sums, store.given(0, sums.dtype));
+  void attend(int64_t width, const Target& target) {
+    const Dims head{kSide, width};
+    const Port query = operand(head);
+    const Port key = operand(head);
+    const Port value = operand(head);
 
-    const std::span results(memory_->mapped + 2 * kPlaceBytes, kPlaceBytes);
-    std::ranges::fill(results, std::byte{0xff});
-    const backend::Tuning pinned{.pinned_product = std::string(tile)};
-    run(lower(graph::Matmul{}, {a, b, store.finish()}, {traits, pinned}).front());
-    return {results.begin(), results.end()};
+    // So steep that the largest scores share all the weight.
+    Expression steep({kSide, kSide}, {0, 1, 1});
+    steep.yield(steep.given(0, DType::F32) * 256.0);
+    steep.yield(steep.constant(1, DType::F32));
+    bench_.run(lower(graph::Attention{true},
+                     {query, key, value, steep.finish(), result({kSide}), result(head)}, target));
+
+    Expression plain({kSide, kSide}, {0, 1, 1});
+    for (const int score : {0, 1}) plain.yield(plain.given(score, DType::F32));
+    const Port upstream = operand(head);
+    const std::array gradients{result(head), result(head), result(head)};
+    bench_.run(lower(graph::AttentionGradients{true},
+                     {query, key, upstream, value, plain.finish(), gradients[0], gradients[1], gradients[2]},
+                     target));
+  }
+
+  /// The bits of all the results, with zeros of one sign.
+  std::vector<uint32_t> results() {
+    std::vector<uint32_t> words;
+    for (const graph::StorageRef& storage : results_) {
+      const std::span bytes = bench_.bytes_of(storage);
+      words.resize(words.size() + bytes.size() / 4);
+      std::ranges::copy(bytes, std::as_writable_bytes(std::span(words)).last(bytes.size()).begin());
+    }
+    std::ranges::replace(words, 0x8000'0000U, 0U);
+    return words;
   }
 
  private:
-  graph::Port operand(const Dims& shape, int place, int64_t start, std::minstd_rand& numbers) {
-    View view = View::contiguous(places_[place], operands_, shape);
+  static View tensor(DType type, const Dims& shape, int64_t start) {
+    View view = View::contiguous(std::make_shared<graph::Storage>((start + shape.product()) * size_of(type)),
+                                 type, shape);
     view.offset = start;
-    const int64_t bytes = size_of(operands_);
-    for (int64_t element = start; element < start + view.numel(); ++element) {
-      // As floats, these are halves from 2 to 7, of either sign.
-      const uint64_t mask = operands_ == DType::F16 ? 0x8700 : operands_ == DType::BF16 ? 0x80e0 : 0xff;
-      const uint64_t bits = (numbers() & mask) | 0x4000;
-      std::memcpy(memory_->mapped + place * kPlaceBytes + element * bytes, &bits, bytes);
-    }
-    if (place == 1) view = view.transpose(0, 1);
-    graph::Expression load(view.shape, {0, 1, 1});
+    return view;
+  }
+
+  Port operand(const Dims& shape) {
+    const View view = tensor(operands_, shape, start_);
+    const uint16_t one = operands_ == DType::F16 ? 0x3c00 : operands_ == DType::BF16 ? 0x3f80 : 1;
+    const std::array<uint16_t, 3> choices{0, one,
+                                          static_cast<uint16_t>(is_float(operands_) ? one | 0x8000 : 0xff)};
+    const std::span bytes = bench_.bytes_of(view.storage).subspan(start_ * size_of(operands_));
+    for (size_t place = 0; place < bytes.size(); place += size_of(operands_))
+      std::memcpy(&bytes[place], &choices[numbers_() % 3], size_of(operands_));
+    Expression load(shape, {0, 1, 1});
     load.yield(load.read(view));
     return load.finish();
   }
 
-  void run(const Dispatch& dispatch) {
-    uses_ = dispatch.uses;
-    auto [source, launch] = link(std::array{&dispatch}, device_.traits());
-    const auto pipeline = shaders_.promise({"trial", std::move(source), dispatch.full_subgroups});
-    pipeline->chore.run();
-    const Executable executable(device_, {{&dispatch}, "trial"}, pipeline, std::move(launch));
-    queue_.run(executable, *this, 0);
-    queue_.wait(queue_.submit());
+  Port result(const Dims& shape) {
+    const View view = tensor(arithmetic_type(operands_), shape, 0);
+    results_.push_back(view.storage);
+    Expression store(shape, Dims{0} + Dims::filled(shape.size(), 1));
+    store.write(view, store.given(0, view.dtype));
+    return store.finish();
   }
 
-  int64_t address(size_t use) const override {
-    const int64_t place = std::ranges::find(places_, uses_[use].storage) - places_.begin();
-    return memory_->address + place * kPlaceBytes + uses_[use].range.begin;
-  }
-  std::shared_ptr<backend::Memo>* memo(size_t /*use*/) const override { return nullptr; }
-
-  static graph::StorageRef place() { return std::make_shared<graph::Storage>(kPlaceBytes); }
-
-  const Device& device_;
-  ShaderCompiler& shaders_;
+  TrialBench bench_;
   DType operands_;
-  std::array<graph::StorageRef, 3> places_{place(), place(), place()};
-  std::vector<backend::Use> uses_;
-  std::unique_ptr<backend::Block> memory_;
-  Queue queue_;
+  int64_t start_;
+  std::minstd_rand numbers_;  // NOLINT(bugprone-random-generator-seed, cert-msc32-c, cert-msc51-cpp)
+  std::vector<graph::StorageRef> results_;
 };
 
 }  // namespace
@@ -121,17 +130,21 @@ class Bench final : backend::Bindings {
 bool Trials::passes(Instructions instructions) {
   if (instructions == Instructions::Plain || std::ranges::count(passed_, instructions) > 0) return true;
   const Trial& trial = *std::ranges::find(kTrials, instructions, &Trial::instructions);
+  const auto results_of = [&](const Traits& traits, std::string_view tile, int64_t start) {
+    const backend::Tuning pinned{.pinned_product = std::string(tile)};
+    Exercise exercise(device_, shaders_, trial.operands, start);
+    exercise.multiply({traits, pinned});
+    if (trial.has_attention())
+      exercise.attend(traits.imitates_workgroups ? kImitatedSide : 64, {traits, pinned});
+    return exercise.results();
+  };
   Traits plain = trusted_;
   plain.float16_pairs = false;
 
-  Bench bench(device_, shaders_, trial.operands);
-  const std::vector<std::byte> expected = bench.multiply(plain, kPlainTile, 0);
+  const std::vector<uint32_t> expected = results_of(plain, kPlainTile, 0);
   std::string_view fault = "gave other results than the plain kernel";
   try {
-    const auto agrees = [&](int64_t start) {
-      return bench.multiply(trusted_, trial.tile, start) == expected;
-    };
-    if (agrees(0) && agrees(1)) {
+    if (results_of(trusted_, trial.tile, 0) == expected && results_of(trusted_, trial.tile, 1) == expected) {
       passed_.push_back(instructions);
       return true;
     }

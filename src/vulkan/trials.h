@@ -6,7 +6,7 @@
 namespace pumice::vulkan {
 
 /// Holds a device to what it claims. No emulation can show that a driver's special instructions do what the
-/// kernels expect, so each kind multiplies two matrices, beside the plain kernel, before it is first used.
+/// kernels expect, so each kind does a small exercise, beside the plain kernel, before it is first used.
 /// Needs one caller at a time, over this and all the device's queues.
 class Trials {
  public:

@@ -63,6 +63,29 @@ vulkan::Dispatch product_on(const Traits& device, const View& a, const View& b,
       .at(0);
 }
 
+/// The passes of attention and of its gradients, with heads of this `width`.
+std::vector<vulkan::Dispatch> attention_on(const Traits& device, DType type, int64_t length, int64_t width) {
+  const Dims axes{0, 1, 1};
+  const graph::Port in = load(tensor({length, width}, type), axes);
+  const graph::Port out = store(tensor({length, width}, type), axes);
+  const graph::Port statistic = store(tensor({length}, DType::F32), {0, 1});
+  graph::Expression weigh({length, length}, axes);
+  for (const int score : {0, 1}) weigh.yield(weigh.given(score, DType::F32));
+  const graph::Port weight = weigh.finish();
+
+  const backend::Tuning tuning;
+  auto passes =
+      vulkan::lower(graph::AttentionGradients{}, {in, in, in, in, weight, out, out, out}, {device, tuning});
+  passes.push_back(
+      vulkan::lower(graph::Attention{}, {in, in, in, weight, statistic, out}, {device, tuning}).at(0));
+  return {passes.begin(), passes.end()};
+}
+
+void expect_a_shader(const vulkan::Dispatch& dispatch, vulkan::Instructions expected, const Traits& device) {
+  EXPECT_EQ(dispatch.instructions, expected);
+  EXPECT_NO_THROW(vulkan::compile_glsl(vulkan::link(std::array{&dispatch}, device).source));
+}
+
 TEST_F(SpecialInstructions, ImitatedMatricesOfEveryRealShapeAreExact) {
   for (const MatrixShape shape : {MatrixShape{16, 16, 16}, {16, 8, 16}, {8, 16, 16}, {8, 8, 16}}) {
     for (const int64_t lanes : {16, 32, 64}) {
@@ -112,10 +135,13 @@ TEST(RealInstructions, OfEachCardGetAShaderThatCompiles) {
     device.float16_workgroups = device.bfloat16_workgroups = card == "rtx4090";
     const View aligned = tensor({4096, 4096}, type);
     const View ragged = tensor({4104, 4104}, type).transpose(0, 1);
-    for (const View& square : {aligned, ragged, tensor({4095, 4095}, type)}) {
-      const vulkan::Dispatch dispatch = product_on(device, square, square);
-      EXPECT_EQ(dispatch.instructions, expected) << card;
-      EXPECT_NO_THROW(vulkan::compile_glsl(vulkan::link(std::array{&dispatch}, device).source)) << card;
+    SCOPED_TRACE(card);
+    for (const View& square : {aligned, ragged, tensor({4095, 4095}, type)})
+      expect_a_shader(product_on(device, square, square), expected, device);
+    if (!is_float(type) || expected == Float16Pairs) continue;
+    for (const auto& [length, width] : {std::pair(1024, 64), std::pair(1001, 35)}) {
+      for (const vulkan::Dispatch& pass : attention_on(device, type, length, width))
+        expect_a_shader(pass, expected, device);
     }
   }
 }

@@ -81,6 +81,13 @@ def test_the_device_s_own_matrix_units():
         assert rounds_its_weights(VULKAN)
 
 
+@pytest.mark.parametrize(("queries", "keys"), [(37, 52), thorough(52, 37)])
+def test_workgroup_matrices_where_the_driver_has_their_operations(queries, keys, capfd):
+    with pinned_tile(VULKAN, "group-128x128"):
+        assert_as_close_as_the_cpu(causal, inputs(queries, keys, 16, dtype=torch.float16), VULKAN)
+    assert not capfd.readouterr().err, "they failed their trial"
+
+
 @pytest.mark.parametrize(
     ("card", "depth", "features"),
     [

@@ -90,7 +90,9 @@ def test_a_device_with_no_bfloat16_matrices_keeps_every_bit(device):
         assert torch.equal(on(device, function, *inputs), usual)
 
 
-@pytest.mark.parametrize(("setting", "rounded"), [(1, "[False, True] [True, True]"), (0, "[False, False] " * 2)])
+@pytest.mark.parametrize(
+    ("setting", "rounded"), [(1, "[False, True] [True, True]"), (0, "[False, False] " * 2)]
+)
 def test_the_setting_gives_the_switches_their_defaults_or_forbids_them(setting, rounded):
     script = """
         def which_round():

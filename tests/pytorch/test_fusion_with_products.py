@@ -34,7 +34,9 @@ def test_what_follows_a_strided_input_gradient_joins_its_phases(device, taps, si
 
     def input_gradient(x, weight, gradient, _):
         geometry = [2, 2], [taps // 2] * 2, [1, 1], False, [0, 0], 1
-        return torch.ops.aten.convolution_backward(gradient, x, weight, None, *geometry, [True, False, False])[0]
+        return torch.ops.aten.convolution_backward(
+            gradient, x, weight, None, *geometry, [True, False, False]
+        )[0]
 
     def masked(result, x, _weight, _gradient, scale):
         return torch.ops.aten.threshold_backward(result, x, 0) * scale
@@ -74,7 +76,9 @@ def test_casts_join_the_loads_of_a_product(device, stored, multiplied):
     fused, _, result = fused_and_apart(device, cast, lambda operands, *_: F.linear(*operands), a, b)
     assert (fused["dispatches"], fused["bytes_moved"]) == (1, a.nbytes + b.nbytes + result.nbytes)
     expected = F.linear(*(x.double() for x in cast(a, b))).to(multiplied)
-    torch.testing.assert_close(result, expected, **({"atol": 2e-3, "rtol": 1e-5} if multiplied.itemsize == 4 else {}))
+    torch.testing.assert_close(
+        result, expected, **({"atol": 2e-3, "rtol": 1e-5} if multiplied.itemsize == 4 else {})
+    )
 
 
 @on_each([VULKAN, CPU_DEVICE])

@@ -89,7 +89,7 @@ void imitate_instructions(const Profile& profile, Traits& device) {
   device.float16_matrix = units.float16;
   device.bfloat16_matrix = units.bfloat16;
   device.int8_matrix = units.int8;
-  device.float16_workgroups = device.bfloat16_workgroups = false;
+  device.float16_workgroups = device.bfloat16_workgroups = device.imitates_workgroups = false;
   if (profile.units != nullptr) device.subgroup_size = units.subgroup_size;
 }
 

@@ -28,8 +28,10 @@ std::vector<uint32_t> compile_glsl(const std::string& source) {
   shader.setStrings(&text, 1);
   shader.setEnvInput(glslang::EShSourceGlsl, EShLangCompute, glslang::EShClientVulkan, 100);
   const bool is_newer = source.find("#extension GL_NV_cooperative_matrix2") != std::string::npos;
-  shader.setEnvClient(glslang::EShClientVulkan, is_newer ? glslang::EShTargetVulkan_1_3 : glslang::EShTargetVulkan_1_2);
-  shader.setEnvTarget(glslang::EShTargetSpv, is_newer ? glslang::EShTargetSpv_1_6 : glslang::EShTargetSpv_1_5);
+  shader.setEnvClient(glslang::EShClientVulkan,
+                      is_newer ? glslang::EShTargetVulkan_1_3 : glslang::EShTargetVulkan_1_2);
+  shader.setEnvTarget(glslang::EShTargetSpv,
+                      is_newer ? glslang::EShTargetSpv_1_6 : glslang::EShTargetSpv_1_5);
 
   const auto rules = static_cast<EShMessages>(EShMsgSpvRules | EShMsgVulkanRules);
   glslang::TProgram program;

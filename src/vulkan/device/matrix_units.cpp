@@ -18,10 +18,15 @@ using WorkgroupFeatures = vk::PhysicalDeviceCooperativeMatrix2FeaturesNV;
 using V12 = vk::PhysicalDeviceVulkan12Features;
 using Component = vk::ComponentTypeKHR;
 
-constexpr std::array kWorkgroupFlags{&WorkgroupFeatures::cooperativeMatrixWorkgroupScope,
-                                     &WorkgroupFeatures::cooperativeMatrixFlexibleDimensions,
+constexpr std::array kWorkgroupFlags{&WorkgroupFeatures::cooperativeMatrixFlexibleDimensions,
                                      &WorkgroupFeatures::cooperativeMatrixPerElementOperations,
+                                     &WorkgroupFeatures::cooperativeMatrixReductions,
+                                     &WorkgroupFeatures::cooperativeMatrixConversions,
+                                     &WorkgroupFeatures::cooperativeMatrixWorkgroupScope,
                                      &WorkgroupFeatures::cooperativeMatrixTensorAddressing};
+
+/// Imitation does without the last two.
+auto workgroup_flags(bool imitates) { return std::span(kWorkgroupFlags).first(imitates ? 4 : 6); }
 
 bool can_run_the_kernel(const vk::raii::PhysicalDevice& physical, const Extensions& extensions) {
   if (!has_extension(extensions, VK_KHR_COOPERATIVE_MATRIX_EXTENSION_NAME) ||
@@ -56,13 +61,15 @@ std::optional<MatrixShape> best_shape(const vk::raii::PhysicalDevice& physical, 
   return best;
 }
 
-bool has_workgroup_matrices(const vk::raii::PhysicalDevice& physical, const Extensions& extensions,
-                            Component type) {
-  if (!has_extension(extensions, VK_NV_COOPERATIVE_MATRIX_2_EXTENSION_NAME) ||
-      physical.getProperties().apiVersion < VK_API_VERSION_1_3) {
-    return false;
-  }
-  const auto features = features_of<WorkgroupFeatures>(physical);
+bool has_workgroup_features(const vk::raii::PhysicalDevice& physical, const Extensions& extensions,
+                            bool imitates) {
+  const auto is_offered = [&](auto flag) { return features_of<WorkgroupFeatures>(physical).*flag != 0; };
+  return has_extension(extensions, VK_NV_COOPERATIVE_MATRIX_2_EXTENSION_NAME) &&
+         physical.getProperties().apiVersion >= VK_API_VERSION_1_3 &&
+         std::ranges::all_of(workgroup_flags(imitates), is_offered);
+}
+
+bool has_workgroup_shapes(const vk::raii::PhysicalDevice& physical, Component type) {
   const auto limits = properties_of<vk::PhysicalDeviceCooperativeMatrix2PropertiesNV>(physical);
   const auto serves = [&](const vk::CooperativeMatrixFlexibleDimensionsPropertiesNV& offer) {
     return multiplies(offer, type, vk::ScopeKHR::eWorkgroup) &&
@@ -71,8 +78,7 @@ bool has_workgroup_matrices(const vk::raii::PhysicalDevice& physical, const Exte
   };
   const int64_t free_bytes = int64_t{physical.getProperties().limits.maxComputeSharedMemorySize} -
                              limits.cooperativeMatrixWorkgroupScopeReservedSharedMemory;
-  return std::ranges::all_of(kWorkgroupFlags, [&](auto flag) { return features.*flag != 0; }) &&
-         limits.cooperativeMatrixFlexibleDimensionsMaxDimension >= kLongestWorkgroupSide &&
+  return limits.cooperativeMatrixFlexibleDimensionsMaxDimension >= kLongestWorkgroupSide &&
          free_bytes >= kWorkgroupSharedBytes &&
          std::ranges::any_of(physical.getCooperativeMatrixFlexibleDimensionsPropertiesNV(), serves);
 }
@@ -122,10 +128,14 @@ void describe_matrix_units(const vk::raii::PhysicalDevice& physical, const Exten
   traits.fast_matrix_units = shows(vendor.matrix_unit_sign, physical, extensions);
 
   const auto has_workgroups = [&](const std::optional<MatrixShape>& shape, Component type) {
-    return shape && traits.storage_16bit && has_workgroup_matrices(physical, extensions, type);
+    return shape && traits.storage_16bit && has_workgroup_features(physical, extensions, false) &&
+           has_workgroup_shapes(physical, type);
   };
   traits.float16_workgroups = has_workgroups(traits.float16_matrix, Component::eFloat16);
   traits.bfloat16_workgroups = has_workgroups(traits.bfloat16_matrix, Component::eBfloat16);
+  traits.imitates_workgroups = traits.kind == Kind::Software && traits.subgroup_size == 8 &&
+                               traits.float16_matrix && !traits.float16_workgroups &&
+                               has_workgroup_features(physical, extensions, true);
   if (vendor.has_small_register_files) narrow_subgroups(physical, traits);
 }
 
@@ -142,9 +152,9 @@ void enable_matrix_units(const Traits& traits, VkPhysicalDeviceVulkan12Features&
     add_extension(extras, VK_KHR_SHADER_BFLOAT16_EXTENSION_NAME,
                   Bfloat16Features().setShaderBFloat16Type(true).setShaderBFloat16CooperativeMatrix(true));
   }
-  if (traits.float16_workgroups || traits.bfloat16_workgroups) {
+  if (traits.float16_workgroups || traits.bfloat16_workgroups || traits.imitates_workgroups) {
     WorkgroupFeatures workgroups;
-    for (const auto flag : kWorkgroupFlags) workgroups.*flag = VK_TRUE;
+    for (const auto flag : workgroup_flags(traits.imitates_workgroups)) workgroups.*flag = VK_TRUE;
     add_extension(extras, VK_NV_COOPERATIVE_MATRIX_2_EXTENSION_NAME, workgroups);
   }
 }
@@ -166,9 +176,10 @@ void keep_to_enabled_matrix_units(Traits& traits, const vk::DeviceCreateInfo& in
   traits.fast_matrix_units &= is_enabled;
 
   // Nothing else says that the application's instance is of Vulkan 1.3.
-  const bool has_workgroups = find_link<V13>(info.pNext) != nullptr && traits.storage_16bit && std::ranges::all_of(kWorkgroupFlags, [&](auto flag) {
-                                return enables(info, flag);
-                              });
+  const bool has_workgroups =
+      find_link<V13>(info.pNext) != nullptr && traits.storage_16bit &&
+      std::ranges::all_of(kWorkgroupFlags, [&](auto flag) { return enables(info, flag); });
+  traits.imitates_workgroups = false;
   traits.float16_workgroups &= has_workgroups && traits.float16_matrix;
   traits.bfloat16_workgroups &= has_workgroups && traits.bfloat16_matrix;
 }

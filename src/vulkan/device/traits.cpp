@@ -39,8 +39,9 @@ backend::Capabilities capabilities_of(const Traits& device) {
       // A submit holds more than its share of products on matrix units, and the queue cuts any other window.
       .most_window_work = 2 * most_work_in_a_submit(device),
       .most_work_in_a_submit = most_work_in_a_submit(device),
-      .most_uses_to_narrow = getenv("NARROW") ? atol(getenv("NARROW")) : 64,
-      .most_uses_to_widen = getenv("WIDEN") ? atol(getenv("WIDEN")) : 256,
+      // A large tile loads an element once for 128 uses. Two loads of a float32 move less than its cast does.
+      .most_uses_to_narrow = device.tiling == Tiling::Software ? 64 : 256,
+      .most_uses_to_widen = 256,
   };
 }
 

@@ -64,7 +64,7 @@ struct Traits {
   bool asks_for_subgroup_size = false;
   /// The most of them in a workgroup.
   int64_t most_subgroups = 64;
-  /// The sums that a thread has registers for, beside matrices or beside loads of single elements.
+  /// The sums that a thread has registers for, beside matrices or beside the cursors of a sliding window.
   int64_t sums_in_a_lane = 64;
   /// Cooperative matrices. Some drivers only emulate them, so they are used by default only if `fast`.
   std::optional<MatrixShape> float16_matrix;
@@ -74,6 +74,9 @@ struct Traits {
   /// Matrices that a whole workgroup holds, from VK_NV_cooperative_matrix2.
   bool float16_workgroups = false;
   bool bfloat16_workgroups = false;
+  /// The software driver has their operations for a subgroup only. So that attention's kernel for them can be
+  /// tested, one subgroup then stands for the workgroup.
+  bool imitates_workgroups = false;
   /// Whether one instruction adds the dot product of two pairs of float16s to a float32.
   bool float16_pairs = false;
   /// Under emulation, plain GLSL stands in for that instruction and for the matrix units.
@@ -87,11 +90,13 @@ inline constexpr int64_t kAttentionSharedBytes = 26 << 10;
 /// `Traits::sums_in_a_lane` on Intel's GPUs.
 inline constexpr int64_t kSumsInASmallLane = 16;
 
-/// What the product with workgroup matrices needs of a device. All its sides are multiples of the granule.
+/// What the kernels with workgroup matrices need of a device. All their sides are multiples of the granule.
 inline constexpr int64_t kWorkgroupThreads = 256;
 inline constexpr int64_t kWorkgroupGranule = 32;
 inline constexpr int64_t kLongestWorkgroupSide = 256;
-inline constexpr int64_t kWorkgroupSharedBytes = 30 << 10;
+inline constexpr int64_t kWorkgroupSharedBytes = 20 << 10;
+/// Every side, under `Traits::imitates_workgroups`.
+inline constexpr int64_t kImitatedSide = 16;
 
 /// The storages that a node's dispatches make for themselves hold less than this.
 inline constexpr int64_t kMostScratchBytes = 256 << 20;

@@ -59,9 +59,7 @@ bool fits(const MatmulTile& tile, DType operands, const Traits& device) {
     case Direct: break;
     case Staged: return fits_staged(tile, operands, device);
     case Cooperative: return fits_cooperative(tile, operands, device);
-    case Workgroup:
-      return matrix_shape(operands, device) && ((operands == DType::F16 && device.float16_workgroups) ||
-                                                (operands == DType::BF16 && device.bfloat16_workgroups));
+    case Workgroup: return has_workgroup_matrices(operands, device);
   }
   return true;
 }
@@ -82,9 +80,11 @@ std::optional<MatmulTile> fitted(MatmulTile tile, DType operands, const Traits& 
   return tile;
 }
 
-MatmulTile for_single_loads(MatmulTile tile, const Traits& device) {
-  if (tile.form == Staged && tile.part_m * tile.part_n > device.sums_in_a_lane &&
-      2 * tile.threads(device) <= device.max_group_threads) {
+MatmulTile spared(MatmulTile tile, bool has_plain_loads, const Traits& device) {
+  if (tile.form != Staged || tile.part_m * tile.part_n <= device.sums_in_a_lane) return tile;
+  if (has_plain_loads || 2 * tile.threads(device) > device.max_group_threads) {
+    tile.k = kStagedDepth / 2;
+  } else {
     tile.part_m /= 2;
   }
   return tile;

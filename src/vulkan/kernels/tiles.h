@@ -57,9 +57,9 @@ std::span<const MatmulTile> matmul_tiles();
 bool suits(const MatmulTile& tile, const Traits& device);
 /// `tile`, with parts that the device's registers hold, if it can run that on operands of this type.
 std::optional<MatmulTile> fitted(MatmulTile tile, DType operands, const Traits& device);
-/// Such loads take more registers than vectors do, so this shares a tile among more threads where those are
-/// few. No sum changes its order.
-MatmulTile for_single_loads(MatmulTile tile, const Traits& device);
+/// Where registers are few, this takes shorter steps. If the loads need more than plain vectors do, it shares
+/// the tile among more threads instead. No sum changes its order.
+MatmulTile spared(MatmulTile tile, bool has_plain_loads, const Traits& device);
 
 /// What matrix units multiply for these operands. A float32 is split into two bfloat16s.
 constexpr DType matrix_operands(DType operands) { return operands == DType::F32 ? DType::BF16 : operands; }

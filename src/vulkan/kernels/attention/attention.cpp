@@ -19,22 +19,33 @@ constexpr int64_t kMostSavedPerOperand = 4;
 /// A piece with fewer keys than this for each compute unit would leave the device idle.
 constexpr int64_t kFewestKeysPerUnit = 128;
 
-/// What the weights are rounded to: the type of the operands if matrix units can take all of `passes`, and
-/// otherwise float32. Pinning the products' tile decides for attention too.
-DType weight_type(std::initializer_list<Pass> passes, const Target& target) {
+struct Method {
+  Dispatch (*write)(const Pass&, DType weights, const Traits&);
+  /// What the weights are rounded to.
+  DType weights;
+};
+
+/// The fastest form that can take all of `passes`. Pinning the products' tile decides for attention too.
+Method method_for(std::initializer_list<Pass> passes, const Target& target) {
+  using enum MatmulTile::Form;
   const auto pinned = std::ranges::find(matmul_tiles(), target.tuning.pinned_product, &MatmulTile::name);
-  if (!(pinned != matmul_tiles().end() ? pinned->uses_matrix_units() : target.device.fast_matrix_units))
-    return DType::F32;
+  const MatmulTile::Form best = pinned != matmul_tiles().end()    ? pinned->form
+                                : target.device.fast_matrix_units ? Workgroup
+                                                                  : Staged;
   const DType type = operand_type(*passes.begin()->walked[0]);
-  const auto fits = [&](const Pass& pass) {
-    return operand_type(*pass.walked[1]) == type && fits_matrix_form(pass, type, target.device);
+  const auto all_fit = [&](auto fits) {
+    return std::ranges::all_of(passes, [&](const Pass& pass) {
+      return operand_type(*pass.walked[1]) == type && fits(pass, type, target.device);
+    });
   };
-  return std::ranges::all_of(passes, fits) ? type : DType::F32;
+  if (best >= Workgroup && all_fit(fits_workgroup_form)) return {write_workgroup_form, type};
+  if (best >= Cooperative && all_fit(fits_matrix_form)) return {write_matrix_form, type};
+  return {[](const Pass& pass, DType, const Traits& device) { return write_patch_form(pass, device); },
+          DType::F32};
 }
 
-Dispatch write(const Pass& pass, DType weights, const Traits& device) {
-  Dispatch dispatch =
-      weights == DType::F32 ? write_patch_form(pass, device) : write_matrix_form(pass, weights, device);
+Dispatch write(const Pass& pass, const Method& method, const Traits& device) {
+  Dispatch dispatch = method.write(pass, method.weights, device);
   int64_t steps = 2 * kFunctionSteps;
   for (const int number : {0, 1})
     steps += pass.width(number) * (int{number < pass.scores} + int{pass.results[number] != nullptr});
@@ -58,7 +69,9 @@ int64_t batches_to_save(const Pass& by_keys, DType type, const Traits& device) {
 
 /// Five products: the pass over keys saves the scores' gradients, for `piece` batches at a time, and the
 /// queries' gradient is those times the keys. So it needs no atomics, and its sums have a fixed order.
-Dispatches write_saving(Pass by_keys, Pass by_queries, int64_t piece, DType type, const Traits& device) {
+Dispatches write_saving(Pass by_keys, Pass by_queries, int64_t piece, const Method& method,
+                        const Traits& device) {
+  const DType type = method.weights;
   const int64_t batches = by_keys.batches;
   const int64_t repeats = by_keys.repeats;
   // One pass has neighbouring threads on neighbouring queries, and the other on keys. Fours of keys suit
@@ -84,8 +97,8 @@ Dispatches write_saving(Pass by_keys, Pass by_queries, int64_t piece, DType type
     by_keys.batches = std::min(piece, batches - first);
     by_queries.first_batch = first * repeats;
     by_queries.batches = by_keys.batches * repeats;
-    dispatches.push_back(write(by_keys, type, device));
-    dispatches.push_back(write(by_queries, type, device));
+    dispatches.push_back(write(by_keys, method, device));
+    dispatches.push_back(write(by_queries, method, device));
   }
   return dispatches;
 }
@@ -103,7 +116,7 @@ Dispatches lower(const graph::Attention& forward, const graph::Attention::Ports&
                              .results = {nullptr, &ports.store},
                              .log_sum_exp = &ports.log_sum_exp,
                              .batches = ports.store.axis_size(0)};
-  return {attention::write(pass, attention::weight_type({pass}, target), target.device)};
+  return {attention::write(pass, attention::method_for({pass}, target), target.device)};
 }
 
 Dispatches lower(const graph::AttentionGradients& gradients, const graph::AttentionGradients::Ports& ports,
@@ -128,16 +141,16 @@ Dispatches lower(const graph::AttentionGradients& gradients, const graph::Attent
                                    .results = {&ports.query_gradient},
                                    .batches = ports.query_gradient.axis_size(0)};
   const auto alone = [&](const attention::Pass& pass) {
-    return attention::write(pass, attention::weight_type({pass}, target), target.device);
+    return attention::write(pass, attention::method_for({pass}, target), target.device);
   };
   if (!wants_query) return {alone(by_keys)};
   if (!wants_key && !ports.value_gradient.has_effect()) return {alone(by_queries)};
   if (wants_key) {
     attention::Pass from_saved = by_queries;
     from_saved.scores = 0;
-    const DType type = attention::weight_type({by_keys, from_saved}, target);
-    if (const int64_t piece = attention::batches_to_save(by_keys, type, target.device))
-      return attention::write_saving(by_keys, from_saved, piece, type, target.device);
+    const attention::Method method = attention::method_for({by_keys, from_saved}, target);
+    if (const int64_t piece = attention::batches_to_save(by_keys, method.weights, target.device))
+      return attention::write_saving(by_keys, from_saved, piece, method, target.device);
   }
   return {alone(by_keys), alone(by_queries)};
 }

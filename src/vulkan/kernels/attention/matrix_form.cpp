@@ -28,11 +28,9 @@ struct Layout {
   Layout(const Pass& pass, DType operands, const Traits& device, const MatrixTile& tile)
       : shape(matrix_shape(operands, device).value_or(MatrixShape{})),
         rows(tile.rows),
-        columns(tile.columns) {
-    for (const int number : {0, 1}) {
-      if (pass.walks(number)) width = std::max(width, pass.width(number));
-      results += int{pass.results[number] != nullptr};
-    }
+        columns(tile.columns),
+        width(pass.widest()),
+        results(2 - std::ranges::count(pass.results, nullptr)) {
     const auto whole_width =
         std::max(static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(width))), kNarrowestBlock);
     held = {rows, whole_width, operands};
@@ -44,24 +42,25 @@ struct Layout {
     crew = tile.crew_factor * std::max(places, ceil_div(results * shape.m * whole_width, room));
     subgroups = rows / shape.m * crew;
     threads = subgroups * device.subgroup_size;
-    block_words = std::max(columns * matrix_pitch(walked), whole_width * matrix_pitch(summed));
+    block_words = std::max(matrix_block_words(walked), matrix_block_words(summed));
     const int64_t score_blocks = std::max(pass.scores, 1);
-    words = std::max(places * block_words + score_blocks * rows * (columns + 4), rows * matrix_pitch(held));
+    words = std::max(places * block_words + score_blocks * rows * (columns + 4), matrix_block_words(held));
 
     const bool divides = crew * shape.n <= std::min(score_blocks * columns, results * whole_width) &&
                          2 * shape.n <= columns && 2 * threads >= whole_width;
-    const bool has_registers = (pass.scores == 0 || shape.m * width / 2 <= room) &&
-                               score_blocks * rows * columns <= kMostScoresInALane * threads;
-    fits = divides && has_registers && subgroups <= device.most_subgroups && threads <= device.max_group_threads &&
-           4 * (words + threads) <= device.shared_memory_bytes;
+    const bool has_registers =
+        (pass.scores == 0 || shape.m * width / 2 <= room) &&
+        score_blocks * rows * columns <= std::min(kMostScoresInALane, device.sums_in_a_lane / 2) * threads;
+    fits = divides && has_registers && subgroups <= device.most_subgroups &&
+           threads <= device.max_group_threads && 4 * (words + threads) <= device.shared_memory_bytes;
   }
 
   MatrixShape shape;
   int64_t rows;
   int64_t columns;
   /// Of the widest operand.
-  int64_t width = 0;
-  int64_t results = 0;
+  int64_t width;
+  int64_t results;
   OperandBlock held{};
   OperandBlock walked{};
   OperandBlock summed{};

@@ -48,9 +48,10 @@ bool is_on_an_edge(uint first_row, uint first_column) {
   return CAUSAL && on_diagonal || end_column > args.columns;
 }
 
+uint keys_seen_by(uint query) { return mix(0u, CAUSAL ? min(query + 1, KEYS) : KEYS, query < QUERIES); }
+
 void hide_unseen(uint query, uint first_key, inout mat2x4 both) {
-  uint seen = mix(0u, CAUSAL ? min(query + 1, KEYS) : KEYS, query < QUERIES);
-  bvec4 unseen = greaterThanEqual(first_key + uvec4(0, 1, 2, 3), uvec4(seen));
+  bvec4 unseen = greaterThanEqual(first_key + uvec4(0, 1, 2, 3), uvec4(keys_seen_by(query)));
   both[0] = mix(both[0], vec4(HIDDEN), unseen);
   if (SOFTMAX == 0) both[1] = mix(both[1], vec4(0), unseen);
 }

@@ -41,6 +41,7 @@ struct Pass {
   int64_t columns() const { return walked[0]->axis_size(1); }
   int64_t width(int operand) const { return walked[operand]->axis_size(2); }
   bool walks(int operand) const { return operand < scores || results[operand] != nullptr; }
+  int64_t widest() const { return std::max(walks(0) ? width(0) : 0, walks(1) ? width(1) : 0); }
 };
 
 /// What one workgroup takes of a pass.
@@ -62,5 +63,9 @@ Dispatch write_patch_form(const Pass& pass, const Traits& device);
 /// The form for matrix units, which rounds the weights to the type of the `operands`.
 bool fits_matrix_form(const Pass& pass, DType operands, const Traits& device);
 Dispatch write_matrix_form(const Pass& pass, DType operands, const Traits& device);
+
+/// The form for VK_NV_cooperative_matrix2, which rounds them likewise.
+bool fits_workgroup_form(const Pass& pass, DType operands, const Traits& device);
+Dispatch write_workgroup_form(const Pass& pass, DType operands, const Traits& device);
 
 }  // namespace pumice::vulkan::attention

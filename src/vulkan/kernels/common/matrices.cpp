@@ -48,4 +48,17 @@ void write_matrices(KernelWriter& out, DType operands, int64_t words, const Trai
   out.include("common/matrices.glsl");
 }
 
+bool has_workgroup_matrices(DType operands, const Traits& device) {
+  return matrix_shape(operands, device) &&
+         (operands == DType::F16 ? device.float16_workgroups
+                                 : operands == DType::BF16 && device.bfloat16_workgroups);
+}
+
+void write_workgroup_matrices(KernelWriter& out, DType operands, int64_t words, const Traits& device) {
+  write_matrices(out, operands, words, device);
+  out.use(operands == DType::F16 ? Instructions::Float16Workgroups : Instructions::Bfloat16Workgroups);
+  out.line("#extension GL_NV_cooperative_matrix2 : require");
+  out.define("WHOLE_GROUP", device.imitates_workgroups ? "gl_ScopeSubgroup" : "gl_ScopeWorkgroup");
+}
+
 }  // namespace pumice::vulkan

@@ -14,4 +14,8 @@ std::optional<MatrixShape> matrix_shape(DType operands, const Traits& device);
 /// memory. The kernel's threads must be a multiple of `Traits::subgroup_size`.
 void write_matrices(KernelWriter& out, DType operands, int64_t words, const Traits& device);
 
+bool has_workgroup_matrices(DType operands, const Traits& device);
+/// Likewise, for VK_NV_cooperative_matrix2's matrices, whose scope is WHOLE_GROUP.
+void write_workgroup_matrices(KernelWriter& out, DType operands, int64_t words, const Traits& device);
+
 }  // namespace pumice::vulkan

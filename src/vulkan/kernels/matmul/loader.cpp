@@ -104,28 +104,56 @@ int64_t even_length(const Port& operand, const OperandBlock& block, const Sharin
   return runs_along_depth(operand) ? sharing.width : 1;
 }
 
-void write_loader(KernelWriter& out, const std::string& name, const Port& operand, const OperandBlock& block,
-                  const Sharing& sharing) {
+void describe_block(KernelWriter& out, const std::string& name, const Port& operand,
+                    const OperandBlock& block) {
   out.define(name + "_TILE", block.rows);
   out.define(name + "_STEP", block.depth);
   out.define(name + "_ALONG_K", runs_along_depth(operand));
+  out.uint_argument(name + "_depth", operand.axis_size(kDepth));
+}
+
+void write_loader(KernelWriter& out, const std::string& name, const Port& operand, const OperandBlock& block,
+                  const Sharing& sharing) {
+  describe_block(out, name, operand, block);
   out.define(name + "_WHOLE_STEPS", operand.axis_size(kDepth) % block.depth == 0);
   out.define(name + "_WIDTH", sharing.width);
   out.define(name + "_RUN", sharing.run);
   out.define(name + "_EVEN", even_length(operand, block, sharing));
   out.define(name + "_PACK", sharing.pack);
   out.define(name + "_LANES_ALONG_K", sharing.lanes_along_k);
-  out.uint_argument(name + "_depth", operand.axis_size(kDepth));
   out.include("matmul/loader.glsl", name);
+}
+
+/// Writes what workgroup_operand.glsl needs to load `operand` as a tensor, if it is plain aligned memory.
+bool write_tensor(KernelWriter& out, const std::string& name, const Port& operand,
+                  const OperandBlock& block) {
+  const ValueId yielded = operand.yields.front();
+  const size_t access = operand.code[yielded].immediate;
+  if (source_of(operand) != yielded || operand.accesses[access].roams) return false;
+  const Indexing indexing(operand);
+  const auto [inner, outer] = runs_along_depth(operand) ? std::pair(kDepth, kRow) : std::pair(kRow, kDepth);
+  const int64_t line = indexing.lane_stride(access, outer);
+  if (!indexing.is_flat(inner) || !indexing.is_flat(outer) || line < operand.axis_size(inner) ||
+      !indexing.is_aligned(access, inner, static_cast<int>(kWidestLoadBytes / size_of(block.type))) ||
+      indexing.offset_type() != DType::I32) {
+    return false;
+  }
+  write_locator(out, name, operand, yielded, inner, 1);
+  describe_block(out, name, operand, block);
+  out.define(name + "_IS_RAGGED",
+             operand.axis_size(kRow) % block.rows != 0 || operand.axis_size(kDepth) % block.depth != 0);
+  out.uint_argument(name + "_line", line);
+  return true;
 }
 
 }  // namespace
 
 bool runs_along_depth(const Port& operand) { return Indexing(operand).faster_axis(kRow, kDepth) == kDepth; }
 
-bool loads_vectors(const Port& operand) {
+bool loads_plain_vectors(const Port& operand) {
   KernelWriter unused("");
-  return write_source(unused, {}, operand, operand_type(operand), Indexing::kVectorWidth) > 1;
+  return Indexing(operand).is_flat(kDepth) && std::ranges::none_of(operand.accesses, &graph::Access::roams) &&
+         write_source(unused, {}, operand, operand_type(operand), Indexing::kVectorWidth) > 1;
 }
 
 DType operand_type(const Port& operand) {
@@ -161,25 +189,15 @@ void write_matrix_loader(KernelWriter& out, const std::string& name, const Port&
   out.include("matmul/matrix_block.glsl", name);
 }
 
-bool write_tensor(KernelWriter& out, const std::string& name, const Port& operand,
-                  const OperandBlock& block) {
-  const ValueId yielded = operand.yields.front();
-  const size_t access = operand.code[yielded].immediate;
-  if (source_of(operand) != yielded || operand.accesses[access].roams) return false;
-  const Indexing indexing(operand);
-  const auto [inner, outer] = runs_along_depth(operand) ? std::pair(kDepth, kRow) : std::pair(kRow, kDepth);
-  const int64_t line = indexing.lane_stride(access, outer);
-  if (!indexing.is_flat(inner) || !indexing.is_flat(outer) || line < operand.axis_size(inner) ||
-      !indexing.is_aligned(access, inner, static_cast<int>(kWidestLoadBytes / size_of(block.type))) ||
-      indexing.offset_type() != DType::I32) {
-    return false;
-  }
-  write_locator(out, name, operand, yielded, inner, 1);
-  out.define(name + "_ALONG_K", inner == kDepth);
-  out.define(name + "_IS_RAGGED",
-             operand.axis_size(kRow) % block.rows != 0 || operand.axis_size(kDepth) % block.depth != 0);
-  out.uint_argument(name + "_line", line);
-  return true;
+void write_workgroup_loader(KernelWriter& out, const std::string& name, const Port& operand,
+                            const OperandBlock& block, bool is_left, const Traits& device) {
+  const bool is_tensor = !device.imitates_workgroups && write_tensor(out, name, operand, block);
+  if (!is_tensor)
+    write_matrix_loader(out, name, operand, block,
+                        device.imitates_workgroups ? device.subgroup_size : kWorkgroupThreads);
+  out.define(name + "_IS_TENSOR", is_tensor);
+  out.define(name + "_IS_LEFT", is_left);
+  out.include("matmul/workgroup_operand.glsl", name);
 }
 
 }  // namespace pumice::vulkan

@@ -3,6 +3,7 @@
 #include <string>
 
 #include "graph/port.h"
+#include "vulkan/device/traits.h"
 #include "vulkan/kernels/common/kernel_writer.h"
 
 namespace pumice::vulkan {
@@ -11,7 +12,8 @@ namespace pumice::vulkan {
 enum ProductAxis : uint8_t { kBatch, kRow, kDepth, kColumn = kDepth };
 
 bool runs_along_depth(const graph::Port& operand);
-bool loads_vectors(const graph::Port& operand);
+/// Whether it is read in vectors, with no guard, along a depth that is flat.
+bool loads_plain_vectors(const graph::Port& operand);
 
 /// The dtype that `operand` reads or casts to, and otherwise the type that it computes in.
 DType operand_type(const graph::Port& operand);
@@ -34,13 +36,15 @@ void write_staged_loader(KernelWriter& out, const std::string& name, const graph
 void write_matrix_loader(KernelWriter& out, const std::string& name, const graph::Port& operand,
                          const OperandBlock& block, int64_t threads);
 
-/// Writes what workgroup_operand.glsl needs to load `operand` as a tensor, if it is plain aligned memory.
-bool write_tensor(KernelWriter& out, const std::string& name, const graph::Port& operand,
-                  const OperandBlock& block);
+/// Writes workgroup_operand.glsl instead, after `write_workgroup_matrices`, for the left of a product or its
+/// right.
+void write_workgroup_loader(KernelWriter& out, const std::string& name, const graph::Port& operand,
+                            const OperandBlock& block, bool is_left, const Traits& device);
 
 /// The words from one of its rows to the next. The padding spreads rows over the banks.
 constexpr int64_t matrix_pitch(const OperandBlock& block) {
   return block.depth * size_of(block.type) / 4 + 4;
 }
+constexpr int64_t matrix_block_words(const OperandBlock& block) { return block.rows * matrix_pitch(block); }
 
 }  // namespace pumice::vulkan

@@ -77,25 +77,12 @@ void write_cooperative_form(KernelWriter& out, const Product& product) {
   out.include("matmul/cooperative.glsl");
 }
 
-void write_workgroup_operand(KernelWriter& out, const std::string& name, const Port& operand,
-                             const OperandBlock& block) {
-  const bool is_tensor = write_tensor(out, name, operand, block);
-  if (!is_tensor) write_matrix_loader(out, name, operand, block, kWorkgroupThreads);
-  out.define(name + "_IS_TENSOR", is_tensor);
-  out.define(name + "_IS_LEFT", name == "a");
-  out.include("matmul/workgroup_operand.glsl", name);
-}
-
 void write_workgroup_form(KernelWriter& out, const Product& product) {
   const auto& [a, b, c, type, tile, device] = product;
-  const OperandBlock left = matrix_block(tile.m, tile, type);
-  write_matrices(out, type, shared_words(tile, type, device), device);
-  out.use(type == DType::F16 ? Instructions::Float16Workgroups : Instructions::Bfloat16Workgroups);
-  out.line("#extension GL_NV_cooperative_matrix2 : require");
-  out.define("a_BLOCK", 0);
-  out.define("b_BLOCK", left.rows * matrix_pitch(left));
-  write_workgroup_operand(out, "a", a, left);
-  write_workgroup_operand(out, "b", b, matrix_block(tile.n, tile, type));
+  write_workgroup_matrices(out, type, matrix_block_words(matrix_block(std::max(tile.m, tile.n), tile, type)),
+                           device);
+  write_workgroup_loader(out, "a", a, matrix_block(tile.m, tile, type), true, device);
+  write_workgroup_loader(out, "b", b, matrix_block(tile.n, tile, type), false, device);
   write_port(out, "c", c, {{product.sums()}});
   out.include("matmul/workgroup.glsl");
 }
@@ -114,8 +101,7 @@ MatmulProblem describe_product(const Port& a, const Port& b, const Port& c) {
 
 Dispatch write_product(const Port& a, const Port& b, const Port& c, const MatmulProblem& problem,
                        const MatmulChoice& choice, const Traits& device) {
-  const MatmulTile tile =
-      loads_vectors(a) && loads_vectors(b) ? choice.tile : for_single_loads(choice.tile, device);
+  const MatmulTile tile = spared(choice.tile, loads_plain_vectors(a) && loads_plain_vectors(b), device);
   const Product product{a, b, c, problem.type, tile, device};
   const int64_t tiles_m = ceil_div(problem.m, tile.m);
   const int64_t tiles_n = ceil_div(problem.n, tile.n);

@@ -1,7 +1,7 @@
 // The product for VK_NV_cooperative_matrix2: the whole tile is one matrix, and the driver shares it out among
 // the subgroups and pipelines its loads.
 
-#define Sums coopmat<float, gl_ScopeWorkgroup, TILE_M, TILE_N, gl_MatrixUseAccumulator>
+#define TileSums coopmat<float, WHOLE_GROUP, TILE_M, TILE_N, gl_MatrixUseAccumulator>
 
 Tile own_tile;
 
@@ -13,7 +13,7 @@ float store_sum(const uint row, const uint column, const float sum) {
 
 void run(uint group) {
   own_tile = tile_of(group);
-  Sums sums = Sums(0);
+  TileSums sums = TileSums(0);
   a_open(own_tile.batch, own_tile.m, args.m, own_tile.k_begin);
   b_open(own_tile.batch, own_tile.n, args.n, own_tile.k_begin);
   for (uint k = own_tile.k_begin; k < own_tile.k_end; k += TILE_K) {

@@ -1,11 +1,10 @@
-// Operand `$` of workgroup.glsl, a block at a time. `open` takes the tile, and `matrix` each k in turn.
+// Operand `$` as a workgroup's matrix, $_TILE rows by $_STEP of K at a time. `open` takes the rows, and `matrix`
+// each k in turn.
 
 #if $_IS_LEFT
-#define $_Matrix coopmat<Operand, gl_ScopeWorkgroup, TILE_M, TILE_K, gl_MatrixUseA>
-#define $_ROWS TILE_M
+#define $_Matrix coopmat<Operand, WHOLE_GROUP, $_TILE, $_STEP, gl_MatrixUseA>
 #else
-#define $_Matrix coopmat<Operand, gl_ScopeWorkgroup, TILE_K, TILE_N, gl_MatrixUseB>
-#define $_ROWS TILE_N
+#define $_Matrix coopmat<Operand, WHOLE_GROUP, $_STEP, $_TILE, gl_MatrixUseB>
 #endif
 
 #if $_IS_TENSOR
@@ -28,16 +27,16 @@ void $_open(uint batch, uint first_row, uint rows, uint k) {
 $_Matrix $_matrix(uint k) {
   tensorLayoutNV<2, $_CLAMP> lines = createTensorLayoutNV(2, $_CLAMP);
 #if $_ALONG_K
-  lines = setTensorLayoutDimensionNV(lines, $_row_count, args.k);
+  lines = setTensorLayoutDimensionNV(lines, $_row_count, args.$_depth);
 #else
-  lines = setTensorLayoutDimensionNV(lines, args.k, $_row_count);
+  lines = setTensorLayoutDimensionNV(lines, args.$_depth, $_row_count);
 #endif
   // The mask tells the compiler that wide loads are aligned.
   lines = setTensorLayoutStrideNV(lines, args.$_line & ~7u, 1);
 #if $_ALONG_K
-  lines = sliceTensorLayoutNV(lines, $_first_row, $_ROWS, k, TILE_K);
+  lines = sliceTensorLayoutNV(lines, $_first_row, $_TILE, k, $_STEP);
 #else
-  lines = sliceTensorLayoutNV(lines, k, TILE_K, $_first_row, $_ROWS);
+  lines = sliceTensorLayoutNV(lines, k, $_STEP, $_first_row, $_TILE);
 #endif
 
   $_Matrix matrix;
@@ -57,11 +56,11 @@ void $_open(uint batch, uint first_row, uint rows, uint k) {
 }
 
 $_Matrix $_matrix(uint k) {
-  $_publish($_BLOCK);
+  $_publish(0);
   barrier();
-  $_fetch(k + TILE_K);
+  $_fetch(k + $_STEP);
   $_Matrix matrix;
-  coopMatLoad(matrix, matrix_words, $_BLOCK, $_PITCH, $_IS_LEFT != 0 ? BY_ROWS : BY_COLUMNS);
+  coopMatLoad(matrix, matrix_words, 0, $_PITCH, $_IS_LEFT != 0 ? BY_ROWS : BY_COLUMNS);
   barrier();
   return matrix;
 }

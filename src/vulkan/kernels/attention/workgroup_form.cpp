@@ -1,0 +1,53 @@
+#include <bit>
+
+#include "graph/families.h"
+#include "vulkan/kernels/attention/pass.h"
+#include "vulkan/kernels/common/matrices.h"
+#include "vulkan/kernels/matmul/loader.h"
+
+namespace pumice::vulkan::attention {
+namespace {
+
+constexpr int64_t kWidestHead = 128;
+
+GroupTile workgroup_tile(int64_t whole_width, const Traits& device) {
+  if (device.imitates_workgroups) return {device.subgroup_size, kImitatedSide, kImitatedSide};
+  // With 128 rows each subgroup has whole ones, but wider heads would leave too few registers.
+  return {kWorkgroupThreads, whole_width <= 64 ? 128 : 64, 64};
+}
+
+}  // namespace
+
+bool fits_workgroup_form(const Pass& pass, DType operands, const Traits& device) {
+  if (device.imitates_workgroups) return operands == DType::F16 && pass.widest() <= kImitatedSide;
+  return has_workgroup_matrices(operands, device) && pass.widest() <= kWidestHead;
+}
+
+Dispatch write_workgroup_form(const Pass& pass, DType operands, const Traits& device) {
+  const int64_t width = std::max(static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(pass.widest()))),
+                                 device.imitates_workgroups ? kImitatedSide : kWorkgroupGranule);
+  const GroupTile tile = workgroup_tile(width, device);
+  const OperandBlock held{tile.rows, width, operands};
+  const OperandBlock walked{tile.columns, width, operands};
+  const OperandBlock summed{width, tile.columns, operands};
+
+  KernelWriter out(graph::Attention::kName);
+  write_workgroup_matrices(out, operands, std::max(matrix_block_words(held), matrix_block_words(summed)),
+                           device);
+  const int64_t groups = write_pass(out, pass, tile, device);
+  out.define("FEATURES", width);
+  for (const int number : {0, 1}) {
+    const auto load = [&](std::string_view name, const graph::Port& operand, const OperandBlock& block) {
+      write_workgroup_loader(out, fmt::format("{}{}", name, number), operand, block, name == "held", device);
+    };
+    if (number < pass.scores) {
+      load("held", *pass.held[number], held);
+      load("walked", *pass.walked[number], walked);
+    }
+    if (pass.results[number] != nullptr) load("summed", transposed(*pass.walked[number]), summed);
+  }
+  out.include("attention/workgroup.glsl");
+  return out.finish(groups);
+}
+
+}  // namespace pumice::vulkan::attention

@@ -135,7 +135,7 @@ bool Trials::passes(Instructions instructions) {
     Exercise exercise(device_, shaders_, trial.operands, start);
     exercise.multiply({traits, pinned});
     if (trial.has_attention())
-      exercise.attend(traits.imitates_workgroups ? kImitatedSide : 64, {traits, pinned});
+      exercise.attend(traits.imitates_workgroups ? kImitatedHead : 64, {traits, pinned});
     return exercise.results();
   };
   Traits plain = trusted_;

@@ -95,8 +95,8 @@ inline constexpr int64_t kWorkgroupThreads = 256;
 inline constexpr int64_t kWorkgroupGranule = 32;
 inline constexpr int64_t kLongestWorkgroupSide = 256;
 inline constexpr int64_t kWorkgroupSharedBytes = 20 << 10;
-/// Every side, under `Traits::imitates_workgroups`.
-inline constexpr int64_t kImitatedSide = 16;
+/// The widest head under `Traits::imitates_workgroups`.
+inline constexpr int64_t kImitatedHead = 16;
 
 /// The storages that a node's dispatches make for themselves hold less than this.
 inline constexpr int64_t kMostScratchBytes = 256 << 20;

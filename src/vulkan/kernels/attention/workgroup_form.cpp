@@ -11,7 +11,8 @@ namespace {
 constexpr int64_t kWidestHead = 128;
 
 GroupTile workgroup_tile(int64_t whole_width, const Traits& device) {
-  if (device.imitates_workgroups) return {device.subgroup_size, kImitatedSide, kImitatedSide};
+  // Mesa 26.2 reduces the rows of a taller matrix wrongly.
+  if (device.imitates_workgroups) return {device.subgroup_size, 8, 8};
   // With 128 rows each subgroup has whole ones, but wider heads would leave too few registers.
   return {kWorkgroupThreads, whole_width <= 64 ? 128 : 64, 64};
 }
@@ -19,13 +20,13 @@ GroupTile workgroup_tile(int64_t whole_width, const Traits& device) {
 }  // namespace
 
 bool fits_workgroup_form(const Pass& pass, DType operands, const Traits& device) {
-  if (device.imitates_workgroups) return operands == DType::F16 && pass.widest() <= kImitatedSide;
+  if (device.imitates_workgroups) return operands == DType::F16 && pass.widest() <= kImitatedHead;
   return has_workgroup_matrices(operands, device) && pass.widest() <= kWidestHead;
 }
 
 Dispatch write_workgroup_form(const Pass& pass, DType operands, const Traits& device) {
   const int64_t width = std::max(static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(pass.widest()))),
-                                 device.imitates_workgroups ? kImitatedSide : kWorkgroupGranule);
+                                 device.imitates_workgroups ? kImitatedHead : kWorkgroupGranule);
   const GroupTile tile = workgroup_tile(width, device);
   const OperandBlock held{tile.rows, width, operands};
   const OperandBlock walked{tile.columns, width, operands};

@@ -66,11 +66,12 @@ void scale_sums(Scores by_row) {
 }
 
 Scores soften(Scores logits) {
-  Scores before = largest, own, shrink, shares;
+  Scores own, top, shrink, shares;
   coopMatReduceNV(own, logits, gl_CooperativeMatrixReduceRowNV, largest_of);
-  coopMatPerElementNV(largest, own, larger_one, before);
-  coopMatPerElementNV(shrink, before, raised_one, largest);
-  coopMatPerElementNV(shares, logits, raised_one, largest);
+  coopMatPerElementNV(top, own, larger_one, largest);
+  coopMatPerElementNV(shrink, largest, raised_one, top);
+  coopMatPerElementNV(shares, logits, raised_one, top);
+  largest = top;
   total = total * shrink + shares;
   scale_sums(shrink);
   return shares;

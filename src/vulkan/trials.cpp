@@ -46,6 +46,7 @@ constexpr int64_t kLength = 72;
 class Exercise {
  public:
   /// Operands that `start` one element on are read an element at a time.
+  // NOLINTNEXTLINE(bugprone-random-generator-seed): each exercise needs the same operands.
   Exercise(const Device& device, ShaderCompiler& shaders, DType operands, int64_t start)
       : bench_(device, shaders), operands_(operands), start_(start) {}
 
@@ -121,7 +122,7 @@ class Exercise {
   TrialBench bench_;
   DType operands_;
   int64_t start_;
-  std::minstd_rand numbers_;  // NOLINT(bugprone-random-generator-seed, cert-msc32-c, cert-msc51-cpp)
+  std::minstd_rand numbers_;
   std::vector<graph::StorageRef> results_;
 };
 

@@ -64,10 +64,18 @@ TEST_F(Faults, AnySubmitMayBeCancelledInSilence) {
 }
 
 TEST_F(Faults, AnyCallMayRunOutOfMemoryWhenTheCacheIsNotCoherent) {
-  const size_t when_coherent = errors_from(MockFailure::OutOfMemory).size();
   mock_gpu_make_cache_incoherent(true);
   const std::vector<std::string> errors = errors_from(MockFailure::OutOfMemory);
-  EXPECT_GT(errors.size(), when_coherent);
+  EXPECT_GT(errors.size(), 40U);
+  EXPECT_THAT(errors, all_name_the_device());
+}
+
+TEST_F(Faults, ACacheThatCannotBeRefreshedIsAnError) {
+  EXPECT_THAT(errors_from(MockFailure::StaleCache), ::testing::IsEmpty());
+  mock_gpu_make_cache_incoherent(true);
+  const std::vector<std::string> errors = errors_from(MockFailure::StaleCache);
+  EXPECT_GE(errors.size(), 2U);
+  EXPECT_THAT(errors, ::testing::Each(::testing::HasSubstr("making results visible")));
   EXPECT_THAT(errors, all_name_the_device());
 }
 

@@ -258,6 +258,7 @@ VkResult map(VkDevice device, VkDeviceMemory memory, VkDeviceSize offset, VkDevi
 
 VkResult invalidate(VkDevice /*device*/, uint32_t count, const VkMappedMemoryRange* ranges) {
   constexpr VkDeviceSize kLargestAtom = 256;
+  if (is_due(MockFailure::StaleCache)) return VK_ERROR_OUT_OF_HOST_MEMORY;
   const Lock lock(state().mutex);
   for (const VkMappedMemoryRange& range : std::span(ranges, count)) {
     Allocation& allocation = state().allocations.at(range.memory);

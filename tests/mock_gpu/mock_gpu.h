@@ -11,7 +11,7 @@ inline constexpr int64_t kMockHostHeapBytes = 1 << 30;
 
 extern "C" {
 
-enum class MockFailure : uint8_t { OutOfMemory, DeviceLost, CancelledInSilence, NullPipeline };
+enum class MockFailure : uint8_t { OutOfMemory, DeviceLost, CancelledInSilence, NullPipeline, StaleCache };
 enum class MockLateQueue : uint8_t { Neither, Compute, Transfer };
 
 /// What a driver says of itself. The enumerations are Vulkan's.

@@ -140,9 +140,11 @@ def test_uploads_that_only_queued_work_holds_end_a_window(device):
 
 @on_both
 def test_uploads_that_the_program_holds_do_not(device):
-    with counting(device) as moved:
-        kept, firsts = [], []
-        for _ in range(12):
-            kept.append(torch.ones(2**21).to(device))
-            firsts.append(kept[-1][0] + 1)
+    # In the first round, a batch may also end to wait for a compile.
+    for _ in range(2):
+        with counting(device) as moved:
+            kept, firsts = [], []
+            for _ in range(12):
+                kept.append(torch.ones(2**21).to(device))
+                firsts.append(kept[-1][0] + 1)
     assert moved["submits"] == 1

@@ -1,4 +1,4 @@
-add_library(mock_gpu SHARED layer.cpp)
+add_library(mock_gpu SHARED failures.cpp heaps.cpp layer.cpp properties.cpp queues.cpp)
 target_include_directories(mock_gpu PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_include_directories(mock_gpu SYSTEM PRIVATE ${VULKAN_INCLUDE_DIR})
 target_link_libraries(mock_gpu PRIVATE pumice_warnings)

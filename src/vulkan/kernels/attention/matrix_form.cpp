@@ -1,5 +1,3 @@
-#include <bit>
-
 #include "graph/families.h"
 #include "vulkan/kernels/attention/pass.h"
 #include "vulkan/kernels/common/glsl_types.h"
@@ -31,8 +29,7 @@ struct Layout {
         columns(tile.columns),
         width(pass.widest()),
         results(2 - std::ranges::count(pass.results, nullptr)) {
-    const auto whole_width =
-        std::max(static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(width))), kNarrowestBlock);
+    const int64_t whole_width = pass.whole_width(kNarrowestBlock);
     held = {rows, whole_width, operands};
     walked = {columns, whole_width, operands};
     summed = {whole_width, columns, operands};
@@ -101,16 +98,12 @@ Dispatch write_matrix_form(const Pass& pass, DType operands, const Traits& devic
   out.define("operand_to_bits(x)", substitute(glsl_type(operands).encode, "x"));
   out.define("DEPTH_PITCH", matrix_pitch(layout.walked));
   out.define("SUMMED_PITCH", matrix_pitch(layout.summed));
-  for (const int number : {0, 1}) {
-    const auto load = [&](std::string_view name, const graph::Port& operand, const OperandBlock& block) {
-      write_matrix_loader(out, fmt::format("{}{}", name, number), operand, block, layout.threads);
-    };
-    if (number < pass.scores) {
-      load("held", *pass.held[number], layout.held);
-      load("walked", *pass.walked[number], layout.walked);
-    }
-    if (pass.results[number] != nullptr) load("summed", transposed(*pass.walked[number]), layout.summed);
-  }
+  for_each_operand(pass, [&](Role role, const std::string& name, const graph::Port& operand) {
+    const OperandBlock& block = role == Role::Held     ? layout.held
+                                : role == Role::Walked ? layout.walked
+                                                       : layout.summed;
+    write_matrix_loader(out, name, operand, block, layout.threads);
+  });
   out.include("attention/matrix_tile.glsl");
   out.include("attention/matrix_weights.glsl");
   out.include("attention/matrix_walk.glsl");

@@ -4,6 +4,18 @@
 
 namespace pumice::vulkan::attention {
 
+void for_each_operand(const Pass& pass,
+                      const std::function<void(Role, const std::string&, const graph::Port&)>& visit) {
+  for (const int number : {0, 1}) {
+    if (number < pass.scores) {
+      visit(Role::Held, fmt::format("held{}", number), *pass.held[number]);
+      visit(Role::Walked, fmt::format("walked{}", number), *pass.walked[number]);
+    }
+    if (pass.results[number] != nullptr)
+      visit(Role::Summed, fmt::format("summed{}", number), transposed(*pass.walked[number]));
+  }
+}
+
 int64_t write_pass(KernelWriter& out, const Pass& pass, const GroupTile& tile, const Traits& device) {
   constexpr int kLastAxis = 2;
   const auto truth = [](bool holds) { return holds ? "true" : "false"; };

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <array>
+#include <bit>
+#include <functional>
 
 #include "graph/port.h"
 #include "vulkan/device/traits.h"
@@ -42,7 +44,18 @@ struct Pass {
   int64_t width(int operand) const { return walked[operand]->axis_size(2); }
   bool walks(int operand) const { return operand < scores || results[operand] != nullptr; }
   int64_t widest() const { return std::max(walks(0) ? width(0) : 0, walks(1) ? width(1) : 0); }
+  /// The power of two that holds the widest, and is at least `least`.
+  int64_t whole_width(int64_t least) const {
+    return std::max(static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(widest()))), least);
+  }
 };
+
+/// An operand is held or walked to make scores. A walked one is summed, transposed, into a result.
+enum class Role : uint8_t { Held, Walked, Summed };
+
+/// Visits each operand that `pass` loads, with the name that the forms' GLSL has for it.
+void for_each_operand(const Pass& pass,
+                      const std::function<void(Role, const std::string&, const graph::Port&)>& visit);
 
 /// What one workgroup takes of a pass.
 struct GroupTile {

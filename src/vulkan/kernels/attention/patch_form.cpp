@@ -25,22 +25,15 @@ void write_staged_operands(KernelWriter& out, const Pass& pass) {
   out.define("STAGED_K", kStagedDepth);
   // The first loader of each side owns a block of shared memory, and the rest take turns with it.
   std::array<std::string, 2> owners;
-  const auto stage = [&](int side, const std::string& name, const graph::Port& operand) {
-    if (owners[side].empty()) {
-      owners[side] = name;
+  for_each_operand(pass, [&](Role role, const std::string& name, const graph::Port& operand) {
+    std::string& owner = owners[role == Role::Held ? 0 : 1];
+    if (owner.empty()) {
+      owner = name;
     } else {
-      out.define(name + "_block", owners[side] + "_block");
+      out.define(name + "_block", owner + "_block");
     }
     write_staged_loader(out, name, operand, {kStagedTile.group.rows, kStagedDepth, DType::F32});
-  };
-  for (const int number : {0, 1}) {
-    if (number < pass.scores) {
-      stage(0, fmt::format("held{}", number), *pass.held[number]);
-      stage(1, fmt::format("walked{}", number), *pass.walked[number]);
-    }
-    if (pass.results[number] != nullptr)
-      stage(1, fmt::format("summed{}", number), transposed(*pass.walked[number]));
-  }
+  });
 }
 
 void write_direct_operands(KernelWriter& out, const Pass& pass) {

@@ -1,5 +1,3 @@
-#include <bit>
-
 #include "graph/families.h"
 #include "vulkan/kernels/attention/pass.h"
 #include "vulkan/kernels/common/matrices.h"
@@ -25,8 +23,7 @@ bool fits_workgroup_form(const Pass& pass, DType operands, const Traits& device)
 }
 
 Dispatch write_workgroup_form(const Pass& pass, DType operands, const Traits& device) {
-  const int64_t width = std::max(static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(pass.widest()))),
-                                 device.imitates_workgroups ? kImitatedHead : kWorkgroupGranule);
+  const int64_t width = pass.whole_width(device.imitates_workgroups ? kImitatedHead : kWorkgroupGranule);
   const GroupTile tile = workgroup_tile(width, device);
   const OperandBlock held{tile.rows, width, operands};
   const OperandBlock walked{tile.columns, width, operands};
@@ -37,16 +34,10 @@ Dispatch write_workgroup_form(const Pass& pass, DType operands, const Traits& de
                            device);
   const int64_t groups = write_pass(out, pass, tile, device);
   out.define("FEATURES", width);
-  for (const int number : {0, 1}) {
-    const auto load = [&](std::string_view name, const graph::Port& operand, const OperandBlock& block) {
-      write_workgroup_loader(out, fmt::format("{}{}", name, number), operand, block, name == "held", device);
-    };
-    if (number < pass.scores) {
-      load("held", *pass.held[number], held);
-      load("walked", *pass.walked[number], walked);
-    }
-    if (pass.results[number] != nullptr) load("summed", transposed(*pass.walked[number]), summed);
-  }
+  for_each_operand(pass, [&](Role role, const std::string& name, const graph::Port& operand) {
+    const OperandBlock& block = role == Role::Held ? held : role == Role::Walked ? walked : summed;
+    write_workgroup_loader(out, name, operand, block, role == Role::Held, device);
+  });
   out.include("attention/workgroup.glsl");
   return out.finish(groups);
 }

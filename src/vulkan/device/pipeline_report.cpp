@@ -19,7 +19,8 @@ std::string text_of(const vk::PipelineExecutableStatisticKHR& statistic) {
 std::string final_form(const vk::raii::Device& device, const vk::PipelineExecutableInfoKHR& executable) {
   auto forms = device.getPipelineExecutableInternalRepresentationsKHR(executable);
   if (forms.empty()) return {};
-  // That gave only their sizes.
+  // That gave only their sizes. Intel's driver writes the text again, and may then pad it more.
+  forms.back().dataSize *= 2;
   std::string text(forms.back().dataSize, '\0');
   forms.back().pData = text.data();
   auto count = static_cast<uint32_t>(forms.size());

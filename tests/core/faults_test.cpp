@@ -85,6 +85,12 @@ TEST_F(Faults, APipelineMayBeNullThoughTheDriverReportsSuccess) {
   EXPECT_THAT(errors, all_name_the_device());
 }
 
+TEST_F(Faults, ADriverMayNeverGiveItsWholePipelineCache) {
+  mock_gpu_fail_after(0, MockFailure::IncompletePipelineCache);
+  use_everything();
+  EXPECT_TRUE(mock_gpu_recover());
+}
+
 TEST_F(Faults, TryingAgainAfterAnyFailureNeverHangs) {
   for (int64_t calls = 0;; ++calls) {
     Stream stream(adapter(), {}, {});

@@ -22,7 +22,8 @@ bool is_due(MockFailure failure) {
   const Lock lock(mutex());
   Failures& mock = failures();
   if (mock.failure != failure) return false;
-  if (mock.has_failed) return failure == MockFailure::DeviceLost;
+  if (mock.has_failed)
+    return failure == MockFailure::DeviceLost || failure == MockFailure::IncompletePipelineCache;
   return mock.has_failed = mock.calls_before_failure && (*mock.calls_before_failure)-- == 0;
 }
 
@@ -45,6 +46,11 @@ VkResult create_pipelines(VkDevice device, VkPipelineCache cache, uint32_t count
   // Success counts as an object made.
   count_objects(-1);
   return VK_SUCCESS;
+}
+
+VkResult read_pipeline_cache(VkDevice device, VkPipelineCache cache, size_t* size, void* data) {
+  const VkResult result = NEXT(vkGetPipelineCacheData)(device, cache, size, data);
+  return data != nullptr && is_due(MockFailure::IncompletePipelineCache) ? VK_INCOMPLETE : result;
 }
 
 extern "C" {

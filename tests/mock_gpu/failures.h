@@ -33,5 +33,6 @@ struct Wrapped<Call, Is, Result (*)(Arguments...)> {
 VkResult create_pipelines(VkDevice device, VkPipelineCache cache, uint32_t count,
                           const VkComputePipelineCreateInfo* infos, const VkAllocationCallbacks* callbacks,
                           VkPipeline* pipelines);
+VkResult read_pipeline_cache(VkDevice device, VkPipelineCache cache, size_t* size, void* data);
 
 }  // namespace mock_gpu

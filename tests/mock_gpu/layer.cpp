@@ -88,7 +88,7 @@ PFN_vkVoidFunction intercept(std::string_view name, PFN_vkVoidFunction below) {
       PASS(vkBindBufferMemory, Plain),
       WRAP(vkMapMemory, Plain, map),
       WRAP(vkInvalidateMappedMemoryRanges, Plain, invalidate),
-      PASS(vkGetPipelineCacheData, Plain),
+      WRAP(vkGetPipelineCacheData, Plain, read_pipeline_cache),
       WRAP(vkQueueSubmit, UsesQueue, submit),
       WRAP(vkWaitSemaphores, UsesQueue, wait),
       PASS(vkGetSemaphoreCounterValue, UsesQueue),

@@ -11,7 +11,14 @@ inline constexpr int64_t kMockHostHeapBytes = 1 << 30;
 
 extern "C" {
 
-enum class MockFailure : uint8_t { OutOfMemory, DeviceLost, CancelledInSilence, NullPipeline, StaleCache };
+enum class MockFailure : uint8_t {
+  OutOfMemory,
+  DeviceLost,
+  CancelledInSilence,
+  NullPipeline,
+  StaleCache,
+  IncompletePipelineCache
+};
 enum class MockLateQueue : uint8_t { Neither, Compute, Transfer };
 
 /// What a driver says of itself. The enumerations are Vulkan's.
@@ -36,7 +43,8 @@ void mock_gpu_pose_as(const MockDriver* driver);
 /// The memory that the host caches stops being coherent, so that only invalidating it shows what was written.
 void mock_gpu_make_cache_incoherent(bool is_incoherent);
 
-/// Lets `calls` of those that can fail in this way succeed, and fails the next. A lost device stays lost.
+/// Lets `calls` of those that can fail in this way succeed, and fails the next. A lost device stays lost, and
+/// a cache incomplete.
 void mock_gpu_fail_after(int64_t calls, MockFailure failure);
 /// Whether that failure has happened. Either way, the device works again.
 bool mock_gpu_recover();

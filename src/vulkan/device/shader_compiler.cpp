@@ -31,6 +31,22 @@ std::string identify_driver(const Device& device) {
                      properties.driverVersion, fmt::join(properties.pipelineCacheUUID, ""));
 }
 
+/// Asks only once, as a part is valid too. If Mesa holds a kernel that it cannot save, it calls every answer
+/// incomplete.
+std::string contents_of(const vk::raii::PipelineCache& cache) {
+  size_t size = 0;
+  const auto fill = [&](void* data) {
+    const vk::Result result =
+        cache.getDevice().getPipelineCacheData(cache, &size, data, *cache.getDispatcher());
+    if (result != vk::Result::eIncomplete) vk::detail::resultCheck(result, "vkGetPipelineCacheData");
+  };
+  fill(nullptr);
+  std::string contents(size, '\0');
+  fill(contents.data());
+  contents.resize(size);
+  return contents;
+}
+
 void dump(const Shader& shader, std::string_view extension, std::string_view contents) {
   const std::filesystem::path& folder = settings().dump_dir;
   if (folder.empty()) return;
@@ -93,7 +109,7 @@ std::shared_ptr<const Pipeline> ShaderCompiler::build(const Shader& shader) cons
                          "newer driver may mend that",
                          device_.name(), shader.name);
     if (reports_) dump(shader, "txt", report_on(handles.device, *pipeline->handle));
-    if (stored.empty()) disk_.store(key, as_bytes(cache.getData()));
+    if (stored.empty()) disk_.store(key, contents_of(cache));
     return pipeline;
   });
 }

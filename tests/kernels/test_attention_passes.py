@@ -112,12 +112,12 @@ def test_matrix_units_take_any_head_and_a_mask(card, depth, features):
     assert_as_close_as_the_cpu(attend, [*tensors, visible], DEVICES[card], with_equal_widths)
 
 
-def test_matrix_units_drop_the_same_weights_in_both_passes():
+@on_each([DEVICES["rx7900"], thorough(DEVICES["b580"]), thorough(DEVICES["uhd620"])])
+def test_both_passes_drop_the_same_weights(device):
     def seeded(*tensors):
         torch.manual_seed(1)
         return attend(*tensors, dropout_p=0.25)
 
-    device = DEVICES["rx7900"]
     query, key, _ = tensors = inputs(66, 48, 48, key_heads=2, dtype=torch.float16)
     identity = torch.eye(48, dtype=torch.float16).repeat(1, 2, 1, 1)
     kept = seeded(query.to(device), key.to(device), identity.to(device)).cpu() != 0
@@ -144,6 +144,14 @@ def test_matrix_units_keep_an_infinite_value_and_a_hidden_row_to_themselves():
 def test_saved_gradients_of_scores(queries, keys):
     tensors = inputs(queries, keys, 40, heads=4, key_heads=2)
     assert_matches_cpu(causal, *tensors, gradients=True, terms=270, devices=[DEVICES["uhd620"]])
+
+
+@pytest.mark.parametrize(("depth", "passes"), [(64, 2), (72, 3)])
+def test_few_registers_take_a_wide_head_s_keys_and_values_apart(depth, passes):
+    device = DEVICES["uhd620"]
+    tensors = inputs(70, 135, depth)
+    assert_matches_cpu(causal, *tensors, gradients=True, terms=270, devices=[device])
+    assert passes_of(causal, tensors, device)[0] == passes
 
 
 def test_gradients_of_scores_are_saved_a_few_heads_at_a_time():

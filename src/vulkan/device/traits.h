@@ -89,6 +89,7 @@ inline constexpr int64_t kAttentionSharedBytes = 26 << 10;
 
 /// `Traits::sums_in_a_lane` on Intel's GPUs.
 inline constexpr int64_t kSumsInASmallLane = 16;
+constexpr bool has_few_registers(const Traits& device) { return device.sums_in_a_lane <= kSumsInASmallLane; }
 
 /// What the kernels with workgroup matrices need of a device. All their sides are multiples of the granule.
 inline constexpr int64_t kWorkgroupThreads = 256;

@@ -18,6 +18,8 @@ using graph::Port;
 constexpr int64_t kMostSavedPerOperand = 4;
 /// A piece with fewer keys than this for each compute unit would leave the device idle.
 constexpr int64_t kFewestKeysPerUnit = 128;
+/// With few registers, wider heads take a pass for the keys' gradient and another for the values'.
+constexpr int64_t kWidestWithFewRegisters = 64;
 
 struct Method {
   Dispatch (*write)(const Pass&, DType weights, const Traits&);
@@ -51,6 +53,10 @@ Dispatch write(const Pass& pass, const Method& method, const Traits& device) {
     steps += pass.width(number) * (int{number < pass.scores} + int{pass.results[number] != nullptr});
   dispatch.work = steps * pass.batches * pass.repeats * pass.rows() * pass.columns() / (pass.causal ? 2 : 1);
   return dispatch;
+}
+
+Dispatch write_alone(const Pass& pass, const Target& target) {
+  return write(pass, method_for({pass}, target), target.device);
 }
 
 /// How many of the batches of `by_keys` should save their scores' gradients at a time, as `type`. With none,
@@ -103,6 +109,30 @@ Dispatches write_saving(Pass by_keys, Pass by_queries, int64_t piece, const Meth
   return dispatches;
 }
 
+Dispatches write_gradients(Pass by_keys, const Pass& by_queries, const Target& target) {
+  const auto [key_gradient, value_gradient] = by_keys.results;
+  if (key_gradient != nullptr && value_gradient != nullptr && has_few_registers(target.device) &&
+      by_keys.widest() > kWidestWithFewRegisters) {
+    Pass values_alone = by_keys;
+    values_alone.scores = 1;
+    values_alone.results[0] = nullptr;
+    by_keys.results[1] = nullptr;
+    Dispatches dispatches = write_gradients(by_keys, by_queries, target);
+    dispatches.push_back(write_alone(values_alone, target));
+    return dispatches;
+  }
+  if (by_queries.results[0] == nullptr) return {write_alone(by_keys, target)};
+  if (key_gradient == nullptr && value_gradient == nullptr) return {write_alone(by_queries, target)};
+  if (key_gradient != nullptr) {
+    Pass from_saved = by_queries;
+    from_saved.scores = 0;
+    const Method method = method_for({by_keys, from_saved}, target);
+    if (const int64_t piece = batches_to_save(by_keys, method.weights, target.device))
+      return write_saving(by_keys, from_saved, piece, method, target.device);
+  }
+  return {write_alone(by_keys, target), write_alone(by_queries, target)};
+}
+
 }  // namespace
 }  // namespace attention
 
@@ -116,17 +146,15 @@ Dispatches lower(const graph::Attention& forward, const graph::Attention::Ports&
                              .results = {nullptr, &ports.store},
                              .log_sum_exp = &ports.log_sum_exp,
                              .batches = ports.store.axis_size(0)};
-  return {attention::write(pass, attention::method_for({pass}, target), target.device)};
+  return {attention::write_alone(pass, target)};
 }
 
 Dispatches lower(const graph::AttentionGradients& gradients, const graph::AttentionGradients::Ports& ports,
                  const Target& target) {
   const auto if_wanted = [](const graph::Port& store) { return store.has_effect() ? &store : nullptr; };
-  const bool wants_key = ports.key_gradient.has_effect();
-  const bool wants_query = ports.query_gradient.has_effect();
   const attention::Pass by_keys{.rows_are_keys = true,
                                 .causal = gradients.causal,
-                                .scores = wants_key ? 2 : 1,
+                                .scores = ports.key_gradient.has_effect() ? 2 : 1,
                                 .held = {&ports.key, &ports.value},
                                 .walked = {&ports.query, &ports.output_gradient},
                                 .weight = &ports.weight,
@@ -138,21 +166,9 @@ Dispatches lower(const graph::AttentionGradients& gradients, const graph::Attent
                                    .held = by_keys.walked,
                                    .walked = by_keys.held,
                                    .weight = &ports.weight,
-                                   .results = {&ports.query_gradient},
+                                   .results = {if_wanted(ports.query_gradient)},
                                    .batches = ports.query_gradient.axis_size(0)};
-  const auto alone = [&](const attention::Pass& pass) {
-    return attention::write(pass, attention::method_for({pass}, target), target.device);
-  };
-  if (!wants_query) return {alone(by_keys)};
-  if (!wants_key && !ports.value_gradient.has_effect()) return {alone(by_queries)};
-  if (wants_key) {
-    attention::Pass from_saved = by_queries;
-    from_saved.scores = 0;
-    const attention::Method method = attention::method_for({by_keys, from_saved}, target);
-    if (const int64_t piece = attention::batches_to_save(by_keys, method.weights, target.device))
-      return attention::write_saving(by_keys, from_saved, piece, method, target.device);
-  }
-  return {alone(by_keys), alone(by_queries)};
+  return attention::write_gradients(by_keys, by_queries, target);
 }
 
 }  // namespace pumice::vulkan

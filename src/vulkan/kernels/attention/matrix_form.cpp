@@ -90,7 +90,11 @@ Dispatch write_matrix_form(const Pass& pass, DType operands, const Traits& devic
       lay_out(pass, operands, device).value();  // NOLINT(bugprone-unchecked-optional-access)
   KernelWriter out(graph::Attention::kName);
   write_matrices(out, operands, layout.words, device);
-  const int64_t groups = write_pass(out, pass, {layout.threads, layout.rows, layout.columns}, device);
+  const GroupTile tile{.threads = layout.threads,
+                       .rows = layout.rows,
+                       .columns = layout.columns,
+                       .prefetches = !has_few_registers(device) || pass.scores == 0};
+  const int64_t groups = write_pass(out, pass, tile, device);
   out.define("CREW", layout.crew);
   out.define("BLOCK_WORDS", layout.block_words);
   out.define("DEPTH_STEPS", ceil_div(layout.width, layout.shape.k));

@@ -1,4 +1,4 @@
-// A workgroup's walk, on matrix units. Each operand is fetched a product before it is published.
+// A workgroup's walk, on matrix units. Early, each operand is fetched a product before it is published.
 
 #define KEEP_HELD(n) held##n##_start(first_batch, walk.first_row, args.rows); held##n##_fetch(0); held##n##_publish(0); keep(n);
 #define FETCH_WALKED(n) walked##n##_start(batch, next, args.columns); walked##n##_fetch(0);
@@ -9,21 +9,23 @@
 
 void walk_along(Walk walk, uint batch) {
   uint next = walk.begin;
-  EACH_SCORE(FETCH_WALKED)
-  EACH_RESULT(START_SUMMED)
+  EARLY(EACH_SCORE(FETCH_WALKED) EACH_RESULT(START_SUMMED))
   while (next < walk.end) {
     uint column = held_below(next, args.columns);
+    start_afresh(column, walk, batch);
+    LATE(EACH_SCORE(FETCH_WALKED))
     next += TILE_COLUMNS;
     EACH_SCORE(PUBLISH_WALKED)
-    EACH_RESULT(FETCH_SUMMED)
+    EARLY(EACH_RESULT(FETCH_SUMMED))
 #if SCORES > 0
     barrier();
     make_scores();
     barrier();
 #endif
     make_weights(walk, batch, column);
+    LATE(EACH_RESULT(START_SUMMED) EACH_RESULT(FETCH_SUMMED))
     EACH_RESULT(PUBLISH_SUMMED)
-    EACH_SCORE(FETCH_WALKED)
+    EARLY(EACH_SCORE(FETCH_WALKED))
     barrier();
     if (SOFTMAX != 0) scale_sums();
     add_to_sums();

@@ -33,11 +33,17 @@ vec4 quad_of(uint score, uint quad) {
 void weigh_patch(Walk walk, uint batch, uint first_column) {
   uint row = walk.first_row + PATCH_ROW, column = first_column + PATCH_COLUMN;
 #define PAIR(quad) ROWS_ARE_KEYS ? column + quad : row, ROWS_ARE_KEYS ? row : column + quad * 4
-  UNROLLED(quad, QUADS) quads[quad] = weigh(batch, PAIR(quad), quad_of(0, quad), quad_of(1, quad));
-  [[dont_flatten]] if (is_on_an_edge(walk.first_row, first_column)) UNROLLED(quad, QUADS) hide_unseen(PAIR(quad), quads[quad]);
-#if SAVES
-  UNROLLED(quad, QUADS) save(batch, PAIR(quad), quads[quad][1]);
+#define WEIGHED(quad) weigh(batch, PAIR(quad), quad_of(0, quad), quad_of(1, quad))
+#if WEIGHS_IN_TURN
+  [[dont_unroll]] for (uint quad = 0; quad < QUADS; ++quad) {
+    UNROLLED(earlier, QUADS - 1) quads[earlier] = quads[earlier + 1];
+    quads[QUADS - 1] = WEIGHED(quad);
+  }
+#else
+  UNROLLED(quad, QUADS) quads[quad] = WEIGHED(quad);
 #endif
+  [[dont_flatten]] if (is_on_an_edge(walk.first_row, first_column)) UNROLLED(quad, QUADS) hide_unseen(PAIR(quad), quads[quad]);
+  UNROLLED(quad, QUADS) save(batch, PAIR(quad), quads[quad][1]);
 }
 
 void publish_weights(uint yielded, uint first_word) {

@@ -23,11 +23,13 @@ int64_t write_pass(KernelWriter& out, const Pass& pass, const GroupTile& tile, c
   out.define("THREADS", tile.threads);
   out.define("TILE_ROWS", tile.rows);
   out.define("TILE_COLUMNS", tile.columns);
+  out.define("PREFETCHES", tile.prefetches);
   out.define("ROWS_ARE_KEYS", truth(pass.rows_are_keys));
   out.define("CAUSAL", truth(pass.causal));
   out.define("SCORES", pass.scores);
   out.define("SOFTMAX", pass.log_sum_exp != nullptr);
   out.define("SAVES", pass.saved != nullptr);
+  out.define("FEW_REGISTERS", has_few_registers(device));
   out.uint_argument("first_batch", pass.first_batch);
   out.uint_argument("batches", pass.batches);
   out.uint_argument("batches_together", pass.causal ? std::min(pass.batches, device.compute_units) : 1);

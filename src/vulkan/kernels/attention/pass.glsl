@@ -3,6 +3,17 @@
 #define QUERIES (ROWS_ARE_KEYS ? args.columns : args.rows)
 #define KEYS (ROWS_ARE_KEYS ? args.rows : args.columns)
 #define HIDDEN (SOFTMAX != 0 ? -INFINITY : 0.0)
+// With few registers, a thread's calls of the port are a loop, so that no compiler interleaves them.
+#define WEIGHS_IN_TURN (FEW_REGISTERS && SCORES > 0)
+
+// Each fetch is written both ways: a product ahead, or else just in time, which takes fewer registers.
+#if PREFETCHES
+#define EARLY(fetch) fetch
+#define LATE(fetch)
+#else
+#define EARLY(fetch)
+#define LATE(fetch) fetch
+#endif
 
 struct Walk { uint batch, feature_group, first_row, begin, end; };
 
@@ -20,6 +31,14 @@ Walk walk_of(uint group) {
   walk.begin = CAUSAL && ROWS_ARE_KEYS ? walk.first_row : 0;
   walk.end = CAUSAL && !ROWS_ARE_KEYS ? min(walk.first_row + TILE_ROWS, args.columns) : args.columns;
   return walk;
+}
+
+// With few registers, it costs less to work out a tile's addresses again than to keep their common parts.
+void start_afresh(uint turn, inout Walk walk, inout uint batch) {
+  if (FEW_REGISTERS != 0) fresh_zero = turn & HIDDEN_ZERO;
+  walk.first_row += fresh_zero;
+  walk.feature_group += fresh_zero;
+  batch += fresh_zero;
 }
 
 // What the port yields for one query and four keys.
@@ -56,13 +75,13 @@ void hide_unseen(uint query, uint first_key, inout mat2x4 both) {
   if (SOFTMAX == 0) both[1] = mix(both[1], vec4(0), unseen);
 }
 
-#if SAVES
 void save(uint batch, uint query, uint first_key, vec4 gradients) {
+#if SAVES
   if (query >= QUERIES || first_key >= KEYS) return;
   saved_Cursor at = plus(plus(saved_axis0(batch), saved_axis1(query)), saved_axis2(first_key));
   saved_store4(at, float[4](gradients.x, gradients.y, gradients.z, gradients.w));
-}
 #endif
+}
 
 #if SOFTMAX
 // The sums so far are rescaled whenever a query's largest logit grows (Milakov and Gimelshein, 2018).

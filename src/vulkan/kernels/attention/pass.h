@@ -65,6 +65,8 @@ struct GroupTile {
   int64_t columns;
   /// If its sums cover only a part of the results' width, several groups compute the same scores.
   int64_t feature_groups = 1;
+  /// Whether it has registers for the next operands while it multiplies these.
+  bool prefetches = true;
 };
 
 /// Writes what all forms share: the ports that are not operands, and pass.glsl. Returns the number of groups.

@@ -58,12 +58,15 @@ Dispatch write_patch_form(const Pass& pass, const Traits& device) {
 
   KernelWriter out(graph::Attention::kName);
   GroupTile group = tile.group;
+  int64_t patches_of_sums = 0;
   for (const int number : {0, 1}) {
     if (pass.results[number] == nullptr) continue;
     const int64_t tiles = ceil_div(pass.width(number), group.columns);
+    patches_of_sums += tiles;
     out.define(fmt::format("FEATURE_TILES{}", number), std::min(tiles, tile.most_feature_tiles));
     group.feature_groups = std::max(group.feature_groups, ceil_div(tiles, tile.most_feature_tiles));
   }
+  group.prefetches = !has_few_registers(device) || pass.scores == 0 || patches_of_sums + pass.scores <= 2;
   const int64_t groups = write_pass(out, pass, group, device);
   (is_direct ? write_direct_operands : write_staged_operands)(out, pass);
 

@@ -38,26 +38,50 @@ void normalize_sums(Walk walk) {
 // Turns a patch into one whose vectors run along keys, or back.
 mat4 turned(mat4 part) { return ROWS_ARE_KEYS ? part : transpose(part); }
 
-void add_tile(Walk walk, uint batch, uint first_column) {
-  mat4 scores = mat4(0), gradients = mat4(0);
-#if SCORES > 0
-  scores = turned(scores0(batch, walk.first_row, first_column));
-#endif
-#if SCORES > 1
-  gradients = turned(scores1(batch, walk.first_row, first_column));
-#endif
-
+// Gives this thread's patch of what the port yields: `first` is weights or logits, and `second` the rest.
+void weigh_patch(Walk walk, uint batch, uint first_column, out mat4 first, out mat4 second) {
   uint row = walk.first_row + ROW_PATCH * 4, column = first_column + COLUMN_PATCH * 4;
   uint query = ROWS_ARE_KEYS ? column : row, key = ROWS_ARE_KEYS ? row : column;
-  mat2x4 lines[4];
-  UNROLLED(i, 4) lines[i] = weigh(batch, query + i, key, scores[i], gradients[i]);
-  [[dont_flatten]] if (is_on_an_edge(walk.first_row, first_column)) UNROLLED(i, 4) hide_unseen(query + i, key, lines[i]);
-#if SAVES
-  if (walk.feature_group == 0) UNROLLED(i, 4) save(batch, query + i, key, lines[i][1]);
+  first = second = mat4(0);
+#if SCORES > 0
+  first = turned(scores0(batch, walk.first_row, first_column));
+#endif
+#if WEIGHS_IN_TURN
+  // Meanwhile the scores wait in shared memory.
+  UNROLLED(i, 4) OWN_WEIGHTS(i) = first[i];
+#endif
+#if SCORES > 1
+  second = turned(scores1(batch, walk.first_row, first_column));
 #endif
 
-  mat4 first = turned(mat4(lines[0][0], lines[1][0], lines[2][0], lines[3][0]));
-  mat4 second = turned(mat4(lines[0][1], lines[1][1], lines[2][1], lines[3][1]));
+#if WEIGHS_IN_TURN
+  [[dont_unroll]] for (uint i = 0; i < 4; ++i) {
+    mat2x4 line = weigh(batch, query + i, key, OWN_WEIGHTS(i), second[0]);
+    hide_unseen(query + i, key, line);
+    if (walk.feature_group == 0) save(batch, query + i, key, line[1]);
+    OWN_WEIGHTS(i) = line[0];
+    // Turning them round keeps them free of dynamic indices.
+    second = mat4(second[1], second[2], second[3], line[1]);
+  }
+  UNROLLED(i, 4) first[i] = OWN_WEIGHTS(i);
+#else
+  mat2x4 lines[4];
+  UNROLLED(i, 4) lines[i] = weigh(batch, query + i, key, first[i], second[i]);
+  [[dont_flatten]] if (is_on_an_edge(walk.first_row, first_column)) UNROLLED(i, 4) hide_unseen(query + i, key, lines[i]);
+  if (walk.feature_group == 0) UNROLLED(i, 4) save(batch, query + i, key, lines[i][1]);
+  UNROLLED(i, 4) {
+    first[i] = lines[i][0];
+    second[i] = lines[i][1];
+  }
+#endif
+  first = turned(first);
+  second = turned(second);
+}
+
+void add_tile(Walk walk, uint batch, uint first_column) {
+  start_afresh(first_column, walk, batch);
+  mat4 first, second;
+  weigh_patch(walk, batch, first_column, first, second);
 #if SOFTMAX
   first = soften(first, second);
 #endif

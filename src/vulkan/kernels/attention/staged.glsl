@@ -1,8 +1,15 @@
 // Attention for GPUs, whose threads share each tile's operands and weights.
 
 #define EACH_STORED UNROLLED
+#if PREFETCHES
+#define EACH_STEP UNROLLED(step, TILE_K)
+#else
+// Intel's compiler keeps a second copy of the sums in a loop that adds to them more than once.
+#define EACH_STEP [[dont_unroll]] for (uint step = 0; step < TILE_K; ++step)
+#endif
 #define PITCH (SIDE + 1)
 shared vec4 weight_block[TILE_COLUMNS * PITCH];
+#define OWN_WEIGHTS(j) weight_block[(COLUMN_PATCH * 4 + j) * PITCH + ROW_PATCH]
 
 #if SOFTMAX
 // Over all the threads that share this one's rows.

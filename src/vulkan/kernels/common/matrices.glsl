@@ -14,8 +14,8 @@ shared uint matrix_words[MATRIX_WORDS];
 
 #if IMITATES_MATRICES
 
-#define SUBGROUP (gl_LocalInvocationID.x / SUBGROUP_SIZE)
-#define LANE (gl_LocalInvocationID.x % SUBGROUP_SIZE)
+#define SUBGROUP (OWN_THREAD / SUBGROUP_SIZE)
+#define LANE (OWN_THREAD % SUBGROUP_SIZE)
 #define subgroup_barrier barrier
 #define BY_ROWS 0
 #define BY_COLUMNS 1
@@ -106,8 +106,8 @@ void store_sums(Sums sums, uint offset, uint stride, uint layout_) {
 #extension GL_KHR_memory_scope_semantics : require
 #extension GL_KHR_shader_subgroup_basic : require
 
-#define SUBGROUP gl_SubgroupID
-#define LANE gl_SubgroupInvocationID
+#define SUBGROUP (gl_SubgroupID + fresh_zero)
+#define LANE (gl_SubgroupInvocationID + fresh_zero)
 #define subgroup_barrier subgroupBarrier
 #define BY_ROWS gl_CooperativeMatrixLayoutRowMajor
 #define BY_COLUMNS gl_CooperativeMatrixLayoutColumnMajor

@@ -10,6 +10,11 @@
 // No compiler knows that a grid has only two axes, so none can simplify across this.
 #define HIDDEN_ZERO gl_WorkGroupID.z
 
+// A loop may set this to a zero that seems to change with each turn. What is computed from it is then not
+// hoisted out, where it would hold registers throughout.
+uint fresh_zero = 0;
+#define OWN_THREAD (gl_LocalInvocationIndex + fresh_zero)
+
 // For code that serves both types: the integers of the same width, the bits after the point, and the
 // exponent's bias.
 #define float_Bits uint

@@ -12,11 +12,11 @@
 #define $_ROW_STEP ($_ROW_THREADS * $_SPAN)
 #define $_LOADS (($_TILE + $_ROW_STEP - 1) / $_ROW_STEP)
 #if $_LANES_ALONG_K
-#define $_K (gl_LocalInvocationID.x % $_K_THREADS * $_RUN)
-#define $_FIRST_ROW (gl_LocalInvocationID.x / $_K_THREADS * $_SPAN)
+#define $_K (OWN_THREAD % $_K_THREADS * $_RUN)
+#define $_FIRST_ROW (OWN_THREAD / $_K_THREADS * $_SPAN)
 #else
-#define $_K (gl_LocalInvocationID.x / $_ROW_THREADS * $_RUN)
-#define $_FIRST_ROW (gl_LocalInvocationID.x % $_ROW_THREADS * $_SPAN)
+#define $_K (OWN_THREAD / $_ROW_THREADS * $_RUN)
+#define $_FIRST_ROW (OWN_THREAD % $_ROW_THREADS * $_SPAN)
 #endif
 // In a small block, some threads have no row.
 #define $_HAS_ROW(load) ($_TILE % $_ROW_STEP == 0 || $_FIRST_ROW + (load) * $_ROW_STEP < $_TILE)
@@ -31,14 +31,14 @@ bool $_inside[$_LOADS][$_RUN / $_DEPTH];
 
 void $_start(uint batch, uint first_row, uint rows) {
   $_Cursor first = plus($_axis0(batch), $_axis2($_K_WITHIN));
-  UNROLLED(i, $_LOADS) $_rows[i] = plus(first, $_axis1(min(first_row + $_FIRST_ROW + i * $_ROW_STEP, rows - $_SPAN)));
+  UNROLLED(i, $_LOADS) $_rows[i] = plus(first, $_axis1(min(first_row + $_FIRST_ROW + i * $_ROW_STEP, (rows ^ fresh_zero) - $_SPAN)));
 }
 
 // Past the end of K, this reads the last columns again.
 void $_fetch(uint first_k) {
   UNROLLED(piece, $_RUN / $_DEPTH) {
     uint k = first_k + ($_K - $_K_WITHIN) + piece * $_DEPTH / $_EVEN * $_EVEN;
-    $_Cursor column = plus($_axis2(min(k, args.$_depth - $_EVEN)), $_axis2(piece * $_DEPTH % $_EVEN));
+    $_Cursor column = plus($_axis2(min(k, (args.$_depth ^ fresh_zero) - $_EVEN)), $_axis2(piece * $_DEPTH % $_EVEN));
     UNROLLED(i, $_LOADS) {
       bool inside;
       $_pieces[i][piece] = $_request(plus($_rows[i], column), inside);

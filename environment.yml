@@ -47,3 +47,11 @@ dependencies:
   - pip
   - pip:
       - expecttest  # which PyTorch's operator database imports
+      # The libraries that language models come through.
+      - accelerate==1.16.*
+      - bitsandbytes==0.51.*
+      - gguf==0.19.*
+      - optimum-quanto==0.2.*
+      - peft==0.22.*
+      - torchao==0.18.*
+      - transformers==5.27.*

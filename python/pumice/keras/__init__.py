@@ -2,6 +2,7 @@
 
 import sys
 
+from pumice import patches, patching
 from pumice.keras_environment import choose_pumice
 
 if "keras" not in sys.modules:
@@ -21,8 +22,4 @@ if keras.backend.backend() != "torch" or not getattr(_torch_backend, "DEFAULT_DE
         "In a notebook, restart the kernel."
     )
 
-from pumice.keras import initializers, placement, steps  # noqa: E402
-
-initializers.install()
-placement.install()
-steps.install()
+patching.apply(patches.FOR_KERAS)

@@ -11,8 +11,9 @@ from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 
+from pumice import patches, patching
+from pumice.import_hooks import ImportHooks
 from pumice.keras_environment import choose_pumice
-from pumice.run.import_hooks import ImportHooks
 
 
 def environment() -> dict[str, str]:
@@ -27,35 +28,18 @@ def environment() -> dict[str, str]:
 
 def install() -> None:
     """Imports no framework, since a script may use only one, and may set it up before importing it."""
+    patching.apply(patches.FOR_RUN)
     hooks = ImportHooks(
         before={"keras": choose_pumice},
-        after={
-            "torch": _redirect_torch,
-            "keras": lambda _: import_module("pumice.keras"),
-            "keras.src.utils.module_utils": _hide_tensorflow_from_keras,
-            "tensorboard.compat": _hide_tensorflow_from_tensorboard,
-        },
+        after={"torch": _add_the_device, "keras": lambda _: import_module("pumice.keras")},
     )
     sys.meta_path.insert(0, hooks)
 
 
-def _redirect_torch(_: ModuleType) -> None:
+def _add_the_device(_: ModuleType) -> None:
     # What the script asks of CUDA will not reach it.
     warnings.filterwarnings("ignore", "CUDA is available, but importing pumice.torch")
-    from pumice.run import cuda, fallbacks
+    import_module("pumice.torch")
+    from pumice.run import fallbacks
 
-    cuda.redirect()
     fallbacks.report_at_exit()
-
-
-# These two work without TensorFlow, but would take the stand-in for the real one.
-
-
-def _hide_tensorflow_from_keras(lazy_modules: ModuleType) -> None:
-    vars(lazy_modules.tensorflow).update(_available=False, executing_eagerly=lambda: True)
-
-
-def _hide_tensorflow_from_tensorboard(compat: ModuleType) -> None:
-    # It asks whether this module exists, in either of two ways.
-    name = f"{compat.__name__}.notf"
-    sys.modules[name] = vars(compat)["notf"] = ModuleType(name)

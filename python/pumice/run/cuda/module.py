@@ -8,7 +8,7 @@ import torch
 
 from pumice.devices import DeviceInfo
 from pumice.patching import around
-from pumice.run.cuda.names import call_translated, is_asked_by_pytorch, translated
+from pumice.run.cuda.names import asker_calls_cuda, call_translated, translated
 from pumice.torch import backend, devices, memory, streams
 from pumice.torch.devices import Device
 
@@ -34,7 +34,7 @@ class device(devices.device):
 
 
 def is_available() -> bool:
-    return not is_asked_by_pytorch() and devices.is_available()
+    return not asker_calls_cuda() and devices.is_available()
 
 
 def get_device_properties(device: Device = None) -> Properties:

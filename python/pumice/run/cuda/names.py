@@ -5,7 +5,10 @@ from typing import Any
 
 import torch
 
+from pumice.patches import CALLERS_OF_CUDA
 from pumice.patching import Function
+
+_CALLERS_OF_CUDA = {library.name for library in CALLERS_OF_CUDA}
 
 
 def translated(value: Any) -> Any:
@@ -21,8 +24,8 @@ def call_translated(function: Function, /, *args: Any, **kwargs: Any) -> Any:
     return function(*map(translated, args), **{name: translated(value) for name, value in kwargs.items()})
 
 
-def is_asked_by_pytorch() -> bool:
-    """Whether the caller's caller is part of PyTorch, which would go on to call CUDA's own libraries."""
+def asker_calls_cuda() -> bool:
+    """Whether the caller's caller is part of a library that would go on to call CUDA's own."""
     asker = sys._getframe(2).f_globals.get("__name__", "")
     # torchrun only counts the devices.
-    return bool(asker.startswith("torch.") and asker != "torch.distributed.run")
+    return asker.partition(".")[0] in _CALLERS_OF_CUDA and asker != "torch.distributed.run"

@@ -7,7 +7,7 @@ from torch.jit import _builtins
 from torch.utils import _device
 
 from pumice.patching import Function, around
-from pumice.run.cuda.names import call_translated, is_asked_by_pytorch, translated
+from pumice.run.cuda.names import asker_calls_cuda, call_translated, translated
 from pumice.torch.devices import Device, index_of
 from pumice.torch.streams import MakesItsBase
 
@@ -62,7 +62,7 @@ def _storage_cuda(_: Function, storage: Any, device: Device = None, non_blocking
 
 
 def _is_cuda(tensor: torch.Tensor) -> bool:
-    return not is_asked_by_pytorch() and tensor.device.type == "pumice"
+    return not asker_calls_cuda() and tensor.device.type == "pumice"
 
 
 def _restore_storage(storage: Any, location: str) -> Any:

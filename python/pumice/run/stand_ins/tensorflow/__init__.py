@@ -9,7 +9,7 @@ from typing import NoReturn
 import keras._tf_keras.keras as keras
 from keras import device as _keras_device
 
-from . import _eager, _unserved, config
+from . import _unserved, config
 
 __all__ = ["config", "device", "keras"]
 # The first TensorFlow whose tf.keras was Keras 3.
@@ -17,7 +17,6 @@ __version__ = "2.16.0+pumice"
 
 sys.modules[f"{__name__}.keras"] = keras
 sys.meta_path.append(_unserved.Finder())
-_eager.install(keras.backend)
 
 
 def device(device_name: str) -> AbstractContextManager[object]:

@@ -1,10 +1,10 @@
 """What `tf.keras` scripts expect of tensors, and of `keras.backend`, that Keras serves only on TensorFlow."""
 
-from types import ModuleType
 from typing import Any
 
 import torch
 from keras import ops
+from keras._tf_keras.keras import backend
 
 from pumice.patching import Function, around
 
@@ -27,6 +27,6 @@ def _on_host(convert: Function, tensor: torch.Tensor, /, *args: Any, **kwargs: A
     return convert(tensor.detach().cpu(), *args, **kwargs)
 
 
-def install(backend: ModuleType) -> None:
+def install() -> None:
     around(torch.Tensor, "numpy")(_on_host)
     vars(backend).update({name: getattr(ops, name) for name in SAME_IN_OPS.split()} | RENAMED)

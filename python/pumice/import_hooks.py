@@ -1,7 +1,7 @@
-"""Runs code just before or just after a module is first imported."""
+"""Runs code just before or just after a module is imported."""
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from importlib.machinery import ModuleSpec
 from types import ModuleType
@@ -11,8 +11,8 @@ from types import ModuleType
 class ImportHooks:
     """A finder for `sys.meta_path`. Its hooks are keyed by the module's full name."""
 
-    before: dict[str, Callable[[], object]]
-    after: dict[str, Callable[[ModuleType], object]]
+    before: Mapping[str, Callable[[], object]]
+    after: Mapping[str, Callable[[ModuleType], object]]
 
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
@@ -26,11 +26,13 @@ class ImportHooks:
         execute = spec.loader.exec_module
 
         def execute_between_hooks(module: ModuleType) -> None:
-            if name in self.before:
+            # The loader of an archive serves other modules too.
+            is_hooked = module.__name__ == name
+            if is_hooked and name in self.before:
                 self.before[name]()
             execute(module)
-            if name in self.after:
-                self.after.pop(name)(module)
+            if is_hooked and name in self.after:
+                self.after[name](module)
 
         # Programs also find modules only to see whether they exist, so the hooks wait for the loader.
         vars(spec.loader)["exec_module"] = execute_between_hooks

@@ -23,7 +23,8 @@ struct Trial {
   std::string_view tile;
   void (*withdraw)(Traits&);
 
-  bool has_attention() const { return instructions >= Instructions::Float16Workgroups; }
+  /// These have no imitation, so each of their paths is exercised.
+  bool has_workgroups() const { return instructions >= Instructions::Float16Workgroups; }
 };
 
 // clang-format off
@@ -38,9 +39,12 @@ constexpr Trial kTrials[] = {
 // clang-format on
 
 constexpr std::string_view kPlainTile = "gpu-32x32";
+constexpr std::string_view kWidestTile = "group-128x256";
 // More than a tile, and ragged, but too short for K to be split.
 constexpr int64_t kSide = 136;
 constexpr int64_t kLength = 72;
+constexpr int64_t kWholeSide = 256;
+constexpr int64_t kWholeLength = 64;
 
 /// Operations on operands of -1, 0 and 1. Every step of them is exact, so all kernels must agree.
 class Exercise {
@@ -54,6 +58,13 @@ class Exercise {
     const Port a = operand({kSide, kLength});
     const Port b = transposed(operand({kLength, kSide}));
     bench_.run(lower(graph::Matmul{}, {a, b, result({kSide, kSide})}, target));
+  }
+
+  /// Whole tiles, of operands that lie the other way.
+  void multiply_turned(const Target& target) {
+    const Port a = transposed(operand({kWholeLength, kWholeSide}));
+    const Port b = operand({kWholeSide, kWholeLength});
+    bench_.run(lower(graph::Matmul{}, {a, b, result({kWholeSide, kWholeSide})}, target));
   }
 
   void attend(int64_t width, const Target& target) {
@@ -135,8 +146,13 @@ bool Trials::passes(Instructions instructions) {
     const backend::Tuning pinned{.pinned_product = std::string(tile)};
     Exercise exercise(device_, shaders_, trial.operands, start);
     exercise.multiply({traits, pinned});
-    if (trial.has_attention())
-      exercise.attend(traits.imitates_workgroups ? kImitatedHead : 64, {traits, pinned});
+    if (trial.has_workgroups() && traits.imitates_workgroups) {
+      exercise.attend(kImitatedHead, {traits, pinned});
+    } else if (trial.has_workgroups()) {
+      const backend::Tuning widest{.pinned_product = std::string(tile == kPlainTile ? tile : kWidestTile)};
+      exercise.multiply_turned({traits, widest});
+      for (const int64_t head : {64, 128}) exercise.attend(head, {traits, pinned});
+    }
     return exercise.results();
   };
   Traits plain = trusted_;

@@ -18,6 +18,8 @@ struct MatrixTile {
 constexpr MatrixTile kMatrixTiles[] = {{64, 64}, {64, 32}, {32, 32}, {32, 32, 2}};
 /// A thread has registers for no more of a tile's scores than this.
 constexpr int64_t kMostScoresInALane = 16;
+/// Even Intel's threads have registers for this much of the held rows.
+constexpr int64_t kHeldWordsInAnyLane = 32;
 /// Loaders need a thread for each word of a line.
 constexpr int64_t kNarrowestBlock = 32;
 
@@ -46,7 +48,8 @@ struct Layout {
     const bool divides = crew * shape.n <= std::min(score_blocks * columns, results * whole_width) &&
                          2 * shape.n <= columns && 2 * threads >= whole_width;
     const bool has_registers =
-        (pass.scores == 0 || shape.m * width / 2 <= room) &&
+        (pass.scores == 0 ||
+         shape.m * width / 2 <= std::max(room, kHeldWordsInAnyLane * device.subgroup_size)) &&
         score_blocks * rows * columns <= std::min(kMostScoresInALane, device.sums_in_a_lane / 2) * threads;
     fits = divides && has_registers && subgroups <= device.most_subgroups &&
            threads <= device.max_group_threads && 4 * (words + threads) <= device.shared_memory_bytes;

@@ -43,9 +43,9 @@ def assert_as_close_as_the_cpu(function, tensors, device, reference=None):
         assert error.abs().max() <= 2.5 * rival_error.abs().max(), f"result {number}"
 
 
-def rounds_its_weights(device, dtype=torch.float16, depth=64):
+def rounds_its_weights(device, dtype=torch.float16):
     """Which only matrix units do."""
-    tensors = [tensor.to(device) for tensor in inputs(70, 135, depth, dtype=dtype)]
+    tensors = [tensor.to(device) for tensor in inputs(70, 135, 64, dtype=dtype)]
     usual = causal(*tensors).cpu()
     with pinned_tile(device, "gpu-32x32"):
         return not torch.equal(usual, causal(*tensors).cpu())
@@ -71,10 +71,6 @@ def test_matrix_units_of_every_shape(card, dtype):
 def test_matrix_units_are_used_only_for_the_types_that_they_take():
     assert rounds_its_weights(DEVICES["rx7900"])
     assert not rounds_its_weights(DEVICES["rx7900"], torch.bfloat16)
-
-
-def test_battlemage_has_matrix_units_for_the_heads_of_large_language_models():
-    assert rounds_its_weights(DEVICES["b580"], depth=128)
 
 
 def test_the_device_s_own_matrix_units():

@@ -96,7 +96,7 @@ def test_a_displaced_accelerator_is_named(name, module, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("statement", "warns"), [("import pumice.torch", True), ("pumice.run._redirect_torch(torch)", False)]
+    ("statement", "warns"), [("import pumice.torch", True), ("pumice.run._add_the_device(torch)", False)]
 )
 def test_the_import_warns_beside_cuda_unless_cuda_is_redirected(statement, warns):
     result = run_process(

@@ -20,7 +20,7 @@ def environment() -> dict[str, str]:
     folders = [str(Path(__file__).with_name("stand_ins")), os.environ.get("PYTHONPATH")]
     return os.environ | {
         "PYTHONPATH": os.pathsep.join(filter(None, folders)),
-        "_PUMICE_PREFIX": sys.prefix,
+        "_PUMICE_PREFIX": os.path.realpath(sys.prefix),
         # Hugging Face's libraries would download kernels that are compiled for CUDA.
         "USE_HUB_KERNELS": "0",
     }

@@ -15,7 +15,7 @@ def _run_the_one_that_this_hides() -> None:
 
 
 # A script may start a tool that has a Python of its own, with no Pumice in it.
-if os.environ.get("_PUMICE_PREFIX") == sys.prefix:
+if os.environ.get("_PUMICE_PREFIX") == os.path.realpath(sys.prefix):
     import pumice.run
 
     pumice.run.install()

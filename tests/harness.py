@@ -78,6 +78,8 @@ NO_DRIVER = {
     "PUMICE_DEVICE": "",
 }
 """Settings that leave a process with a Vulkan loader that finds nothing."""
+OFFLINE = {"HF_HUB_OFFLINE": 1, "YOLO_OFFLINE": 1, "YOLO_AUTOINSTALL": 0}
+"""Settings that keep other libraries from the network."""
 AS_HERE = {name: value for name, value in os.environ.items() if name.startswith("PUMICE_")}
 """Settings that give a process this one's devices and checks."""
 
@@ -206,7 +208,7 @@ def kernels_of(work, device=DEVICE):
     return [run.kernel for run in taken.runs]
 
 
-def run_process(*arguments, check=True, **settings):
+def run_process(*arguments, check=True, typed=None, **settings):
     """Runs Python with only the given settings, and on `DEVICE` alone unless they say otherwise."""
     kept = {"PUMICE_CACHE_DIR", "PUMICE_TUNING_FILE", "PUMICE_SETTINGS_FILE"}
     environment = {
@@ -214,7 +216,12 @@ def run_process(*arguments, check=True, **settings):
     }
     environment |= {name: str(value) for name, value in (alone(DEVICE) | settings).items()}
     result = subprocess.run(
-        [sys.executable, *arguments], env=environment, capture_output=True, text=True, check=False
+        [sys.executable, *arguments],
+        env=environment,
+        input=typed,
+        capture_output=True,
+        text=True,
+        check=False,
     )
     assert result.returncode == 0 or not check, result.stderr
     return result

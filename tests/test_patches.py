@@ -1,6 +1,7 @@
 """The registry of changes to other libraries."""
 
 import ast
+import re
 import sys
 import warnings
 import zipfile
@@ -9,7 +10,7 @@ from importlib import import_module, metadata
 import pytest
 from packaging.specifiers import SpecifierSet
 
-from harness import ROOT, run_process
+from harness import OFFLINE, ROOT, run_process
 from pumice import patches, patching
 from pumice.patches import Library, Patch
 
@@ -34,7 +35,7 @@ for name in sorted({modules}, key=lambda name: name.startswith("pumice")):
 import bitsandbytes
 print(sorted({{patch.library.name for patch in patching._pending}}))
 """
-    result = run_process("-m", "pumice", "run", "python", "-c", source, HF_HUB_OFFLINE=1)
+    result = run_process("-m", "pumice", "run", "python", "-c", source, **OFFLINE)
     assert set(ast.literal_eval(result.stdout.splitlines()[-1])).isdisjoint(x.name for x in INSTALLED)
 
 
@@ -45,7 +46,7 @@ def test_whatever_wraps_a_function_is_in_the_registry():
             "pumice.run.stand_ins."
         )
         for path in (ROOT / "python").rglob("*.py")
-        if " around(" in path.read_text(encoding="utf-8")
+        if re.search(r"\b(around|around_everywhere|replace_everywhere)\(", path.read_text(encoding="utf-8"))
     }
     assert wrapping - registered == {"pumice.patching"}
 

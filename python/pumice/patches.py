@@ -24,13 +24,138 @@ class Patch:
     reason: str
 
 
+ACCELERATE = Library("accelerate", "==1.16.*")
 BITSANDBYTES = Library("bitsandbytes", "==0.51.*")
+DIFFUSERS = Library("diffusers", "==0.44.*")
 KERAS = Library("keras", "==3.15.*")
+LIGHTNING = Library("lightning", "==2.6.*")
+PYTORCH_LIGHTNING = Library("pytorch-lightning", "==2.6.*")
+SAFETENSORS = Library("safetensors", "==0.8.*")
+SENTENCE_TRANSFORMERS = Library("sentence-transformers", "==6.3.*")
 TENSORBOARD = Library("tensorboard", "==2.22.*")
 TORCH = Library("torch", ">=2.11,<2.17")
+TRANSFORMERS = Library("transformers", "==5.27.*")
+ULTRALYTICS = Library("ultralytics", "==8.4.*")
 
 CALLERS_OF_CUDA = [TORCH, BITSANDBYTES]
 """Under `pumice run` these still hear that there is no CUDA, because they would call its libraries."""
+
+_FOR_LIBRARIES = [
+    Patch(
+        SAFETENSORS,
+        "safetensors",
+        "pumice.libraries.safetensors:accept_the_name",
+        "it refuses the device's name",
+    ),
+    Patch(
+        ACCELERATE,
+        "accelerate",
+        "pumice.libraries.accelerate:join_the_ranks",
+        "each process of a distributed run would train alone",
+    ),
+    Patch(
+        ACCELERATE,
+        "accelerate",
+        "pumice.libraries.accelerate:recognise_running_out",
+        "its search for a batch size knows running out of memory only by other devices' words",
+    ),
+    Patch(
+        TRANSFORMERS,
+        "transformers",
+        "pumice.libraries.transformers:use_no_hub_kernels",
+        "it would refuse the device, or give a model kernels that are compiled for another",
+    ),
+    Patch(
+        TRANSFORMERS,
+        "transformers.training_args",
+        "pumice.libraries.transformers:train_on_the_device",
+        "the Trainer would take the CPU where Accelerate takes the device, and refuse bfloat16",
+    ),
+    Patch(
+        TRANSFORMERS,
+        "transformers.trainer",
+        "pumice.libraries.transformers:checkpoint_the_generator",
+        "a resumed training would draw other random numbers",
+    ),
+    Patch(
+        TRANSFORMERS,
+        "transformers.pipelines.base",
+        "pumice.libraries.transformers:number_pipelines_devices",
+        "a pipeline would take device 0, which is its default, for the CPU",
+    ),
+    Patch(
+        TRANSFORMERS,
+        "transformers.modeling_utils",
+        "pumice.libraries.warming_up:skip_in_transformers",
+        "loading asks for one tensor as large as the model, which may pass the driver's limit",
+    ),
+    Patch(
+        DIFFUSERS,
+        "diffusers.utils.torch_utils",
+        "pumice.libraries.diffusers:find_the_device",
+        "it may have looked for a device too early, and would take sines in float64, which the device lacks",
+    ),
+    Patch(
+        DIFFUSERS,
+        "diffusers.pipelines.pipeline_utils",
+        "pumice.libraries.diffusers:accept_its_names",
+        "a pipeline's device_map takes only the name that was found at import",
+    ),
+    Patch(
+        DIFFUSERS,
+        "diffusers.models.model_loading_utils",
+        "pumice.libraries.warming_up:skip_in_diffusers",
+        "loading asks for one tensor half as large as the model, which may pass the driver's limit",
+    ),
+    Patch(
+        SENTENCE_TRANSFORMERS,
+        "sentence_transformers.util.environment",
+        "pumice.libraries.sentence_transformers:default_to_the_device",
+        "its models would stay on the CPU",
+    ),
+    Patch(
+        LIGHTNING,
+        "lightning.fabric",
+        "pumice.libraries.lightning:extend_fabric",
+        "Fabric chooses only among its own accelerators",
+    ),
+    Patch(
+        LIGHTNING,
+        "lightning.pytorch",
+        "pumice.libraries.lightning:extend_trainer",
+        "its Trainer chooses only among its own accelerators",
+    ),
+    Patch(
+        PYTORCH_LIGHTNING,
+        "lightning_fabric",
+        "pumice.libraries.lightning:extend_standalone_fabric",
+        "Fabric chooses only among its own accelerators",
+    ),
+    Patch(
+        PYTORCH_LIGHTNING,
+        "pytorch_lightning",
+        "pumice.libraries.lightning:extend_standalone_trainer",
+        "its Trainer chooses only among its own accelerators",
+    ),
+    Patch(
+        ULTRALYTICS,
+        "ultralytics.utils.torch_utils",
+        "pumice.libraries.ultralytics:select_the_device",
+        "it refuses the device's name and its index",
+    ),
+    Patch(
+        ULTRALYTICS,
+        "ultralytics.utils.ops",
+        "pumice.libraries.ultralytics:time_queued_work",
+        "its timers would not wait for the device",
+    ),
+    Patch(
+        ULTRALYTICS,
+        "ultralytics.engine.trainer",
+        "pumice.libraries.ultralytics:scale_the_loss",
+        "it would train in float16 with no scaling of the loss",
+    ),
+]
 
 FOR_THE_DEVICE = [
     Patch(
@@ -51,6 +176,19 @@ FOR_THE_DEVICE = [
         "pumice.torch.without_float64:register",
         "printing and GradScaler use float64, which many GPUs lack",
     ),
+    Patch(
+        TORCH,
+        "pumice.torch",
+        "pumice.torch.sending:register",
+        "other processes cannot share the device's memory",
+    ),
+    Patch(
+        TORCH,
+        "pumice.torch",
+        "pumice.torch.composed.layers:take_plain_paths",
+        "transformer layers would infer through single operators and nested tensors",
+    ),
+    *_FOR_LIBRARIES,
 ]
 """What `import pumice.torch` asks for."""
 

@@ -93,6 +93,28 @@ def around(owner: object, *names: str) -> Callable[[Function], Function]:
     return replace
 
 
+def around_everywhere(module: ModuleType, name: str) -> Callable[[Function], Function]:
+    """As `around`, for a function that other modules may have imported already."""
+
+    def replace(advice: Function) -> Function:
+        replace_everywhere(module, name, _advised(getattr(module, name), advice))
+        return advice
+
+    return replace
+
+
+def replace_everywhere(module: ModuleType, name: str, replacement: object) -> None:
+    """Also in each module that has the same object under the same name."""
+    original = getattr(module, name)
+    for importer in list(sys.modules.values()):
+        # Any ordinary look-up would make a lazy module load.
+        names = (
+            object.__getattribute__(importer, "__dict__") if issubclass(type(importer), ModuleType) else {}
+        )
+        if names.get(name) is original:
+            names[name] = replacement
+
+
 def _advised(original: Function, advice: Function) -> Function:
     @functools.wraps(original)
     def advised(*args: Any, **kwargs: Any) -> Any:

@@ -1,7 +1,8 @@
-"""Real models, which are downloaded from Hugging Face. These need `transformers` and `accelerate`."""
+"""Real models, which are downloaded from Hugging Face."""
 
 import pytest
 import torch
+import transformers
 
 import pumice
 from harness import DEVICE, ROOT, run_process
@@ -9,14 +10,7 @@ from harness import DEVICE, ROOT, run_process
 pytestmark = pytest.mark.conformance
 
 
-@pytest.fixture(autouse=True)
-def transformers(monkeypatch):
-    # Otherwise it asks for kernels from the Hub, even on the CPU.
-    monkeypatch.setenv("USE_HUB_KERNELS", "0")
-    return pytest.importorskip("transformers")
-
-
-def test_distilgpt2_generates_the_cpus_greedy_tokens(transformers):
+def test_distilgpt2_generates_the_cpus_greedy_tokens():
     name = "distilbert/distilgpt2"
     prompt = transformers.AutoTokenizer.from_pretrained(name)("A stone that floats is", return_tensors="pt")
     model = transformers.AutoModelForCausalLM.from_pretrained(name)
@@ -26,7 +20,7 @@ def test_distilgpt2_generates_the_cpus_greedy_tokens(transformers):
     assert pumice.stats()["fallbacks"] == 0
 
 
-def test_whisper_decodes_the_cpus_tokens(transformers):
+def test_whisper_decodes_the_cpus_tokens():
     name = "openai/whisper-tiny"
     time = torch.arange(32_000) / 16_000
     chirp = torch.sin(2 * torch.pi * (200 + 150 * time) * time).numpy()

@@ -10,15 +10,15 @@ from pumice.torch import plugin  # noqa: F401 (first, because all else needs it)
 
 # isort: split
 from pumice import _core, _torch, patches, patching
-from pumice.torch import backend, composed, distributed, moving, sending  # noqa: F401 (`composed` registers)
+from pumice.torch import backend, composed, distributed, moving  # noqa: F401 (`composed` registers)
 from pumice.torch.other_accelerators import warn_of_those_displaced
 
 warn_of_those_displaced()
 backend_registration.rename_privateuse1_backend("pumice")
 torch._register_device_module("pumice", backend)
 backend_registration.generate_methods_for_privateuse1_backend(for_storage=True)
-for _part in distributed, moving, sending:
-    _part.register()
+distributed.register()
+moving.register()
 patching.apply(patches.FOR_THE_DEVICE)
 # A backward pass only queues work, so autograd's own thread gains nothing, and Ctrl-C cannot reach it.
 torch.autograd.set_multithreading_enabled(False)

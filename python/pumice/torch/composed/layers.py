@@ -84,5 +84,6 @@ def embedding_renorm_(table: Tensor, indices: Tensor, max_norm: float, norm_type
     )
 
 
-# These layers' inference paths are single operators and nested tensors. Their plain paths get fused here.
-torch.backends.mha.set_fastpath_enabled(False)
+def take_plain_paths() -> None:
+    """Of the transformer layers, whose parts get fused here."""
+    torch.backends.mha.set_fastpath_enabled(False)

@@ -1,8 +1,9 @@
 import gzip
 
 import numpy as np
+import pytest
 
-from harness import alone, final_accuracy, on_both
+from harness import ROOT, alone, final_accuracy, on_both, run_process
 
 
 @on_both
@@ -32,3 +33,16 @@ def test_resnet50_trains_from_a_sample_file(tmp_path):
         final_accuracy("resnet50_cifar10.py", "--data", tmp_path, "--image-size", 32, "--batch-size", 4)
         == 100
     )
+
+
+@pytest.mark.conformance
+def test_the_chat_gives_the_cpus_answers():
+    def chat(device):
+        options = ["--device", device, "--dtype", "float32", "--temperature", "0", "--max-new-tokens", "12"]
+        questions = "What is the capital of France?\n\nAnd of Italy?\n"
+        return run_process(ROOT / "examples" / "chat.py", *options, typed=questions, PUMICE_STRICT=1)
+
+    result = chat("pumice")
+    assert "on pumice:0" in result.stderr
+    assert result.stdout == chat("cpu").stdout
+    assert "Rome" in result.stdout

@@ -3,9 +3,11 @@
 import numpy as np
 import onnx
 import onnxruntime as ort
+import pytest
 from onnx import helper, numpy_helper
 
 import pumice.onnx
+from harness import BOTH, PROVIDER_INDICES, name_of
 
 
 def model_of(body, inputs, outputs="y", opset=21, **weights):
@@ -18,7 +20,8 @@ def model_of(body, inputs, outputs="y", opset=21, **weights):
     graph.initializer.extend(
         numpy_helper.from_array(np.asarray(value), name) for name, value in weights.items()
     )
-    return helper.make_model(graph, ir_version=10, opset_imports=[helper.make_opsetid("", opset)])
+    opsets = [helper.make_opsetid("", opset), helper.make_opsetid("com.microsoft", 1)]
+    return helper.make_model(graph, ir_version=10, opset_imports=opsets)
 
 
 def session_of(*description, device=0, **more):
@@ -28,6 +31,8 @@ def session_of(*description, device=0, **more):
 def cpu_session(model):
     options = ort.SessionOptions()
     options.intra_op_num_threads = 1
+    # Otherwise its 8-bit products saturate on x86 processors that lack VNNI.
+    options.add_session_config_entry("session.x64quantprecision", "1")
     return ort.InferenceSession(model, options, providers=["CPUExecutionProvider"])
 
 
@@ -45,8 +50,20 @@ def assert_same(actual, expected, tolerance=1e-5):
             np.testing.assert_array_equal(got, wanted, strict=True)
 
 
-def assert_matches_cpu_provider(body, inputs, *description, device=0, **more):
+def assert_matches_cpu_provider(body, inputs, *description, device=0, tolerance=1e-5, **more):
     model = model_of(body, inputs, *description, **more).SerializeToString()
     session = pumice.onnx.session(model, device=device)
     assert pumice.onnx.cpu_nodes(session) == []
-    assert_same(session.run(None, inputs), cpu_session(model).run(None, inputs))
+    assert_same(session.run(None, inputs), cpu_session(model).run(None, inputs), tolerance)
+
+
+def operator_case(body, inputs, outputs="y", **more):
+    """For `assert_matches_cpu_provider`. `ms.` stands for ONNX Runtime's own domain."""
+    return pytest.param(body.replace("ms.", "com.microsoft."), inputs, outputs, more, id=body[:90])
+
+
+# ONNX Runtime takes only eight devices.
+on_both_back_ends = pytest.mark.parametrize(
+    "index",
+    [pytest.param(device.index, id=name_of(device)) for device in BOTH if device.index in PROVIDER_INDICES],
+)

@@ -7,6 +7,17 @@
 
 namespace pumice::onnx {
 
+/// What the nodes of one run have in common.
+struct Run {
+  Stream& stream;
+  /// Nothing while the session is being made.
+  std::optional<Ort::KernelContext> context;
+  std::map<std::string, View> shared;
+
+  /// ONNX Runtime's tensor for one of the subgraph's outputs.
+  View output(size_t index, const Dims& shape) const;
+};
+
 /// One node's inputs at one run, and the means to make its outputs. Operators are functions of this.
 class Call {
  public:
@@ -14,7 +25,7 @@ class Call {
 
   /// With `takes_shapes`, the operator touches its inputs only through this class, so they may be on the
   /// host.
-  Call(Stream& stream, const Node& node, std::vector<View> inputs, bool takes_shapes);
+  Call(Run& run, const Node& node, std::vector<View> inputs, bool takes_shapes);
 
   Stream& stream;
   const Node& node;
@@ -38,6 +49,11 @@ class Call {
   /// An uninitialised tensor of an output's dtype, or if that is left out, of the first input's. It is on the
   /// host if it could be a shape, and all inputs are there.
   View result(const Dims& shape, size_t output = 0) const;
+  /// Like `result`, but if the output leaves the subgraph, this is the tensor that it leaves in. The user may
+  /// have bound an input to the same one.
+  View destination(const Dims& shape, size_t output) const;
+  /// What `make` gives the first node of this run to ask with `key`.
+  View shared(std::string key, const std::function<View()>& make) const;
   /// Like `ops::map`, on whichever side `out` is.
   void write(const View& out, const Formula& formula) const;
   View map(const Dims& shape, const Formula& formula, size_t output = 0) const;
@@ -52,6 +68,7 @@ class Call {
   const View& given(size_t index) const;
   View allocate(DType dtype, const Dims& shape) const;
 
+  Run& run_;
   std::vector<View> inputs_;
   bool takes_shapes_;
 };

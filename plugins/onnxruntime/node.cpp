@@ -17,13 +17,18 @@ Operand read_operand(Ort::ConstValueInfo source) {
   require<Unsupported>(type != nullptr && type.GetONNXType() == ONNX_TYPE_TENSOR,
                        "'{}' is not known to be a tensor", operand.name);
   const Ort::ConstTensorTypeAndShapeInfo tensor = type.GetTensorTypeAndShapeInfo();
-  operand.dtype = dtype_of(tensor.GetElementType());
+  const ONNXTensorElementDataType element = tensor.GetElementType();
+  operand.has_nibbles = is_nibble(element);
+  require<Unsupported>(!operand.has_nibbles || source.IsConstantInitializer(),
+                       "'{}' has 4-bit integers, and is not a weight", operand.name);
+  operand.dtype = operand.has_nibbles ? holder_of_nibbles(element) : dtype_of(element);
   if (tensor.HasShape()) operand.rank = static_cast<int>(tensor.GetDimensionsCount());
-  if (source.IsConstantInitializer() && Dims(tensor.GetShape()).product() <= kMostHostElements) {
-    // An initializer's declared shape may be vaguer than its own.
-    const Ort::ConstValue constant = initializer_of(source);
-    if (layout_of(constant).numel() <= kMostHostElements) operand.value = copied_to_host(constant);
-  }
+  if (!source.IsConstantInitializer()) return operand;
+  // An initializer's declared shape may be vaguer than its own.
+  operand.shape = Dims(tensor.GetShape());
+  if (!tensor.HasShape() || operand.shape->contains(-1))
+    operand.shape = Dims(initializer_of(source).GetTensorTypeAndShapeInfo().GetShape());
+  if (operand.shape->product() <= kMostHostElements) operand.value = copied_to_host(initializer_of(source));
   return operand;
 }
 
@@ -55,18 +60,19 @@ Node::Attribute read_attribute(Ort::ConstOpAttr attribute) {
     case ORT_OP_ATTR_FLOAT: return read_one<float>(attribute);
     case ORT_OP_ATTR_STRING: return read_one<std::string>(attribute);
     case ORT_OP_ATTR_INTS: return read_several<int64_t>(attribute);
+    case ORT_OP_ATTR_FLOATS: return read_several<float>(attribute);
     case ORT_OP_ATTR_STRINGS: return read_several<std::string>(attribute);
     case ORT_OP_ATTR_TENSOR: return read_element(attribute);
-    default: fail<Unsupported>("its attribute '{}' is a graph or a list of floats", attribute.GetName());
+    default: fail<Unsupported>("its attribute '{}' is a graph", attribute.GetName());
   }
 }
 
 }  // namespace
 
 Node read_node(Ort::ConstNode source) {
-  const std::string domain = source.GetDomain();
-  require<Unsupported>(domain.empty() || domain == "ai.onnx", "it is from the domain {}", domain);
   Node node{source.GetName(), source.GetOperatorType(), source.GetSinceVersion()};
+  if (source.GetDomain() != "ai.onnx") node.domain = source.GetDomain();
+  node.written_type = node.type;
   for (const Ort::ConstValueInfo& input : source.GetInputs()) node.inputs.push_back(read_operand(input));
   for (const Ort::ConstValueInfo& output : source.GetOutputs()) node.outputs.push_back(read_operand(output));
   for (const Ort::ConstOpAttr& attribute : source.GetAttributes())

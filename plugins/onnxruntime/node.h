@@ -11,6 +11,10 @@ namespace pumice::onnx {
 
 using Integers = std::vector<int64_t>;
 
+/// What an operator means can change with any opset, so later ones are left to the CPU until they are
+/// checked.
+inline constexpr int kNewestOpset = 25;
+
 /// An input or output of a node, as far as it is known before the model runs.
 struct Operand {
   /// Empty if it is optional and left out.
@@ -19,12 +23,21 @@ struct Operand {
   std::optional<int> rank;
   /// On the host, for a small constant.
   std::optional<View> value;
+  /// For a constant.
+  std::optional<Dims> shape;
+  /// Whether it is a constant of 4-bit integers, with the sign of `dtype`. Its view is then a vector of
+  /// bytes, in which the low half comes first.
+  bool has_nibbles = false;
+  /// Its place among the subgraph's outputs, if a node makes it and it is one.
+  std::optional<size_t> exit;
 };
 
-/// A node of ONNX's default domain. It outlives the graph that it was read from.
+/// A node of a model. It outlives the graph that it was read from.
 struct Node {
   /// A tensor is kept only if it has one element.
-  using Attribute = std::variant<int64_t, float, std::string, Integers, std::vector<std::string>, Scalar>;
+  using Attribute = std::variant<int64_t, float, std::string, Integers, std::vector<float>,
+                                 std::vector<std::string>, Scalar>;
+  using Attributes = std::map<std::string, Attribute, std::less<>>;
 
   std::string name;
   std::string type;
@@ -33,7 +46,11 @@ struct Node {
   std::vector<Operand> inputs;
   std::vector<Operand> outputs;
   /// ONNX Runtime fills in those whose default is a constant.
-  std::map<std::string, Attribute, std::less<>> attributes;
+  Attributes attributes;
+  /// Empty for ONNX's own.
+  std::string domain;
+  /// The type that the model gives it, or gives the node that it is a part of.
+  std::string written_type;
 
   bool has_input(size_t index) const { return index < inputs.size() && !inputs[index].name.empty(); }
   bool has_output(size_t index) const { return index < outputs.size() && !outputs[index].name.empty(); }
@@ -56,7 +73,7 @@ struct Node {
   bool flag(std::string_view key) const { return find<int64_t>(key).value_or(0) != 0; }
 };
 
-/// Throws Unsupported for another domain, or for an operand that is not a tensor of one of the core's dtypes.
+/// Throws Unsupported for an operand that is not a tensor of one of the core's dtypes.
 Node read_node(Ort::ConstNode source);
 
 /// The tensor behind a constant initializer, which lives as long as its graph.

@@ -55,10 +55,22 @@ inline DType dtype_of(ONNXTensorElementDataType type) {
   }
 }
 
-/// The dtype and shape of a tensor, with no storage.
+inline bool is_nibble(ONNXTensorElementDataType type) {
+  return type == ONNX_TENSOR_ELEMENT_DATA_TYPE_INT4 || type == ONNX_TENSOR_ELEMENT_DATA_TYPE_UINT4;
+}
+
+inline DType holder_of_nibbles(ONNXTensorElementDataType type) {
+  return type == ONNX_TENSOR_ELEMENT_DATA_TYPE_INT4 ? DType::I8 : DType::U8;
+}
+
+/// The dtype and shape of a tensor, with no storage. One of 4-bit integers is a vector of bytes.
 inline View layout_of(Ort::ConstValue tensor) {
   const Ort::TensorTypeAndShapeInfo info = tensor.GetTensorTypeAndShapeInfo();
-  return View::contiguous(nullptr, dtype_of(info.GetElementType()), Dims(info.GetShape()));
+  const ONNXTensorElementDataType type = info.GetElementType();
+  const Dims shape(info.GetShape());
+  if (is_nibble(type))
+    return View::contiguous(nullptr, holder_of_nibbles(type), {ceil_div(shape.product(), 2)});
+  return View::contiguous(nullptr, dtype_of(type), shape);
 }
 
 /// The contents of a tensor that is in the host's memory.

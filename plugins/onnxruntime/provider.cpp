@@ -83,7 +83,7 @@ bool Provider::can_run(Ort::ConstNode node) const {
         logger_, ORT_LOGGING_LEVEL_INFO,
         fmt::format("Pumice leaves {} node '{}': {}", node.GetOperatorType(), node.GetName(), reason.what())
             .c_str());
-    refusals += fmt::format("{} {}\n", node.GetOperatorType(), node.GetName());
+    refusals += fmt::format("{}\t{}\t{}\n", node.GetOperatorType(), node.GetName(), reason.what());
     return false;
   }
 }

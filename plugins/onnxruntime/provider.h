@@ -20,8 +20,8 @@ class Provider : public OrtEp {
   bool has_compiled_ = false;
 };
 
-/// The type and name of each node that this thread's last session refused, a line each. ONNX Runtime's own
-/// record misses those that the CPU can take only after casts.
+/// A line for each node that this thread's last session refused: its type, its name and the reason, between
+/// tabs. ONNX Runtime's own record misses those that the CPU can take only after casts.
 const std::string& latest_refusals();
 
 }  // namespace pumice::onnx

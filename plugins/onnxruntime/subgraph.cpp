@@ -27,8 +27,11 @@ Subgraph::Subgraph(int device, Ort::ConstGraph graph, Ort::ConstNode fused)
   const Names inputs = list(fused.GetInputs(), inputs_);
   const Names outputs = list(fused.GetOutputs(), outputs_);
   std::vector<Node> nodes;
-  for (const Ort::ConstNode& source : graph.GetNodes())
-    load_weights(nodes.emplace_back(read_node(source)), source);
+  for (const Ort::ConstNode& source : graph.GetNodes()) {
+    Node node = read_node(source);
+    load_weights(node, source);
+    std::ranges::move(parts_of(std::move(node)), std::back_inserter(nodes));
+  }
   for (Node& node : widen_inner_values(std::move(nodes), inputs, outputs)) add_step(std::move(node));
   find_last_uses();
   stream_.synchronize();
@@ -54,9 +57,13 @@ void Subgraph::add_step(Node node) {
   Step step{std::move(node)};
   step.op = &operator_for(step.node);
   for (const Operand& input : step.node.inputs) step.inputs.push_back(slot_of(input.name));
-  for (const Operand& output : step.node.outputs) step.outputs.push_back(slot_of(output.name));
+  for (Operand& output : step.node.outputs) {
+    const auto exit = std::ranges::find(outputs_, step.outputs.emplace_back(slot_of(output.name)));
+    if (exit != outputs_.end()) output.exit = exit - outputs_.begin();
+  }
   if (std::ranges::all_of(step.inputs, [&](Slot slot) { return slot == 0 || constants_[slot].storage; })) {
-    execute(step, constants_);
+    Run loading{stream_};
+    execute(loading, step, constants_);
   } else {
     steps_.push_back(std::move(step));
   }
@@ -78,18 +85,19 @@ void Subgraph::find_last_uses() {
   }
 }
 
-void Subgraph::execute(const Step& step, Tensors& tensors) const {
+void Subgraph::execute(Run& run, const Step& step, Tensors& tensors) {
   Tensors inputs;
+  inputs.reserve(step.inputs.size());
   for (const Slot slot : step.inputs) inputs.push_back(tensors[slot]);
   try {
-    Results results = step.op->run(Call(stream_, step.node, std::move(inputs), step.op->takes_shapes));
+    Results results = step.op->run(Call(run, step.node, std::move(inputs), step.op->takes_shapes));
     for (size_t index = 0; index < step.outputs.size(); ++index) {
       if (step.node.has_output(index)) tensors[step.outputs[index]] = std::move(results.at(index));
     }
   } catch (const InvalidArgument& error) {
-    fail("{} node '{}': {}", step.node.type, step.node.name, error.what());
+    fail("{} node '{}': {}", step.node.written_type, step.node.name, error.what());
   } catch (const Unsupported& error) {
-    fail<Unsupported>("{} node '{}': {}", step.node.type, step.node.name, error.what());
+    fail<Unsupported>("{} node '{}': {}", step.node.written_type, step.node.name, error.what());
   }
   for (const Slot slot : step.last_uses) tensors[slot] = {};
 }
@@ -98,15 +106,14 @@ void Subgraph::queue(Ort::KernelContext context) const {
   Tensors tensors = constants_;
   for (size_t index = 0; index < inputs_.size(); ++index)
     tensors[inputs_[index]] = input_view(stream_, context.GetInput(index));
-  for (const Step& step : steps_) execute(step, tensors);
+  Run run{stream_, context};
+  for (const Step& step : steps_) execute(run, step, tensors);
+  run.shared.clear();
   for (size_t index = 0; index < outputs_.size(); ++index) {
     const View& result = tensors[outputs_[index]];
-    const Ort::UnownedValue output = context.GetOutput(index, result.shape.begin(), result.rank());
-    if (result.numel() > 0 && output.GetTensorRawData() == nullptr)
-      fail<OutOfMemory>("{} has no room for an output of shape {}", stream_.capabilities().name,
-                        to_string(result.shape));
-    ops::copy(stream_, as_plain_bits(view_of(stream_, Ort::ConstValue(output))),
-              as_plain_bits(on_device(stream_, result)));
+    const View output = run.output(index, result.shape);
+    if (!output.same_elements(result))
+      ops::copy(stream_, as_plain_bits(output), as_plain_bits(on_device(stream_, result)));
   }
 }
 

@@ -36,7 +36,7 @@ class Subgraph {
   void load_weights(const Node& node, Ort::ConstNode source);
   void add_step(Node node);
   void find_last_uses();
-  void execute(const Step& step, Tensors& tensors) const;
+  static void execute(Run& run, const Step& step, Tensors& tensors);
   void queue(Ort::KernelContext context) const;
 
   int device_;

@@ -6,6 +6,7 @@ outputs = session.run(None, {"input": array})
 
 import ctypes
 import os
+import re
 import threading
 import warnings
 from collections import Counter
@@ -69,10 +70,12 @@ def _ep_device(index: int) -> ort.OrtEpDevice:
     return devices[index]
 
 
-def _latest_refusals() -> Counter[CpuNode]:
+def _latest_refusals() -> list[tuple[CpuNode, str]]:
+    """Each node that the provider refused, with the reason."""
     ask = ctypes.CDLL(get_library_path()).pumice_latest_refusals
     ask.restype = ctypes.c_char_p
-    return Counter(CpuNode(*line.partition(" ")[::2]) for line in ask().decode().splitlines())
+    lines = re.findall(r"^(.*?)\t(.*)\t(.*)$", ask().decode(), re.MULTILINE)
+    return [(CpuNode(op_type, name), reason) for op_type, name, reason in lines]
 
 
 def session(
@@ -92,9 +95,12 @@ def session(
         if "contains compiled nodes" in str(error):
             raise Fail(_CANNOT_SAVE) from error
         raise
-    _refused[loaded] = _latest_refusals()
+    refusals = _latest_refusals()
+    _refused[loaded] = Counter(node for node, _ in refusals)
     if left := Counter(node.op_type for node in cpu_nodes(loaded)):
         summary = ", ".join(f"{count} {op_type}" for op_type, count in left.most_common())
+        reasons = {node.op_type: reason for node, reason in refusals}
+        summary += "".join(f"\n  {op_type}: {reason}" for op_type, reason in reasons.items())
         if _core.is_strict():
             raise RuntimeError(f"PUMICE_STRICT is set, and these nodes would run on the CPU: {summary}")
         warnings.warn(f"Pumice leaves these nodes to the CPU: {summary}", stacklevel=2)

@@ -57,7 +57,7 @@ def test_nodes_that_it_cannot_run_go_to_the_cpu_and_are_listed(body, left):
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float16])
 def test_a_node_on_the_cpu_is_an_error_when_strict(dtype):
-    with pytest.raises(RuntimeError, match=r"PUMICE_STRICT .* 1 Det$"):
+    with pytest.raises(RuntimeError, match=r"PUMICE_STRICT .* 1 Det\n  Det: there is no kernel for it$"):
         session_of("y = Det (x)", {"x": floats(3, 3, dtype=dtype)})
 
 

@@ -1,20 +1,15 @@
-#include "ops/convolution.h"
+#include "operators/convolution.h"
 
 #include "operators/sliding.h"
 #include "operators/table.h"
+#include "ops/convolution.h"
 
 namespace pumice::onnx {
 namespace {
 
 View convolve(const Call& call) {
   const View x = call[0];
-  const View weight = call.of_rank_at_least(3, 1);
-  const SlidingWindow window = SlidingWindow::over(call.node, weight.shape.from(2), x.shape);
-  const ops::Convolution convolution{
-      .sliding = window.sliding, .groups = call.node.integer("group"), .end_padding = window.end_padding};
-  View out = call.result(convolution.output_shape(x.shape, weight.shape));
-  ops::convolution(call.stream, convolution, out, x, weight, call.optional(2));
-  return out;
+  return convolved(call, x, call.of_rank_at_least(3, 1), call.optional(2));
 }
 
 View convolve_transposed(const Call& call) {
@@ -46,6 +41,15 @@ View convolve_transposed(const Call& call) {
 }
 
 }  // namespace
+
+View convolved(const Call& call, const View& x, const View& weight, const std::optional<View>& bias) {
+  const SlidingWindow window = SlidingWindow::over(call.node, weight.shape.from(2), x.shape);
+  const ops::Convolution convolution{
+      .sliding = window.sliding, .groups = call.node.integer("group"), .end_padding = window.end_padding};
+  View out = call.result(convolution.output_shape(x.shape, weight.shape));
+  ops::convolution(call.stream, convolution, out, x, weight, bias);
+  return out;
+}
 
 Table convolution_operators() {
   return {

@@ -83,7 +83,7 @@ Value bit_shift(const Node& node, const Values& x) {
 }
 
 Value clip(const Node& node, const Values& x) {
-  if (node.version < 11) {
+  if (node.version < 11 || node.attributes.contains("min")) {
     constexpr float kLargest = std::numeric_limits<float>::max();
     return ops::clamp(x[0], node.find<float>("min").value_or(-kLargest),
                       node.find<float>("max").value_or(kLargest));

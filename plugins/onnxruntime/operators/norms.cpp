@@ -1,6 +1,7 @@
 #include "operators/table.h"
 #include "ops/batch_norm.h"
 #include "ops/formulas.h"
+#include "ops/indexing.h"
 #include "ops/layer_norm.h"
 #include "ops/reduction.h"
 
@@ -20,6 +21,45 @@ Results normalize(const Call& call, const View& x, int first_dim, const View& we
 Results layer_norm(const Call& call) {
   const View x = call[0];
   return normalize(call, x, dim_of(call.node.integer("axis"), x.rank()), call[1], call.optional(2));
+}
+
+/// BERT's first layer. It also gives the number of tokens that the mask keeps, and the sum before the norm.
+Results embedding_norm(const Call& call) {
+  enum Input : uint8_t {
+    kWordIds,
+    kSegmentIds,
+    kWords,
+    kPositions,
+    kSegments,
+    kWeight,
+    kBias,
+    kKept,
+    kPositionIds
+  };
+  const Dims& tokens = call.shape(kWordIds);
+  require(tokens.size() == 2, "expected a matrix of tokens, but got {} dimensions", tokens.size());
+  const Dims shape = tokens + Dims{call.of_rank_at_least(2, kWords).shape[1]};
+  const View sum = ops::empty(call.stream, DType::F32, shape);
+  call.write(sum, [&](Expression& at) {
+    const auto embedding = [&](Input input, const View& ids) {
+      const View table = call.of_rank_at_least(2, input);
+      const ops::Subscript row{ids.repeat(ids.rank(), 1), table.shape[0], table.strides[0]};
+      return at.read(table.select(0, 0), ops::follow(at, call.node.type, table.select(0, 0), {&row, 1}));
+    };
+    const Value word = embedding(kWords, call[kWordIds]);
+    const Value placed =
+        word + embedding(kPositions, call.optional(kPositionIds).value_or(View::coordinates(tokens, 1)));
+    return call.has(kSegmentIds) ? placed + embedding(kSegments, call[kSegmentIds]) : placed;
+  });
+  const View lengths = ops::empty(call.stream, DType::I32, {tokens[0]});
+  if (call.has(kKept)) {
+    ops::require_shape(call.node.type, "the mask", call[kKept], tokens);
+    ops::fold(call.stream, call.node.type, graph::Reducer::Sum, lengths.repeat(1, 1), call[kKept], {1});
+  } else {
+    ops::fill(call.stream, lengths, 0);
+  }
+  return {normalize(call, sum, 2, call[kWeight], call[kBias]).front(), lengths,
+          call.map(shape, [&](Expression& at) { return at.read(sum); })};
 }
 
 /// Without a number of groups, each channel is one.
@@ -107,6 +147,7 @@ Table norm_operators() {
       {"LayerNormalization", {layer_norm, check_layer_norm}},
       {"LpNormalization", {lp_norm}},
       {"RMSNormalization", {rms_norm}},
+      {"com.microsoft.EmbedLayerNormalization", {embedding_norm}},
   };
 }
 

@@ -24,6 +24,22 @@ View gemm(const Call& call) {
   return out;
 }
 
+View fused_matmul(const Call& call) {
+  const auto operand = [&](size_t index, std::string_view transposed, std::string_view has_batch_inside) {
+    View x = call[index];
+    const int rank = x.rank();
+    if (rank < 2) return x;
+    if (call.node.flag(has_batch_inside)) x = x.permute(Dims::range(1, rank - 1) + Dims{0, rank - 1});
+    return call.node.flag(transposed) ? x.transpose(rank - 2, rank - 1) : x;
+  };
+  const View a = operand(0, "transA", "transBatchA");
+  const View product = matrix_product(call, a, operand(1, "transB", "transBatchB"), arithmetic_type(a.dtype));
+  return call.map(product.shape, [&](Expression& at) {
+    const Value sum = at.read(product);
+    return sum * at.argument(call.node.real("alpha"), sum.type());
+  });
+}
+
 /// An Einsum's labels. The dimensions under an ellipsis are digits, counted from its end.
 struct Equation {
   std::vector<std::string> operands;
@@ -162,6 +178,8 @@ Table product_operators() {
                                             {"Einsum", {einsum, check_einsum}},
                                             {"Gemm", {gemm, only_floats}},
                                             {"MatMul", {multiply}},
+                                            {"com.microsoft.FusedMatMul", {fused_matmul}},
+                                            {"com.microsoft.TransposeMatMul", {fused_matmul}},
                                         });
 }
 

@@ -1,4 +1,5 @@
-#include "operators/products.h"
+#include "operators/quantization.h"
+
 #include "operators/table.h"
 #include "ops/formulas.h"
 #include "ops/reduction.h"
@@ -6,14 +7,45 @@
 namespace pumice::onnx {
 namespace {
 
-/// A scale or zero point, which is one number or has one for each step along the node's axis. Zero if absent.
+/// That of its elements, even if they have 4 bits.
+Dims shape_of_codes(const Call& call, size_t index) {
+  const Operand& input = call.node.inputs[index];
+  return input.has_nibbles ? input.shape.value() : call.shape(index);
+}
+
+/// The element of an input at a row-major position.
+Value element_at(const Call& call, Expression& at, size_t index, Value position) {
+  const View flat = call.reshape(call[index], {call.shape(index).product()});
+  if (call.node.inputs[index].has_nibbles) return read_nibble(at, flat, position);
+  return at.read(flat.select(0, 0), {.shift = position, .bounds = flat.span()});
+}
+
+/// A scale or zero point. It is one number, or has one for each step along the node's axis, or one for each
+/// block along it. Zero if absent.
 Value parameter(const Call& call, Expression& at, size_t index) {
   if (!call.has(index)) return 0;
-  if (call.shape(index).product() == 1) return call.read(at, index);
-  const int rank = call.shape(0).size();
-  const int dim = dim_of(call.node.find<int64_t>("axis").value_or(1), rank);
-  ops::require_shape(call.node.type, "a scale or zero point", call[index], {call.shape(0)[dim]});
-  return at.read(padded_to_rank(call[index], rank - dim));
+  const bool has_nibbles = call.node.inputs[index].has_nibbles;
+  const Dims given = shape_of_codes(call, index);
+  if (given.product() == 1)
+    return has_nibbles ? element_at(call, at, index, at.constant(0, DType::I32)) : call.read(at, index);
+  const Dims whole = shape_of_codes(call, 0);
+  const int dim = dim_of(call.node.find<int64_t>("axis").value_or(1), whole.size());
+  const int64_t block = call.node.find<int64_t>("block_size").value_or(0);
+  Dims wanted = block > 0 ? whole : Dims{whole[dim]};
+  if (block > 0) wanted[dim] = ceil_div(whole[dim], block);
+  if (given != wanted) {
+    fail("'{}' is not quantised {}: expected '{}' to have shape {}, but it has {}", call.node.inputs[0].name,
+         block > 0 ? fmt::format("in blocks of {}", block) : "by channel", call.node.inputs[index].name,
+         to_string(wanted), to_string(given));
+  }
+  if (block <= 0) {
+    return has_nibbles ? element_at(call, at, index, at.coordinate(dim))
+                       : at.read(padded_to_rank(call[index], whole.size() - dim));
+  }
+  const View positions = View::positions(wanted);
+  const Value first = at.read(positions.slice(dim, 0, 1));
+  const Value number = at.coordinate(dim) / block;
+  return element_at(call, at, index, first + number * at.extent(positions.strides[dim]));
 }
 
 Value nearest_whole(Value x) { return Expression::apply(graph::Op::Round, {x}); }
@@ -32,22 +64,29 @@ View quantize(const Call& call) {
 }
 
 View dequantize(const Call& call) {
-  return call.map(call.shape(0), [&](Expression& at) {
-    const Value x = call.read(at, 0);
+  const Dims shape = shape_of_codes(call, 0);
+  return call.map(shape, [&](Expression& at) {
+    const Value x = call.node.inputs[0].has_nibbles ? element_at(call, at, 0, at.read(View::positions(shape)))
+                                                    : call.read(at, 0);
     const Value centred = x - parameter(call, at, 2);
     return centred * parameter(call, at, 1);
   });
 }
 
 void check_quantization(const Node& node) {
-  require<Unsupported>(!node.flag("block_size"), "it has a scale for each block");
   require<Unsupported>(!node.flag("precision"), "it sets its own precision");
   require<Unsupported>(node.type != "QuantizeLinear" || node.inputs[1].dtype == DType::F32,
                        "it does not divide in float32");
 }
 
-Results quantize_dynamically(const Call& call) {
-  const View x = call[0];
+Results dynamic_quantization(const Call& call) {
+  const auto [codes, scale, zero] = quantize_dynamically(call, call[0]);
+  return {codes, scale, zero};
+}
+
+}  // namespace
+
+std::array<View, 3> quantize_dynamically(const Call& call, const View& x) {
   const View scale = ops::empty(call.stream, DType::F32, {});
   const View zero = ops::empty(call.stream, DType::U8, {});
   const auto load = [&](Expression& at) {
@@ -68,7 +107,8 @@ Results quantize_dynamically(const Call& call) {
                             {graph::Reducer::Min, graph::Reducer::Max},
                             load,
                             finish});
-  const View out = call.map(x.shape, [&](Expression& at) {
+  const View out = ops::empty(call.stream, DType::U8, x.shape);
+  call.write(out, [&](Expression& at) {
     const Value element = at.read(x);
     const Value step = at.read(scale);
     return quantized(element, step, at.read(zero), DType::U8);
@@ -76,28 +116,24 @@ Results quantize_dynamically(const Call& call) {
   return {out, scale, zero};
 }
 
-View integer_product(const Call& call) {
-  const auto centred = [&](size_t index) {
-    std::optional<View> zero = call.optional(index + 2);
-    // A vector has a number for each row of the first operand, or each column of the second.
-    if (zero && index == 0 && zero->rank() == 1 && call.shape(0).size() > 1) zero = zero->repeat(1, 1);
-    return call.map(call.shape(index), [&](Expression& at) {
-      const Value element = call.read(at, index);
-      return zero ? element - at.read(*zero) : element;
-    });
+Value read_nibble(Expression& at, const View& bytes, Value position) {
+  const auto shifted = [](Value x, Value count) {
+    return Expression::apply(graph::Op::ShiftRight, {x, count});
   };
-  const View a = centred(0);
-  return matrix_product(call, a, centred(1));
+  const Value byte = at.read(bytes.select(0, 0), {.shift = shifted(position, 1), .bounds = bytes.span()});
+  const Value code = shifted(byte, (position & 1).to(DType::I32) * 4) & 15;
+  return bytes.dtype == DType::I8 ? code - (code & 8) * 2 : code;
 }
 
-}  // namespace
-
 Table quantization_operators() {
+  const Operator decode{.run = dequantize, .check = check_quantization, .takes_nibbles = true};
+  const Operator encode{quantize, check_quantization};
   return {
-      {"DequantizeLinear", {dequantize, check_quantization}},
-      {"DynamicQuantizeLinear", {quantize_dynamically}},
-      {"MatMulInteger", {integer_product}},
-      {"QuantizeLinear", {quantize, check_quantization}},
+      {"DequantizeLinear", decode},
+      {"DynamicQuantizeLinear", {dynamic_quantization}},
+      {"QuantizeLinear", encode},
+      {"com.microsoft.DequantizeLinear", decode},
+      {"com.microsoft.QuantizeLinear", encode},
   };
 }
 

@@ -1,7 +1,9 @@
 // Recurrent layers, unrolled. One product serves the inputs of all steps, and each step adds one for its
 // state.
 
+#include "operators/integers.h"
 #include "operators/products.h"
+#include "operators/quantization.h"
 #include "operators/table.h"
 #include "ops/formulas.h"
 #include "ops/matmul.h"
@@ -16,7 +18,42 @@ enum RecurrentInput : uint8_t {
   kBiases,
   kStepCounts,
   kInitialState,
-  kPeepholes = 7
+  kPeepholes = 7,
+  /// DynamicQuantizeLSTM's. Each is followed by the zero points.
+  kInputScales,
+  kStateScales = 10
+};
+
+/// One direction's weights for the input or for the state.
+struct Weights {
+  /// (feature, gate × width).
+  View matrix;
+  /// If the matrix holds centred codes. It has one element, or one for each column.
+  std::optional<View> scales;
+
+  /// `x` times the columns from `first` on, plus that part of `bias`. Beside codes, `x` is quantised too.
+  View multiply(const Call& call, const View& x, int64_t first, int64_t count,
+                const std::optional<View>& bias) const {
+    const auto part = [&](const View& all) {
+      return all.expand(broadcast(all.shape, {matrix.shape[1]}))
+          .slice(std::max(all.rank() - 1, 0), first, count);
+    };
+    View out = call.result({x.shape[0], count});
+    if (!scales) {
+      ops::matmul(call.stream, call.node.type, out, x, part(matrix),
+                  bias ? std::optional(ops::Accumulate{part(*bias)}) : std::nullopt);
+      return out;
+    }
+    const auto [codes, scale, zero] = quantize_dynamically(call, x);
+    const View sums = matrix_product(call, centred(call, codes, zero), part(matrix), DType::I32);
+    call.write(out, [&, step = scale](Expression& at) {
+      const Value factor = at.read(step);
+      const Value both = factor * at.read(part(*scales));
+      const Value product = both * at.read(sums);
+      return bias ? product + at.read(part(*bias)) : product;
+    });
+    return out;
+  }
 };
 
 /// One step in one direction.
@@ -25,18 +62,14 @@ struct Cell {
   int64_t width;
   /// The input's share of the gates, as (batch, gate × width).
   View from_input;
-  View weights;
+  Weights weights;
   std::optional<View> bias;
 
   View gate(const View& gates, int64_t number) const { return gates.slice(1, number * width, width); }
 
   /// A state's share of `count` gates.
   View from_state(const View& state, int64_t first, int64_t count) const {
-    View gates = call.result({state.shape[0], count * width});
-    const auto rows = [&](const View& all) { return all.slice(0, first * width, count * width); };
-    ops::matmul(call.stream, call.node.type, gates, state, rows(weights).transpose(0, 1),
-                bias ? std::optional(ops::Accumulate{rows(*bias)}) : std::nullopt);
-    return gates;
+    return weights.multiply(call, state, first * width, count * width, bias);
   }
 
   Value sum(Expression& at, const View& state_gates, int64_t number) const {
@@ -108,16 +141,20 @@ void run_direction(const Call& call, const Layer& layer, const View& x, int64_t 
     return call[index].select(0, direction);
   };
   const int64_t rows = layer.gates * width;
-  Cell cell{call, width, {}, part(kStateWeights, {rows, width})};
-  View from_inputs = matrix_product(call, x, part(kInputWeights, {rows, x.shape[2]}).transpose(0, 1));
-  if (call.has(kBiases)) {
-    const View biases = part(kBiases, {2 * rows}).split(0, 2);
-    cell.bias = biases.select(0, 1);
-    from_inputs = call.map(from_inputs.shape, [&](Expression& at) {
-      const Value product = at.read(from_inputs);
-      return product + at.read(biases.select(0, 0));
-    });
-  }
+  const auto weights = [&](RecurrentInput input, RecurrentInput scales, int64_t features) -> Weights {
+    if (!call.has(scales)) return {part(input, {rows, features}).transpose(0, 1)};
+    const Dims each = call.shape(scales).size() == 1 ? Dims{} : Dims{rows};
+    return {centred(call, part(input, {features, rows}), part(scales + 1, each)), part(scales, each)};
+  };
+  const auto bias = [&](int64_t number) {
+    return call.has(kBiases) ? std::optional(part(kBiases, {2 * rows}).slice(0, number * rows, rows))
+                             : std::nullopt;
+  };
+  Cell cell{call, width, {}, weights(kStateWeights, kStateScales, width), bias(1)};
+  const View all_steps = call.reshape(x, {x.shape[0] * x.shape[1], x.shape[2]});
+  const View from_inputs = call.reshape(
+      weights(kInputWeights, kInputScales, x.shape[2]).multiply(call, all_steps, 0, rows, bias(0)),
+      {x.shape[0], x.shape[1], rows});
   const Dims shape{x.shape[1], width};
   const auto zero = [](Expression& at) { return at.constant(0, DType::F32); };
   States states;
@@ -139,7 +176,8 @@ Operator recurrent(const Layer& layer) {
   const auto run = [=](const Call& call) {
     const View x = call.of_rank_at_least(3);
     const int64_t directions = call.node.text("direction") == "bidirectional" ? 2 : 1;
-    const Dims state{directions, x.shape[1], call.of_rank_at_least(3, kStateWeights).shape[2]};
+    const Dims state{directions, x.shape[1],
+                     call.of_rank_at_least(3, kStateWeights).shape[call.has(kStateScales) ? 1 : 2]};
     Results outputs = call.result(Dims{x.shape[0]} + state);
     for (size_t index = 0; index < layer.states; ++index) outputs.push_back(call.result(state));
     for (int64_t direction = 0; direction < directions; ++direction)
@@ -163,10 +201,12 @@ Operator recurrent(const Layer& layer) {
 }  // namespace
 
 Table recurrent_operators() {
+  const Operator lstm = recurrent({4, 2, lstm_step, {"Sigmoid", "Tanh", "Tanh"}});
   return {
       {"GRU", recurrent({3, 1, gru_step, {"Sigmoid", "Tanh"}})},
-      {"LSTM", recurrent({4, 2, lstm_step, {"Sigmoid", "Tanh", "Tanh"}})},
+      {"LSTM", lstm},
       {"RNN", recurrent({1, 1, plain_step, {"Tanh"}})},
+      {"com.microsoft.DynamicQuantizeLSTM", lstm},
   };
 }
 

@@ -3,17 +3,33 @@
 namespace pumice::onnx {
 namespace {
 
-// What an operator means can change with any opset, so later ones are left to the CPU until they are checked.
-constexpr int kNewestOpset = 25;
 /// Operators add a few dimensions of their own, which must fit in a Dims.
 constexpr int kMostDimensions = 8;
 
 Table all_operators() {
   Table all;
-  for (const auto rows : {attention_operators, convolution_operators, elementwise_operators, fill_operators,
-                          grid_sample_operators, indexing_operators, loss_operators, movement_operators,
-                          norm_operators, pooling_operators, product_operators, quantization_operators,
-                          recurrent_operators, reduction_operators, resize_operators, view_operators}) {
+  for (const auto rows : {attention_operators,
+                          convolution_operators,
+                          elementwise_operators,
+                          fill_operators,
+                          fused_operators,
+                          grid_sample_operators,
+                          group_query_attention_operators,
+                          indexing_operators,
+                          integer_operators,
+                          loss_operators,
+                          movement_operators,
+                          multi_head_attention_operators,
+                          norm_operators,
+                          pooling_operators,
+                          product_operators,
+                          quantization_operators,
+                          recurrent_operators,
+                          reduction_operators,
+                          resize_operators,
+                          rotary_operators,
+                          spectrum_operators,
+                          view_operators}) {
     all.merge(rows());
   }
   return all;
@@ -29,9 +45,17 @@ Table with_pattern(Pattern pattern, Table rows, Table others) {
 
 const Operator& operator_for(const Node& node) {
   static const Table table = all_operators();
-  const auto row = table.find(node.type);
+  const auto row = table.find(node.domain.empty() ? node.type : node.domain + "." + node.type);
   require<Unsupported>(row != table.end(), "there is no kernel for it");
   return row->second;
+}
+
+std::vector<Node> parts_of(Node node) {
+  const Operator& op = operator_for(node);
+  if (!op.compose) return {std::move(node)};
+  Composition composition(node);
+  op.compose(composition);
+  return composition.finish();
 }
 
 void require_support(const Node& node, const backend::Capabilities& device) {
@@ -43,9 +67,13 @@ void require_support(const Node& node, const backend::Capabilities& device) {
     for (const Operand& operand : *operands) {
       require_rank_at_most(kMostDimensions, operand);
       require<Unsupported>(operand.dtype != DType::F64 || device.float64, "{} has no float64", device.name);
+      require<Unsupported>(!operand.has_nibbles || op.takes_nibbles || op.compose, "'{}' has 4-bit integers",
+                           operand.name);
     }
   }
   if (op.check) op.check(node);
+  if (!op.compose) return;
+  for (const Node& part : parts_of(node)) require_support(part, device);
 }
 
 void only_floats(const Node& node) {
@@ -56,6 +84,20 @@ void require_one_of(const Node& node, std::string_view attribute,
                     std::initializer_list<std::string_view> known) {
   if (const auto value = node.find<std::string>(attribute))
     require<Unsupported>(std::ranges::count(known, *value) > 0, "its {} is {}", attribute, *value);
+}
+
+void require_nothing_newer(const Node& node, size_t inputs, size_t outputs,
+                           std::initializer_list<std::string_view> known) {
+  for (size_t index = inputs; index < node.inputs.size(); ++index)
+    require<Unsupported>(!node.has_input(index), "it has the input '{}'", node.inputs[index].name);
+  for (size_t index = outputs; index < node.outputs.size(); ++index)
+    require<Unsupported>(!node.has_output(index), "it has the output '{}'", node.outputs[index].name);
+  for (const auto& [name, value] : node.attributes) {
+    const auto* const number = std::get_if<int64_t>(&value);
+    const auto* const text = std::get_if<std::string>(&value);
+    const bool is_off = (number != nullptr && *number == 0) || (text != nullptr && *text == "NONE");
+    require<Unsupported>(is_off || std::ranges::count(known, name) > 0, "it sets '{}'", name);
+  }
 }
 
 void require_rank_at_most(int most, const Operand& operand) {

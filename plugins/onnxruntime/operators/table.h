@@ -1,6 +1,7 @@
 #pragma once
 
 #include "call.h"
+#include "operators/composition.h"
 
 namespace pumice::onnx {
 
@@ -32,14 +33,23 @@ struct Operator {
   /// Whether it can be shape arithmetic. See Call.
   bool takes_shapes = false;
   Pattern pattern = Pattern::Other;
+  /// Whether its inputs may be 4-bit integers. See Operand.
+  bool takes_nibbles = false;
+  /// In place of `run`, for an operator that is only several others.
+  std::function<void(Composition&)> compose;
 };
+
+inline Operator composed(std::function<void(Composition&)> compose,
+                         std::function<void(const Node&)> check = {}) {
+  return {.check = std::move(check), .compose = std::move(compose)};
+}
 
 inline Operator for_shapes_too(Operator op) {
   op.takes_shapes = true;
   return op;
 }
 
-/// By ONNX's name.
+/// By ONNX's name, which follows the domain and a dot unless that is ONNX's own.
 using Table = std::map<std::string, Operator, std::less<>>;
 
 /// `rows`, each with this pattern, and then `others`.
@@ -50,10 +60,14 @@ Table attention_operators();
 Table convolution_operators();
 Table elementwise_operators();
 Table fill_operators();
+Table fused_operators();
 Table grid_sample_operators();
+Table group_query_attention_operators();
 Table indexing_operators();
+Table integer_operators();
 Table loss_operators();
 Table movement_operators();
+Table multi_head_attention_operators();
 Table norm_operators();
 Table pooling_operators();
 Table product_operators();
@@ -61,10 +75,15 @@ Table quantization_operators();
 Table recurrent_operators();
 Table reduction_operators();
 Table resize_operators();
+Table rotary_operators();
+Table spectrum_operators();
 Table view_operators();
 
 /// Throws Unsupported if there is none.
 const Operator& operator_for(const Node& node);
+
+/// The nodes that run for `node`: itself, unless its operator is composed.
+std::vector<Node> parts_of(Node node);
 
 /// Throws Unsupported, with the reason, unless `node` can run on `device`.
 void require_support(const Node& node, const backend::Capabilities& device);
@@ -74,6 +93,10 @@ void only_floats(const Node& node);
 /// The attribute may also be absent.
 void require_one_of(const Node& node, std::string_view attribute,
                     std::initializer_list<std::string_view> known);
+/// ONNX Runtime adds inputs, outputs and attributes to its own operators with no new version. Any that is not
+/// among the first `inputs` and `outputs`, or the `known`, must be left out or turned off.
+void require_nothing_newer(const Node& node, size_t inputs, size_t outputs,
+                           std::initializer_list<std::string_view> known);
 void require_rank_at_most(int most, const Operand& operand);
 
 }  // namespace pumice::onnx

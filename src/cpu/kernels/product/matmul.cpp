@@ -11,13 +11,20 @@
 namespace pumice::cpu {
 namespace {
 
+/// Narrow integers of any two types fit in 16 bits.
+DType common_operand_type(const graph::Matmul::Ports& ports) {
+  const DType a = operand_type(ports.a);
+  const DType b = operand_type(ports.b);
+  if (a == b) return a;
+  return std::max(a, b) <= DType::I16 ? DType::I16 : yield_type(ports.a);
+}
+
 class MatmulKernel final : public Kernel {
  public:
   /// The rows are those of `a`.
   MatmulKernel(const graph::Matmul::Ports& ports, Lowering to)
       : type_(yield_type(ports.a)),
-        multiplier_(
-            simd::multiplier(operand_type(ports.a) == operand_type(ports.b) ? operand_type(ports.a) : type_)),
+        multiplier_(simd::multiplier(common_operand_type(ports))),
         blocking_(ports.store.axis_size(0), ports.store.axis_size(1), ports.store.axis_size(2),
                   ports.a.axis_size(2), multiplier_, to.processor),
         pitch_(round_up(std::min(blocking_.block_columns, blocking_.columns.end), 16) | 16),

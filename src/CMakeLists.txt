@@ -16,9 +16,9 @@ pumice_layer(base
 target_include_directories(pumice_base SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 
 pumice_layer(graph USES base
-  SOURCES arena.cpp casts.cpp dead_work.cpp eviction.cpp expression.cpp faults.cpp fills.cpp fusion.cpp
-          hazards.cpp history.cpp node.cpp ordering.cpp pieces.cpp port.cpp splice.cpp varying.cpp view.cpp
-          window.cpp)
+  SOURCES arena.cpp casts.cpp dead_work.cpp eviction.cpp expression.cpp faults.cpp fills.cpp forwarding.cpp
+          fusion.cpp hazards.cpp history.cpp node.cpp ordering.cpp pieces.cpp port.cpp splice.cpp unpacks.cpp
+          varying.cpp view.cpp window.cpp)
 
 pumice_layer(backend USES base graph
   SOURCES allocator.cpp queue.cpp tuning.cpp)
@@ -60,7 +60,7 @@ pumice_layer(vulkan USES base graph backend
 
 pumice_layer(cpu/simd USES base graph
   SOURCES depthwise.cpp folds.cpp functions.cpp instructions.cpp machine.cpp matrix_units.cpp memory.cpp
-          multiply.cpp pairs.cpp random.cpp softmax.cpp winograd.cpp
+          multiply.cpp packed_rows.cpp pairs.cpp random.cpp softmax.cpp winograd.cpp
   LIBRARIES hwy::hwy)
 # Each of these files includes itself, once for each instruction set.
 set_target_properties(pumice_cpu_simd PROPERTIES UNITY_BUILD OFF)
@@ -86,7 +86,7 @@ pumice_layer(cpu USES base graph backend
           kernels/convolution/along_rows.cpp kernels/convolution/convolution.cpp kernels/convolution/depthwise.cpp
           kernels/convolution/padded_image.cpp kernels/convolution/winograd.cpp
           kernels/convolution/winograd_gradient.cpp kernels/product/blocking.cpp kernels/product/matmul.cpp
-          kernels/product/panel_operand.cpp kernels/product/row_operand.cpp
+          kernels/product/packed_product.cpp kernels/product/panel_operand.cpp kernels/product/row_operand.cpp
   LIBRARIES Threads::Threads)
 
 pumice_layer(runtime USES base graph backend
@@ -99,9 +99,10 @@ pumice_layer(devices USES base backend runtime vulkan cpu
   SOURCES adapters.cpp choice.cpp devices.cpp)
 
 pumice_layer(ops USES base graph backend runtime
-  SOURCES attention.cpp batch_norm.cpp convolution.cpp correlation.cpp correlation_method.cpp indexing.cpp
-          layer_norm.cpp loss.cpp loss_scaling.cpp map.cpp matmul.cpp optimizers.cpp pooling.cpp random.cpp reduction.cpp scan.cpp
-          sliding.cpp softmax.cpp sort.cpp special_functions.cpp winograd.cpp winograd_transforms.cpp)
+  SOURCES attention.cpp batch_norm.cpp convolution.cpp correlation.cpp correlation_method.cpp float8.cpp
+          indexing.cpp layer_norm.cpp loss.cpp loss_scaling.cpp map.cpp matmul.cpp optimizers.cpp pooling.cpp quantized.cpp
+          quantized_formats.cpp random.cpp reduction.cpp scan.cpp sliding.cpp softmax.cpp sort.cpp special_functions.cpp
+          unpacking.cpp winograd.cpp winograd_transforms.cpp)
 
 pumice_layer(tile USES base graph ops
   SOURCES affine.cpp binder.cpp builtins.cpp checker.cpp collisions.cpp computation.cpp elementwise_calls.cpp

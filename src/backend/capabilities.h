@@ -56,7 +56,7 @@ struct Capabilities {
   bool writes_narrow_elements_whole = false;
   /// Whether there are kernels for Attention and AttentionGradients.
   bool attention = false;
-  /// Whether there are kernels for Sort and Tally, which give one thread a long run of work.
+  /// Whether there are kernels for Sort, Tally and PackedProduct, which give one thread a long run of work.
   bool serial_families = false;
   std::optional<CachedConvolutions> cached_convolutions;
   /// For a device without those.

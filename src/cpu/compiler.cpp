@@ -21,7 +21,9 @@ class Compiler final : public backend::Compiler {
     if (node.is<graph::DirectConvolution>() || node.is<graph::FilterGradient>())
       node.ports.front() = convolution::unpadded(node.ports.front());
     backend::Kernels kernels;
-    for (const graph::Node& table : hoist_repeated_values(node)) {
+    // A table of every group's scale would be a pass over memory as long as the product's own.
+    const bool hoists = !node.is<graph::PackedProduct>();
+    for (const graph::Node& table : hoists ? hoist_repeated_values(node) : std::vector<graph::Node>{}) {
       kernels.push_back(lower_alone(table));
       kernels.back()->family = "table";
       kernels.back()->work = table.work();

@@ -1,9 +1,8 @@
 #include "graph/casts.h"
 
-#include <unordered_map>
 #include <utility>
 
-#include "graph/history.h"
+#include "graph/forwarding.h"
 
 namespace pumice::graph {
 namespace {
@@ -70,48 +69,21 @@ std::optional<int64_t> multiply_adds_on(const Port& cast, const Node& reader) {
 
 void forward_casts(std::vector<Node>& nodes, const Outlives& outlives, CastLimits limits,
                    const FitTogether& fit_together) {
-  if (std::ranges::none_of(nodes, is_cast)) return;
-  History history(touches_of(nodes));
-  std::unordered_map<const Storage*, std::vector<size_t>> users;
-  for (size_t position = 0; position < nodes.size(); ++position) {
-    nodes[position].for_each_access([&](const Access& access) {
-      history.note(touch_of(access), position);
-      std::vector<size_t>& own = users[access.view.storage.get()];
-      if (own.empty() || own.back() != position) own.push_back(position);
-    });
-  }
-
-  const auto pays_to_forward = [&](const Node& cast, std::span<const size_t> readers) {
+  forward_maps(nodes, outlives, is_cast, [&](const Node& cast, std::span<Node* const> readers) {
     int64_t multiply_adds = 0;
-    for (const size_t reader : readers) {
-      const std::optional<int64_t> own = multiply_adds_on(cast.store(), nodes[reader]);
-      if (!own || (fit_together && !fit_together(nodes[reader], cast))) return false;
+    for (const Node* const reader : readers) {
+      const std::optional<int64_t> own = multiply_adds_on(cast.store(), *reader);
+      if (!own || (fit_together && !fit_together(*reader, cast))) return false;
       multiply_adds += *own;
     }
     const View& source = cast.store().accesses[0].view;
     const bool narrows = size_of(cast.store().accesses[1].view.dtype) <= size_of(source.dtype);
-    return multiply_adds / source.numel() <= (narrows ? limits.narrowing : limits.widening);
-  };
-
-  for (size_t position = 0; position < nodes.size(); ++position) {
-    Node& cast = nodes[position];
-    if (!is_cast(cast)) continue;
-    const Storage* const result = cast.store().accesses[1].view.storage.get();
-    const std::span<const size_t> all = users.at(result);
-    const bool is_source_overwritten =
-        history.last_conflict(touch_of(cast.store().accesses[0]), all.back() + 1) >= position;
-    const std::span readers = all.subspan(1);
-    if (outlives(result) || all.front() != position || is_source_overwritten ||
-        !pays_to_forward(cast, readers))
-      continue;
-    for (const size_t reader : readers) {
-      Node& product = nodes[reader];
-      for (Port& load : std::span(product.ports).first(2)) convert_in(load, cast.store());
-      product.name.insert(0, cast.name + "+");
+    if (multiply_adds / source.numel() > (narrows ? limits.narrowing : limits.widening)) return false;
+    for (Node* const product : readers) {
+      for (Port& load : std::span(product->ports).first(2)) convert_in(load, cast.store());
     }
-    cast.ports.clear();
-  }
-  std::erase_if(nodes, [](const Node& node) { return node.ports.empty(); });
+    return true;
+  });
 }
 
 }  // namespace pumice::graph

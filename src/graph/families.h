@@ -132,6 +132,31 @@ struct Matmul {
   bool may_round = false;
 };
 
+/// A few samples times a matrix of codes. A weight is its code's level times its group's scale, plus its
+/// group's offset. Each plane of bits lies as ops::BitPlane says, and runs and groups are whole pieces.
+struct PackedProduct {
+  static constexpr std::string_view kName = "packed_product";
+  static constexpr int kPiece = 16;
+  struct Ports {
+    const Port& input;   ///< (sample, k)
+    const Port& low;     ///< (row, block, byte), a plain read of contiguous bytes
+    const Port& high;    ///< Likewise, for any more bits
+    const Port& levels;  ///< (code), if they are listed
+    const Port& affine;  ///< (row, group), yields the scale and the offset
+    const Port& store;   ///< (sample, row)
+  };
+  static Ports name(PortList ports) { return {ports[0], ports[1], ports[2], ports[3], ports[4], ports[5]}; }
+
+  /// Signed codes have 8 bits, and listed ones 4.
+  enum Levels : int32_t { Unsigned, Signed, Listed };  // NOLINT(performance-enum-size): a key has no padding
+
+  int32_t low_bits = 4;
+  int32_t low_run = kPiece;
+  int32_t high_bits = 0;
+  int32_t high_run = kPiece;
+  Levels levels = Unsigned;
+};
+
 /// How a 2-D convolution's windows lie on its padded image. Each field has y, and then x.
 struct Windowing {
   std::array<int32_t, 2> stride{1, 1};
@@ -208,7 +233,7 @@ struct AttentionGradients {
   bool causal = false;
 };
 
-using Family = std::variant<Map, Transfer, Reduce, Scan, Search, Scatter, Tally, Sort, Matmul,
+using Family = std::variant<Map, Transfer, Reduce, Scan, Search, Scatter, Tally, Sort, Matmul, PackedProduct,
                             DirectConvolution, FilterGradient, Attention, AttentionGradients>;
 
 }  // namespace pumice::graph

@@ -41,7 +41,7 @@ bool absorb(Node& host, Node& guest, Side side) {
 }
 
 /// Moves the Map `guest` into the load of a reduction, which visits each element once. A product's loads
-/// visit each many times, so they take only casts, in `forward_casts`.
+/// visit each many times, so they take only what `forward_unpacks` and `forward_casts` give them.
 bool absorb_into_load(Node& host, Node& guest) {
   if (!host.is<Reduce>()) return false;
   const Reduce::Ports ports = host.ports_of<Reduce>();

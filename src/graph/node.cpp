@@ -15,6 +15,7 @@ int64_t visits(const Node& node, const Port& port) {
 
 int64_t Node::multiply_adds() const {
   if (is<Matmul>()) return store().shape.product() * ports_of<Matmul>().a.axis_size(2);
+  if (is<PackedProduct>()) return store().shape.product() * ports_of<PackedProduct>().input.axis_size(1);
   if (is<DirectConvolution>())
     return ports_of<DirectConvolution>().filter.shape.product() * store().axis_size(2) * store().axis_size(3);
   if (is<FilterGradient>())

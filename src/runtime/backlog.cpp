@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/counters.h"
+#include "graph/unpacks.h"
 #include "runtime/buffer.h"
 
 namespace pumice::runtime {
@@ -13,6 +14,7 @@ void Backlog::add(graph::Node&& node) {
     const Buffer& buffer = Buffer::of(access.view.storage);
     if (buffer.failure && !access.writes) std::rethrow_exception(buffer.failure);
   });
+  is_unpacking_ = node.is<graph::Map>() && (is_unpacking_ || starts_unpacking(node));
   node.for_each_access([&](const graph::Access& access) {
     Buffer& buffer = Buffer::of(access.view.storage);
     buffer.ever_queued = true;
@@ -36,6 +38,7 @@ std::vector<graph::Node> Backlog::take_through(uint64_t last) {
   uploaded_since_count_ = 0;
   if (nodes_.empty()) {
     work_ = 0;
+    is_unpacking_ = false;
   } else {
     for (const graph::Node& node : taken) work_ -= node.work();
   }
@@ -48,6 +51,17 @@ bool Backlog::ends_before_upload(int64_t bytes) {
   if (uploaded_since_count_ < kMostAbandonedBytes / 4) return false;
   uploaded_since_count_ = 0;
   return abandoned_bytes() >= kMostAbandonedBytes;
+}
+
+bool Backlog::may_end_before(const graph::Node& next) const {
+  return !is_unpacking_ && (next.is_heavy() || work_ < kTrivialWork || starts_unpacking(next)) &&
+         !adds_a_piece(next);
+}
+
+bool Backlog::starts_unpacking(const graph::Node& node) const {
+  return node.is<graph::Map>() && std::ranges::any_of(node.store().accesses, [&](const graph::Access& read) {
+           return graph::reads_codes(read) && Buffer::of(read.view.storage).last_writer <= taken_;
+         });
 }
 
 bool Backlog::adds_a_piece(const graph::Node& next) const {

@@ -24,8 +24,7 @@ class Backlog {
   /// other end starts them short again, so that each turn of a loop is cut alike.
   bool ends_before(const graph::Node& next) {
     const bool has_enough = work_ >= enough_work_ || std::ssize(nodes_) >= device_.window_nodes;
-    const bool ends =
-        (has_enough && (next.is_heavy() || work_ < kTrivialWork) && !adds_a_piece(next)) || is_full();
+    const bool ends = (has_enough && may_end_before(next)) || is_full();
     if (ends) next_enough_work_ = std::min(2 * enough_work_, device_.most_window_work);
     return ends;
   }
@@ -45,6 +44,10 @@ class Backlog {
   static constexpr int64_t kTrivialWork = 1 << 20;
   static constexpr int64_t kMostAbandonedBytes = 64 << 20;
 
+  /// Whether fusion would lose little or nothing by it.
+  bool may_end_before(const graph::Node& next) const;
+  /// Whether `node` is a Map of codes that are older than the nodes. A product may follow that can take it in.
+  bool starts_unpacking(const graph::Node& node) const;
   /// Whether `next` goes on with a result that the nodes have begun. Its reader can join only all the pieces.
   bool adds_a_piece(const graph::Node& next) const;
   /// The memory of the storages that nothing but the nodes refers to.
@@ -57,6 +60,8 @@ class Backlog {
   int64_t next_enough_work_ = 0;
   int64_t uploaded_since_count_ = 0;
   uint64_t taken_ = 0;
+  /// Whether only Maps have come since one that starts unpacking.
+  bool is_unpacking_ = false;
 };
 
 }  // namespace pumice::runtime

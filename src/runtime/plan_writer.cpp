@@ -26,6 +26,19 @@ int64_t bytes_moved(const backend::Use& use, const graph::Node& node) {
   return std::min(use.range.size(), most.value_or(INT64_MAX));
 }
 
+/// Reads that interleave, as a block's codes and its scales do, move each byte once.
+int64_t bytes_moved(const Work& work) {
+  int64_t total = 0;
+  std::unordered_map<const graph::Storage*, int64_t> read;
+  for (const backend::Use& use : work.kernel->uses) {
+    int64_t& so_far = read[use.storage.get()];
+    const int64_t own = bytes_moved(use, *work.node);
+    total += use.writes ? own : std::min(own, use.storage->bytes - so_far);
+    if (!use.writes) so_far = std::min(so_far + own, use.storage->bytes);
+  }
+  return total;
+}
+
 }  // namespace
 
 PlanWriter::PlanWriter(const graph::Window& window, std::optional<int64_t> room)
@@ -56,10 +69,8 @@ void PlanWriter::add_step(const Batch& batch) {
     step.summary.flops += work->flops;
     unlinked.work += work->work;
     held += Footprint::of(*work->kernel);
-    for (const backend::Use& use : work->kernel->uses) {
-      step.uses.push_back(note(use));
-      step.summary.bytes += bytes_moved(use, *work->node);
-    }
+    step.summary.bytes += bytes_moved(*work);
+    for (const backend::Use& use : work->kernel->uses) step.uses.push_back(note(use));
   }
   plan_.kernels += batch.size();
   largest_step_ = std::max(largest_step_, held);

@@ -9,6 +9,7 @@
 #include "graph/fills.h"
 #include "graph/fusion.h"
 #include "graph/ordering.h"
+#include "graph/unpacks.h"
 #include "runtime/footprint.h"
 
 namespace pumice::runtime {
@@ -30,6 +31,7 @@ std::vector<Node> optimise(std::vector<Node> nodes, const graph::Outlives& outli
   graph::forward_fills(nodes);
   nodes = graph::fuse(std::move(nodes), fit_together);
   graph::drop_dead_work(nodes, outlives);
+  graph::forward_unpacks(nodes, outlives, fit_together);
   graph::forward_casts(nodes, outlives, {device.most_uses_to_narrow, device.most_uses_to_widen},
                        fit_together);
   if (debugging(DebugLevel::Fusion)) {

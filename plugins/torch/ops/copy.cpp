@@ -9,6 +9,7 @@
 #include "device/storage.h"
 #include "devices/devices.h"
 #include "dispatch/fallback.h"
+#include "ops/float8.h"
 
 namespace pumice::pytorch {
 namespace {
@@ -113,13 +114,34 @@ void copy_through_host(const Tensor& destination, const Tensor& source) {
   upload(destination, host);
 }
 
+std::optional<ops::Float8> float8_of(const Tensor& tensor) {
+  if (tensor.scalar_type() == at::kFloat8_e4m3fn) return ops::Float8::E4M3;
+  return tensor.scalar_type() == at::kFloat8_e5m2 ? std::optional(ops::Float8::E5M2) : std::nullopt;
+}
+
+/// Does nothing unless their dtypes differ, and one is a float8.
+bool converts_float8(const Tensor& destination, const Tensor& source) {
+  const auto [to, from] = std::pair(float8_of(destination), float8_of(source));
+  if (to == from) return false;
+  // PyTorch's releases differ in this.
+  const bool saturates = !std::isnan(static_cast<float>(at::Float8_e4m3fn(1000.0F)));
+  const View out = to ? bits_of(destination).select(destination.dim(), 0) : view_of(destination);
+  const View in = from ? bits_of(source).select(source.dim(), 0) : view_of(source);
+  ops::map(stream_of(destination), "copy", out, [&](Expression& at) {
+    const Value number = from ? ops::from_float8(at.read(in), *from) : at.read(in);
+    return to ? ops::to_float8(number, *to, saturates) : number;
+  });
+  return true;
+}
+
 void copy_on_device(const Tensor& destination, const Tensor& source) {
   at::assert_no_partial_overlap(destination, source);
   const bool same_flags =
       destination.is_conj() == source.is_conj() && destination.is_neg() == source.is_neg();
   try {
     if (!same_flags) throw Unsupported("it conjugates or negates");
-    ops::copy(stream_of(destination), view_of(destination), view_of(source));
+    if (!converts_float8(destination, source))
+      ops::copy(stream_of(destination), view_of(destination), view_of(source));
   } catch (const Unsupported& reason) {
     if (same_flags && destination.dtype() == source.dtype() && destination.dim() < Dims::kCapacity) {
       copy_bits(destination, source);

@@ -12,6 +12,9 @@ from pumice.torch import plugin  # noqa: F401 (first, because all else needs it)
 from pumice import _core, _torch, patches, patching
 from pumice.torch import backend, composed, distributed, moving  # noqa: F401 (`composed` registers)
 from pumice.torch.other_accelerators import warn_of_those_displaced
+from pumice.torch.quantized import quantize
+
+__all__ = ["quantize"]
 
 warn_of_those_displaced()
 backend_registration.rename_privateuse1_backend("pumice")

@@ -1,0 +1,58 @@
+"""torchao's int4 formats, which it has only for CUDA. Its int8 ones need nothing."""
+
+from typing import Any
+from unittest import mock
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+from torchao.quantization import Int4Tensor, quant_api
+
+from pumice.patching import Function, around
+from pumice.torch.quantized.packed import Packed
+
+
+def _plain_from_floats(weight: Tensor, group_size: int) -> Tensor:
+    """Each group's range is cut into 16 levels from -8, and what it calls a zero point is the value of 0."""
+    groups = weight.float().unflatten(1, (-1, group_size))
+    least, most = groups.aminmax(dim=2, keepdim=True)
+    scales = (most - least).clamp(min=1e-6) / 15
+    levels = (((groups - least) / scales).round() - 8).to(torch.int8).flatten(1)
+    scale, zero_point = (part.squeeze(2).t().contiguous() for part in (scales, least + 8 * scales))
+    codes = levels[:, 1::2] << 4 | levels[:, ::2] & 15
+    plain: Tensor = Int4Tensor(
+        codes, scale.to(weight.dtype), zero_point.to(weight.dtype), [1, group_size], weight.shape
+    )
+    return plain
+
+
+def _quantize(original: Function, weight: Tensor, config: Any) -> Any:
+    if weight.device.type != "pumice":
+        return original(weight, config)
+    is_plain = config.int4_packing_format == "plain" and config.int4_choose_qparams_algorithm == "tinygemm"
+    if is_plain and weight.dim() == 2 and weight.shape[1] % config.group_size == 0:
+        return _plain_from_floats(weight, config.group_size)
+    # The tiled format needs only ATen's operators, but asks for a recent NVIDIA card.
+    with mock.patch.object(torch.cuda, "get_device_capability", return_value=(8, 0)):
+        return original(weight, config)
+
+
+def _multiply(input: Tensor, weight: Any, bias: Tensor | None = None) -> Tensor:
+    if weight.activation_dtype == torch.float8_e4m3fn:
+        raise NotImplementedError("on pumice, an Int4Tensor weight cannot take float8 activations")
+    if weight.act_pre_scale is not None:
+        input = input * weight.act_pre_scale
+    return Packed(weight.qdata, "int4", [weight.scale.t(), None, weight.zero_point.t()]).linear(input, bias)
+
+
+def register() -> None:
+    around(quant_api, "_int4_weight_only_quantize_tensor")(_quantize)
+    elsewhere = Int4Tensor._TORCH_FN_TABLE[Int4Tensor][F.linear]
+
+    def linear(function: Function, types: Any, args: Any, kwargs: Any) -> Any:
+        if args[0].device.type != "pumice":
+            return elsewhere(function, types, args, kwargs)
+        return _multiply(*args, **kwargs)
+
+    Int4Tensor.implements(torch.ops.aten.linear.default)(linear)
+    Int4Tensor.implements_torch_function(F.linear)(linear)

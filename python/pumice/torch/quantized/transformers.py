@@ -1,0 +1,133 @@
+"""Keeps a GGUF file's blocks packed when transformers loads it onto the device."""
+
+from types import SimpleNamespace
+from typing import Any
+
+import torch
+from torch import Tensor
+from transformers import modeling_gguf_pytorch_utils as older
+from transformers.integrations.gguf import dequant, reader, utils
+from transformers.quantizers import auto
+from transformers.quantizers.quantizer_gguf import GgufHfQuantizer
+
+from pumice.torch.quantized.gguf import FORMATS
+from pumice.torch.quantized.packed import Packed
+
+# These change only vectors, or the order of a matrix's rows.
+_KEEP_ROWS_WHOLE = (
+    older.TensorProcessor,
+    older.LlamaTensorProcessor,
+    older.Gemma2TensorProcessor,
+    older.NemotronTensorProcessor,
+)
+_PLACEMENT_RULES = "auto", "balanced", "balanced_low_0", "sequential"
+# The experts' rows are never written out, but there must be room for them.
+_MOST_CHOSEN_WEIGHTS = 1 << 26
+
+
+class _Linear(utils.GgufLinear):
+    def forward(self, x: Tensor) -> Tensor:
+        if self.input_permutation is not None:
+            x = x.index_select(-1, self.input_permutation)
+        return Packed(self.weight, FORMATS[self.ggml_type]).linear(x, self.bias)
+
+
+class _Embedding(utils.GgufEmbedding):
+    def forward(self, input_ids: Tensor) -> Tensor:
+        rows = Packed(self.weight, FORMATS[self.ggml_type]).dequantize(self.compute_dtype, input_ids.flatten())
+        return rows.view(*input_ids.shape, self.embedding_dim)
+
+
+def _through_experts(inputs: Tensor, experts: Tensor, codes: Tensor, number: int) -> Tensor:
+    """Multiplies each of the rows `inputs` by the matrix of its own expert, without asking the host which."""
+    packed = Packed(codes.flatten(0, 1), FORMATS[number])
+    height, width = codes.shape[1], inputs.shape[1]
+    rows = experts.unsqueeze(1) * height + torch.arange(height, device=experts.device)
+    count = max(_MOST_CHOSEN_WEIGHTS // (height * width), 1)
+    products = [
+        packed.dequantize(some.dtype, chosen.flatten()).view(-1, height, width) @ some.unsqueeze(2)
+        for some, chosen in zip(inputs.split(count), rows.split(count), strict=True)
+    ]
+    return torch.cat(products).squeeze(2)
+
+
+class _Experts(utils.GgufExperts):
+    def forward(self, hidden_states: Tensor, top_k_index: Tensor, top_k_weights: Tensor) -> Tensor:
+        experts = top_k_index.flatten()
+        inputs = hidden_states.repeat_interleave(top_k_index.shape[1], 0)
+        gate, up = _through_experts(inputs, experts, self.gate_up_proj, self.gate_up_type).chunk(2, 1)
+        outputs = _through_experts(self.act_fn(gate) * up, experts, self.down_proj, self.down_type)
+        weighted = outputs.unflatten(0, top_k_index.shape) * top_k_weights.unsqueeze(2)
+        return weighted.sum(1).to(hidden_states.dtype)
+
+
+_LAYERS = {utils.GgufLinear: _Linear, utils.GgufEmbedding: _Embedding, utils.GgufExperts: _Experts}
+
+
+def _is_on_device(device_map: Any) -> bool:
+    if not isinstance(device_map, dict):
+        return device_map in _PLACEMENT_RULES
+    return all(torch.empty(0, device=place).device.type == "pumice" for place in device_map.values())
+
+
+class _Quantizer(GgufHfQuantizer):
+    """transformers packs the few architectures that it calls `supported`. This packs the Llama family too."""
+
+    stays_packed = False
+    processor: Any = None
+
+    def update_device_map(self, device_map: Any) -> Any:
+        device_map = super().update_device_map(device_map)
+        self.stays_packed = not self.quantization_config.dequantize and _is_on_device(device_map)
+        return device_map
+
+    def validate_environment(self, *args: Any, **kwargs: Any) -> None:
+        if not self.stays_packed:
+            super().validate_environment(*args, **kwargs)
+
+    def read_header(self, gguf_file: str) -> None:
+        super().read_header(gguf_file)
+        if self.stays_packed:
+            self.header = reader.GgufHeader.from_file(gguf_file)
+            self.kernel = SimpleNamespace(supports=FORMATS.__contains__)
+            # Or else it would fetch a kernel for attention.
+            self.attn_requested = True
+
+    def _process_model_before_weight_loading(self, model: Any, **kwargs: Any) -> None:
+        super()._process_model_before_weight_loading(model, **kwargs)
+        if not self.stays_packed:
+            return
+        processor = older.TENSOR_PROCESSORS.get(self.header.architecture, older.TensorProcessor)
+        if not self.supported and processor in _KEEP_ROWS_WHOLE:
+            self.processor = processor(model.config.get_text_config().to_dict())
+            self.names = older.get_gguf_hf_weights_map(model, self.processor)
+            plan = {
+                self.names[name]: number
+                for name, number in self.header.ggml_types.items()
+                if name in self.names and number in dequant.GGML_BLOCK
+            }
+            self.packed_modules = utils.replace_with_gguf_modules(model, plan, self.kernel, self.dtype)
+        for layer in self.packed_modules.values():
+            layer.__class__ = _LAYERS.get(type(layer), type(layer))
+
+    def get_state_dict(self, checkpoint_file: str, model: Any) -> Any:
+        if self.processor is None:
+            return super().get_state_dict(checkpoint_file, model)
+        stored = reader.load_gguf_state_dict(self.header)
+        return {
+            self.names[info.name]: self._convert(info, stored[info.name][...])
+            for info in self.header.tensors
+            if info.name in self.names
+        }
+
+    def _convert(self, info: Any, stored: Tensor) -> Tensor:
+        is_packed = self.names[info.name] in self.packed_modules
+        if not is_packed and stored.dtype == torch.uint8:
+            stored = dequant.dequantize(stored, info.ggml_type).view(info.shape)
+        array = (stored if is_packed else stored.float()).numpy()
+        converted = torch.from_numpy(self.processor.process(weights=array, name=info.name).weights)
+        return converted if is_packed else converted.to(self.dtype)
+
+
+def keep_gguf_packed() -> None:
+    auto.AUTO_QUANTIZER_MAPPING["gguf"] = _Quantizer

@@ -27,13 +27,16 @@ class Patch:
 ACCELERATE = Library("accelerate", "==1.16.*")
 BITSANDBYTES = Library("bitsandbytes", "==0.51.*")
 DIFFUSERS = Library("diffusers", "==0.44.*")
+GGUF = Library("gguf", "==0.19.*")
 KERAS = Library("keras", "==3.15.*")
 LIGHTNING = Library("lightning", "==2.6.*")
 PYTORCH_LIGHTNING = Library("pytorch-lightning", "==2.6.*")
 SAFETENSORS = Library("safetensors", "==0.8.*")
 SENTENCE_TRANSFORMERS = Library("sentence-transformers", "==6.3.*")
+QUANTO = Library("optimum-quanto", "==0.2.*")
 TENSORBOARD = Library("tensorboard", "==2.22.*")
 TORCH = Library("torch", ">=2.11,<2.17")
+TORCHAO = Library("torchao", "==0.18.*")
 TRANSFORMERS = Library("transformers", "==5.27.*")
 ULTRALYTICS = Library("ultralytics", "==8.4.*")
 
@@ -157,7 +160,53 @@ _FOR_LIBRARIES = [
     ),
 ]
 
+_FOR_QUANTIZED_WEIGHTS = [
+    Patch(
+        BITSANDBYTES,
+        "bitsandbytes",
+        "pumice.torch.quantized.bitsandbytes:register",
+        "its kernels for any device write the weights out, and have no 8-bit optimizers",
+    ),
+    Patch(
+        QUANTO,
+        "optimum.quanto",
+        "pumice.torch.quantized.quanto:register",
+        "its kernels for any device write the weights out",
+    ),
+    Patch(
+        TORCHAO,
+        "torchao",
+        "pumice.torch.quantized.torchao:register",
+        "its int4 formats need CUDA, and its product of int8s waits for the device",
+    ),
+    Patch(
+        GGUF,
+        "gguf",
+        "pumice.torch.quantized.gguf:register",
+        "its errors for a damaged file name no tensor",
+    ),
+    Patch(
+        TRANSFORMERS,
+        "transformers.quantizers.auto",
+        "pumice.torch.quantized.transformers:keep_gguf_packed",
+        "it would unpack a GGUF file's weights as it loads them",
+    ),
+    Patch(
+        TRANSFORMERS,
+        "transformers.quantizers.auto",
+        "pumice.torch.quantized.transformers:place_bitsandbytes_models",
+        "with no device_map, such a model would go to the CPU",
+    ),
+    Patch(
+        DIFFUSERS,
+        "diffusers.quantizers.gguf.utils",
+        "pumice.torch.quantized.diffusers:register",
+        "it would write a GGUF layer's weights out at each call",
+    ),
+]
+
 FOR_THE_DEVICE = [
+    *_FOR_QUANTIZED_WEIGHTS,
     Patch(
         TORCH,
         "pumice.torch",

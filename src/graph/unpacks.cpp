@@ -28,8 +28,9 @@ std::optional<Node> with_unpack(Node product, const Port& unpack) {
       load.prune([](const Access& /*write*/) { return false; });
   }
   bool still_uses_it = false;
-  product.for_each_access(
-      [&](const Access& access) { still_uses_it |= access.view.storage == unpack.accesses.back().view.storage; });
+  product.for_each_access([&](const Access& access) {
+    still_uses_it |= access.view.storage == unpack.accesses.back().view.storage;
+  });
   return still_uses_it ? std::nullopt : std::optional(std::move(product));
 }
 

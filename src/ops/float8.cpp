@@ -23,10 +23,10 @@ Value from_float8(Value code, Float8 format) {
   const Value doublings = max(Expression::apply(Op::ShiftRight, {size, places}), 1) - 1;
   const Value finite = (size - doublings * (1 << places)).to(DType::F32) *
                        Expression::apply(Op::ShiftLeft, {1, doublings}) * smallest_of(format);
-  const Value magnitude = format == Float8::E4M3
-                              ? where(size == kFloat8Nan, NAN, finite)
-                              : where(size < kFloat8Infinity, finite,
-                                      where(size == kFloat8Infinity, INFINITY, finite * NAN));
+  const Value magnitude =
+      format == Float8::E4M3
+          ? where(size == kFloat8Nan, NAN, finite)
+          : where(size < kFloat8Infinity, finite, where(size == kFloat8Infinity, INFINITY, finite * NAN));
   return where(code < kFloat8Sign, magnitude, -magnitude);
 }
 

@@ -46,7 +46,8 @@ class Backlog {
 
   /// Whether fusion would lose little or nothing by it.
   bool may_end_before(const graph::Node& next) const;
-  /// Whether `node` is a Map of codes that are older than the nodes. A product may follow that can take it in.
+  /// Whether `node` is a Map of codes that are older than the nodes. A product may follow that can take it
+  /// in.
   bool starts_unpacking(const graph::Node& node) const;
   /// Whether `next` goes on with a result that the nodes have begun. Its reader can join only all the pieces.
   bool adds_a_piece(const graph::Node& next) const;

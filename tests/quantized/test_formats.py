@@ -77,7 +77,9 @@ def cases(formats, quick_on_vulkan):
             format,
             device,
             id=f"{format}-{name_of(device)}",
-            marks=[] if device == CPU_DEVICE or (device == VULKAN and format in quick_on_vulkan) else thorough,
+            marks=[]
+            if device == CPU_DEVICE or (device == VULKAN and format in quick_on_vulkan)
+            else thorough,
         )
         for format in formats
         for device in [*BOTH, DEVICES["gtx1060"], DEVICES["wsl2"]]
@@ -135,7 +137,9 @@ def test_float8(dtype, device):
     # These hold every tie, and the numbers on each side of it.
     halves = torch.arange(-(2**15), 2**15).short().view(torch.float16)
     numbers = torch.cat([halves.float()[~halves.isnan()], torch.tensor([torch.nan, 1e-40, 6.2e4, -1e38])])
-    assert torch.equal(numbers.to(device).to(dtype).cpu().view(torch.uint8), numbers.to(dtype).view(torch.uint8))
+    assert torch.equal(
+        numbers.to(device).to(dtype).cpu().view(torch.uint8), numbers.to(dtype).view(torch.uint8)
+    )
 
     weights, scales = torch.randn(9, 40).to(dtype), torch.randn(9, 1)
     packed = Packed(weights.view(torch.uint8), str(dtype).removeprefix("torch."), [scales])

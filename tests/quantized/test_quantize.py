@@ -20,7 +20,9 @@ def rounded(weight, bits):
 
 
 def language_model():
-    model = nn.Sequential(nn.Embedding(50, 40), nn.Linear(40, 64), nn.Tanh(), nn.Linear(64, 40), nn.Linear(40, 50))
+    model = nn.Sequential(
+        nn.Embedding(50, 40), nn.Linear(40, 64), nn.Tanh(), nn.Linear(64, 40), nn.Linear(40, 50)
+    )
     model[4].weight = model[0].weight
     with torch.no_grad():
         model[1].weight[3] = 0

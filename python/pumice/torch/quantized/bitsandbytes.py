@@ -19,7 +19,9 @@ _SCALES_IN_A_RUN = 256
 _library = torch.library.Library("bitsandbytes", "IMPL")
 
 
-def _check(format: str, shape: Sequence[int], blocksize: int, codes: Tensor, bits: int, absmax: Tensor) -> None:
+def _check(
+    format: str, shape: Sequence[int], blocksize: int, codes: Tensor, bits: int, absmax: Tensor
+) -> None:
     elements = math.prod(shape)
     size, blocks = -(-elements * bits // 8), -(-elements // blocksize)
     if not size <= codes.nbytes < size + codes.itemsize or absmax.numel() != blocks:

@@ -36,7 +36,7 @@ class _Quantized(nn.Module):
         return f"{super().extra_repr()}, format={self.weight_format}"
 
 
-class QuantizedLinear(_Quantized, nn.Linear):  # type: ignore[misc]
+class QuantizedLinear(_Quantized, nn.Linear):  # type: ignore[override]
     def forward(self, input: Tensor) -> Tensor:
         if input.shape[-1:] != (self.in_features,):
             raise RuntimeError(
@@ -45,7 +45,7 @@ class QuantizedLinear(_Quantized, nn.Linear):  # type: ignore[misc]
         return self._packed().linear(input, self.bias)
 
 
-class QuantizedEmbedding(_Quantized, nn.Embedding):  # type: ignore[misc]
+class QuantizedEmbedding(_Quantized, nn.Embedding):  # type: ignore[override]
     def forward(self, input: Tensor) -> Tensor:
         rows = self._packed().dequantize(self.weight_like.dtype, input.reshape(-1))
         return rows[:, : self.embedding_dim].contiguous().view(*input.shape, self.embedding_dim)

@@ -1,4 +1,4 @@
-"""torchao's int4 formats, which it has only for CUDA. Its int8 ones need nothing."""
+"""torchao's int4 formats, which it has only for CUDA, and its product of int8s."""
 
 from typing import Any
 from unittest import mock
@@ -6,6 +6,7 @@ from unittest import mock
 import torch
 import torch.nn.functional as F
 from torch import Tensor
+from torchao.kernel import intmm
 from torchao.quantization import Int4Tensor, quant_api
 
 from pumice.patching import Function, around
@@ -45,7 +46,13 @@ def _multiply(input: Tensor, weight: Any, bias: Tensor | None = None) -> Tensor:
     return Packed(weight.qdata, "int4", [weight.scale.t(), None, weight.zero_point.t()]).linear(input, bias)
 
 
+def _multiply_int8(original: Function, a: Tensor, b: Tensor) -> Any:
+    """Its own prints one operand, which waits for the device, and widens both."""
+    return torch._int_mm(a, b) if a.device.type == "pumice" else original(a, b)
+
+
 def register() -> None:
+    around(intmm, "safe_int_mm")(_multiply_int8)
     around(quant_api, "_int4_weight_only_quantize_tensor")(_quantize)
     elsewhere = Int4Tensor._TORCH_FN_TABLE[Int4Tensor][F.linear]
 

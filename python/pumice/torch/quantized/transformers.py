@@ -1,15 +1,19 @@
-"""Keeps a GGUF file's blocks packed when transformers loads it onto the device."""
+"""Has transformers load quantised models onto the device, and keep a GGUF file's blocks packed there."""
 
-from types import SimpleNamespace
+from collections.abc import Mapping
+from types import MappingProxyType, SimpleNamespace
 from typing import Any
+from unittest import mock
 
+import gguf
 import torch
 from torch import Tensor
 from transformers import modeling_gguf_pytorch_utils as older
-from transformers.integrations.gguf import dequant, reader, utils
+from transformers.integrations.gguf import dequant, utils
 from transformers.quantizers import auto
 from transformers.quantizers.quantizer_gguf import GgufHfQuantizer
 
+from pumice.patching import Function, around
 from pumice.torch.quantized.gguf import FORMATS
 from pumice.torch.quantized.packed import Packed
 
@@ -25,16 +29,18 @@ _PLACEMENT_RULES = "auto", "balanced", "balanced_low_0", "sequential"
 _MOST_CHOSEN_WEIGHTS = 1 << 26
 
 
-class _Linear(utils.GgufLinear):
+class _Linear(utils.GgufLinear):  # type: ignore[misc]
     def forward(self, x: Tensor) -> Tensor:
         if self.input_permutation is not None:
             x = x.index_select(-1, self.input_permutation)
         return Packed(self.weight, FORMATS[self.ggml_type]).linear(x, self.bias)
 
 
-class _Embedding(utils.GgufEmbedding):
+class _Embedding(utils.GgufEmbedding):  # type: ignore[misc]
     def forward(self, input_ids: Tensor) -> Tensor:
-        rows = Packed(self.weight, FORMATS[self.ggml_type]).dequantize(self.compute_dtype, input_ids.flatten())
+        rows = Packed(self.weight, FORMATS[self.ggml_type]).dequantize(
+            self.compute_dtype, input_ids.flatten()
+        )
         return rows.view(*input_ids.shape, self.embedding_dim)
 
 
@@ -51,13 +57,13 @@ def _through_experts(inputs: Tensor, experts: Tensor, codes: Tensor, number: int
     return torch.cat(products).squeeze(2)
 
 
-class _Experts(utils.GgufExperts):
+class _Experts(utils.GgufExperts):  # type: ignore[misc]
     def forward(self, hidden_states: Tensor, top_k_index: Tensor, top_k_weights: Tensor) -> Tensor:
         experts = top_k_index.flatten()
         inputs = hidden_states.repeat_interleave(top_k_index.shape[1], 0)
         gate, up = _through_experts(inputs, experts, self.gate_up_proj, self.gate_up_type).chunk(2, 1)
         outputs = _through_experts(self.act_fn(gate) * up, experts, self.down_proj, self.down_type)
-        weighted = outputs.unflatten(0, top_k_index.shape) * top_k_weights.unsqueeze(2)
+        weighted: Tensor = outputs.unflatten(0, top_k_index.shape) * top_k_weights.unsqueeze(2)
         return weighted.sum(1).to(hidden_states.dtype)
 
 
@@ -70,11 +76,12 @@ def _is_on_device(device_map: Any) -> bool:
     return all(torch.empty(0, device=place).device.type == "pumice" for place in device_map.values())
 
 
-class _Quantizer(GgufHfQuantizer):
+class _Quantizer(GgufHfQuantizer):  # type: ignore[misc]
     """transformers packs the few architectures that it calls `supported`. This packs the Llama family too."""
 
     stays_packed = False
-    processor: Any = None
+    stored: Mapping[str, Any] = MappingProxyType({})
+    """The file's tensors by the model's names, if they are loaded here."""
 
     def update_device_map(self, device_map: Any) -> Any:
         device_map = super().update_device_map(device_map)
@@ -88,45 +95,57 @@ class _Quantizer(GgufHfQuantizer):
     def read_header(self, gguf_file: str) -> None:
         super().read_header(gguf_file)
         if self.stays_packed:
-            self.header = reader.GgufHeader.from_file(gguf_file)
-            self.kernel = SimpleNamespace(supports=FORMATS.__contains__)
+            self.path, self.kernel = gguf_file, SimpleNamespace(supports=FORMATS.__contains__)
             # Or else it would fetch a kernel for attention.
             self.attn_requested = True
 
     def _process_model_before_weight_loading(self, model: Any, **kwargs: Any) -> None:
         super()._process_model_before_weight_loading(model, **kwargs)
-        if not self.stays_packed:
+        if self.stays_packed and not self.supported:
+            self._pack_older_architecture(model)
+        if self.stays_packed:
+            for layer in self.packed_modules.values():
+                layer.__class__ = _LAYERS.get(type(layer), type(layer))
+
+    def _pack_older_architecture(self, model: Any) -> None:
+        file = gguf.GGUFReader(self.path)
+        processor = older.TENSOR_PROCESSORS.get(
+            file.fields["general.architecture"].contents(), older.TensorProcessor
+        )
+        if processor not in _KEEP_ROWS_WHOLE:
             return
-        processor = older.TENSOR_PROCESSORS.get(self.header.architecture, older.TensorProcessor)
-        if not self.supported and processor in _KEEP_ROWS_WHOLE:
-            self.processor = processor(model.config.get_text_config().to_dict())
-            self.names = older.get_gguf_hf_weights_map(model, self.processor)
-            plan = {
-                self.names[name]: number
-                for name, number in self.header.ggml_types.items()
-                if name in self.names and number in dequant.GGML_BLOCK
-            }
+        self.processor = processor(model.config.get_text_config().to_dict())
+        names = older.get_gguf_hf_weights_map(model, self.processor)
+        self.stored = {names[tensor.name]: tensor for tensor in file.tensors if tensor.name in names}
+        plan = {
+            name: int(tensor.tensor_type)
+            for name, tensor in self.stored.items()
+            if tensor.tensor_type in FORMATS
+        }
+        # Its own table of sizes lacks Q5_0 and Q5_1.
+        with mock.patch.dict(dequant.GGML_BLOCK, gguf.GGML_QUANT_SIZES):
             self.packed_modules = utils.replace_with_gguf_modules(model, plan, self.kernel, self.dtype)
-        for layer in self.packed_modules.values():
-            layer.__class__ = _LAYERS.get(type(layer), type(layer))
 
     def get_state_dict(self, checkpoint_file: str, model: Any) -> Any:
-        if self.processor is None:
+        if not self.stored:
             return super().get_state_dict(checkpoint_file, model)
-        stored = reader.load_gguf_state_dict(self.header)
         return {
-            self.names[info.name]: self._convert(info, stored[info.name][...])
-            for info in self.header.tensors
-            if info.name in self.names
+            name: self._convert(tensor, name in self.packed_modules) for name, tensor in self.stored.items()
         }
 
-    def _convert(self, info: Any, stored: Tensor) -> Tensor:
-        is_packed = self.names[info.name] in self.packed_modules
-        if not is_packed and stored.dtype == torch.uint8:
-            stored = dequant.dequantize(stored, info.ggml_type).view(info.shape)
-        array = (stored if is_packed else stored.float()).numpy()
-        converted = torch.from_numpy(self.processor.process(weights=array, name=info.name).weights)
-        return converted if is_packed else converted.to(self.dtype)
+    def _convert(self, stored: Any, stays_packed: bool) -> Tensor:
+        array = stored.data if stays_packed else gguf.dequantize(stored.data, stored.tensor_type)
+        converted = self.processor.process(weights=array, name=stored.name).weights
+        return torch.tensor(converted, dtype=None if stays_packed else self.dtype)
+
+
+def _default_to_the_device(original: Function, quantizer: Any, device_map: Any) -> Any:
+    return original(quantizer, {"": torch.device("pumice")} if device_map is None else device_map)
+
+
+def place_bitsandbytes_models() -> None:
+    for quantizer in auto.Bnb4BitHfQuantizer, auto.Bnb8BitHfQuantizer:
+        around(quantizer, "update_device_map")(_default_to_the_device)
 
 
 def keep_gguf_packed() -> None:

@@ -96,7 +96,13 @@ void run(uint group) {
     }
 #endif
   }
-  UNROLLED(i, ROWS) states[i] = combine_team(states[i], member);
+  // NVK unrolls no loop that holds another, and would then keep the states in memory.
+  states[0] = combine_team(states[0], member);
+#if ROWS == 4
+  states[1] = combine_team(states[1], member);
+  states[2] = combine_team(states[2], member);
+  states[3] = combine_team(states[3], member);
+#endif
   if (!has_row) return;
 
 #if !FINISHES

@@ -1,7 +1,7 @@
 # Only ONNX Runtime's headers are needed. The library then loads in that version and in any later one.
 add_library(pumice_onnxruntime MODULE
   call.cpp device_memory.cpp factory.cpp host.cpp node.cpp subgraph.cpp provider.cpp widening.cpp
-  operators/attending.cpp operators/attention.cpp operators/composition.cpp
+  operators/attending.cpp operators/attention.cpp operators/block_quantization.cpp operators/composition.cpp
   operators/convolution.cpp operators/elementwise.cpp operators/fills.cpp operators/fused.cpp
   operators/grid_sample.cpp operators/group_query_attention.cpp operators/indexing.cpp operators/integers.cpp
   operators/losses.cpp operators/movement.cpp operators/multi_head_attention.cpp operators/norms.cpp

@@ -9,6 +9,7 @@ constexpr int kMostDimensions = 8;
 Table all_operators() {
   Table all;
   for (const auto rows : {attention_operators,
+                          block_quantization_operators,
                           convolution_operators,
                           elementwise_operators,
                           fill_operators,

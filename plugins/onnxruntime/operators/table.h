@@ -57,6 +57,7 @@ Table with_pattern(Pattern pattern, Table rows, Table others = {});
 
 // Each file of this folder gives its rows.
 Table attention_operators();
+Table block_quantization_operators();
 Table convolution_operators();
 Table elementwise_operators();
 Table fill_operators();

@@ -1,5 +1,8 @@
 """ONNX models as they are published, optimised and quantised, against the CPU provider."""
 
+import importlib.util
+from pathlib import Path
+
 import numpy as np
 import onnx
 import onnxruntime as ort
@@ -7,8 +10,10 @@ import pytest
 
 import pumice
 import pumice.onnx
+from harness import run_process
 from onnx_models import cpu_session
 from pumice.bench.checking import TOLERANCES, relative_error
+from pumice.bench.onnx_decoder import Decoder, head_size
 
 pytestmark = pytest.mark.conformance
 
@@ -112,3 +117,49 @@ def test_a_quantised_kokoro_speaks_as_long_and_as_loud_as_on_the_cpu_provider():
     assert speech.size == pytest.approx(expected.size, rel=0.15)
     # The CPU provider's own changes by a third when the style does by a millionth. A wrong phase doubles it.
     assert speech.std() == pytest.approx(expected.std(), rel=0.5)
+
+
+@pytest.fixture
+def smollm2(tmp_path):
+    """In 4 bits, as onnxruntime-genai's builder makes it."""
+    pytest.importorskip("onnx_ir")
+    # Its native part needs a later ONNX Runtime, so it is not imported.
+    package = importlib.util.find_spec("onnxruntime_genai") or pytest.skip(
+        "onnxruntime-genai is not installed"
+    )
+    source = pytest.importorskip("huggingface_hub").snapshot_download("HuggingFaceTB/SmolLM2-135M-Instruct")
+    folders = "-i", source, "-o", tmp_path, "-c", tmp_path / "cache"
+    builder = Path(package.origin).parent / "models" / "builder.py"
+    run_process(builder, *folders, "-p", "int4", "-e", "cpu", "--extra_options", "hf_token=false")
+    return tmp_path / "model.onnx"
+
+
+def with_float_activations(path):
+    """The builder lets the CPU provider round them to 8 bits."""
+    model = onnx.load(path)
+    for node in model.graph.node:
+        for attribute in node.attribute:
+            if attribute.name == "accuracy_level":
+                attribute.i = 1
+    return model.SerializeToString()
+
+
+def test_an_int4_smollm2_says_what_it_does_on_the_cpu_provider(smollm2):
+    tokenizer = pytest.importorskip("tokenizers").Tokenizer.from_file(
+        str(smollm2.with_name("tokenizer.json"))
+    )
+    assert pumice.onnx.cpu_nodes(pumice.onnx.session(smollm2)) == []
+    model, sizes = with_float_activations(smollm2), head_size(smollm2)
+    ours = Decoder(pumice.onnx.session(model), pumice.onnx.to_device, 64, sizes)
+    theirs = Decoder(cpu_session(model), ort.OrtValue.ortvalue_from_numpy, 64, sizes)
+    tokens = tokenizer.encode("<|im_start|>user\nWhy is the sky blue?<|im_end|>\n<|im_start|>assistant\n").ids
+    answer = []
+    for _ in range(12):
+        pumice.reset_stats()
+        logits, expected = ours.feed(tokens), theirs.feed(tokens)
+        assert relative_error(logits, expected) < SINGLE
+        assert pumice.stats()["host_reads"] == 1
+        tokens = [expected.argmax()]
+        assert logits.argmax() == tokens[0]
+        answer += tokens
+    assert "Rayleigh" in tokenizer.decode(answer)

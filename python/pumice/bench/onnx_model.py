@@ -13,6 +13,7 @@ import onnxruntime as ort
 
 import pumice.onnx
 from pumice.bench.checking import TOLERANCES
+from pumice.bench.onnx_decoder import Decoder, head_size
 from pumice.bench.results import Spread
 from pumice.bench.timing import ROUNDS, Loop, wait_until_idle
 from pumice.bench.units import digits, quantity
@@ -23,6 +24,9 @@ Feed = dict[str, np.ndarray]
 NUMPY_NAMES = {"float": "float32", "double": "float64"}
 # A model may hold 16-bit or quantised parts whatever its outputs' types, so all get the looser tolerance.
 _, TOLERANCE = TOLERANCES["output"]
+# The CPU provider rounds a quantised language model's activations to 8 bits, which costs its logits up to 2%.
+DECODING_TOLERANCE = 0.05
+PROMPT_TOKENS = 32
 
 
 @dataclass(frozen=True)
@@ -43,6 +47,8 @@ class ModelReport:
     """For each output that is a tensor of numbers, the norm of the difference over that of the CPU's."""
     cpu_nodes: dict[str, int]
     wrong_outputs: list[str]
+    tokens: int | None = None
+    """If a run is the decoding of so many, one at a time."""
 
 
 def make_inputs(session: ort.InferenceSession, sizes: Mapping[str, int]) -> Feed:
@@ -78,16 +84,41 @@ def difference(got: np.ndarray, expected: np.ndarray) -> float:
     return float(np.linalg.norm(got - expected) / np.linalg.norm(expected))
 
 
+class _WholeRun:
+    """Runs a model on made-up inputs."""
+
+    def __init__(self, session: ort.InferenceSession, sizes: Mapping[str, int]) -> None:
+        self.session, self.feed = session, make_inputs(session, sizes)
+        self.input_shapes = {name: array.shape for name, array in self.feed.items()}
+
+    def __call__(self) -> dict[str, object]:
+        names = (output.name for output in self.session.get_outputs())
+        return dict(zip(names, self.session.run(None, self.feed), strict=True))
+
+
+class _Decoding:
+    """Decodes the tokens that follow a prompt. They are given, so that both sides have the same."""
+
+    def __init__(self, decoder: Decoder, tokens: int) -> None:
+        self.session, self.decoder = decoder.session, decoder
+        self.tokens = range(PROMPT_TOKENS, PROMPT_TOKENS + tokens)
+        self.input_shapes: dict[str, tuple[int, ...]] = {"input_ids": (1, 1)}
+        decoder.feed(range(PROMPT_TOKENS))
+
+    def __call__(self) -> dict[str, object]:
+        self.decoder.length = PROMPT_TOKENS
+        for token in self.tokens:
+            logits = self.decoder.feed([token])
+        return {"logits": logits}
+
+
 class _Timer:
-    def __init__(
-        self, load: Callable[[], ort.InferenceSession], sizes: Mapping[str, int], seconds: float
-    ) -> None:
+    def __init__(self, load: Callable[[], _WholeRun | _Decoding], seconds: float) -> None:
         start = time.perf_counter()
-        self.session = load()
-        feed = make_inputs(self.session, sizes)
-        self.session.run(None, feed)
+        self.run = load()
+        self.run()
         self.first_call = time.perf_counter() - start
-        self.loop = Loop(lambda: self.session.run(None, feed), synchronize=lambda: None, holds_results=False)
+        self.loop = Loop(self.run, synchronize=lambda: None, holds_results=False)
         self.steps = self.loop.warm_up(seconds, most_steps=4096)
         self.run_seconds: list[float] = []
 
@@ -101,7 +132,19 @@ class _Timer:
         return Timing(self.first_call, Spread.of(self.run_seconds))
 
 
-def compare(model: Path, sizes: Mapping[str, int], seconds: float) -> ModelReport:
+def compare(model: Path, sizes: Mapping[str, int], seconds: float, tokens: int | None = None) -> ModelReport:
+    def run_of(
+        session: ort.InferenceSession, place: Callable[[np.ndarray], ort.OrtValue]
+    ) -> _WholeRun | _Decoding:
+        if tokens is None:
+            return _WholeRun(session, sizes)
+        return _Decoding(
+            Decoder(session, place, PROMPT_TOKENS + tokens, {**head_size(model), **sizes}), tokens
+        )
+
+    def cpu_session() -> ort.InferenceSession:
+        return ort.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+
     device = pumice.onnx.ep_devices()[0].ep_metadata["name"]
     options = ort.SessionOptions()
     if is_native(info := in_use()[0]):
@@ -109,32 +152,28 @@ def compare(model: Path, sizes: Mapping[str, int], seconds: float) -> ModelRepor
     # The report lists what is left to the CPU.
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        our_timer = _Timer(lambda: pumice.onnx.session(model), sizes, seconds)
-    cpu_timer = _Timer(
-        lambda: ort.InferenceSession(model, options, providers=["CPUExecutionProvider"]), sizes, seconds
-    )
+        our_timer = _Timer(lambda: run_of(pumice.onnx.session(model), pumice.onnx.to_device), seconds)
+    cpu_timer = _Timer(lambda: run_of(cpu_session(), ort.OrtValue.ortvalue_from_numpy), seconds)
     for timer in [our_timer, cpu_timer] * ROUNDS:
         timer.take_round(seconds / ROUNDS)
-    ours, cpu = our_timer.session, cpu_timer.session
-    feed = make_inputs(cpu, sizes)
+    ours = our_timer.run
+    results = ours()
     differences = {
-        output.name: difference(got, expected)
-        for output, got, expected in zip(
-            cpu.get_outputs(), ours.run(None, feed), cpu.run(None, feed), strict=True
-        )
+        name: difference(np.asarray(results[name]), expected)
+        for name, expected in cpu_timer.run().items()
         if isinstance(expected, np.ndarray) and expected.dtype != object
     }
-    left = Counter(node.op_type for node in pumice.onnx.cpu_nodes(ours))
-    shapes = {name: array.shape for name, array in feed.items()}
-    wrong = [name for name, value in differences.items() if value > TOLERANCE]
+    left = dict(Counter(node.op_type for node in pumice.onnx.cpu_nodes(ours.session)).most_common())
+    tolerance = DECODING_TOLERANCE if tokens else TOLERANCE
+    wrong = [name for name, value in differences.items() if value > tolerance]
     timings = our_timer.timing(), cpu_timer.timing()
-    return ModelReport(str(model), device, shapes, *timings, differences, dict(left.most_common()), wrong)
+    return ModelReport(str(model), device, ours.input_shapes, *timings, differences, left, wrong, tokens)
 
 
 def describe(report: ModelReport) -> str:
     def timing(side: Timing) -> str:
-        run, first = quantity(side.run_seconds.median, "s"), quantity(side.first_call_seconds, "s")
-        return f"{run} a run, {first} to the first result"
+        each, first = side.run_seconds.median / (report.tokens or 1), quantity(side.first_call_seconds, "s")
+        return f"{quantity(each, 's')} a {'token' if report.tokens else 'run'}, {first} to the first result"
 
     rows = {
         "inputs": ", ".join(f"{name} {list(shape)}" for name, shape in report.input_shapes.items()),

@@ -46,6 +46,12 @@ def workloads_or_model(text: str) -> list[Workload] | Path:
     return existing_file(text) if is_model else named(WORKLOADS, "workload")(text)
 
 
+def token_count(text: str) -> int:
+    if not text.isdecimal() or int(text) == 0:
+        raise argparse.ArgumentTypeError(f"expected a number of tokens, but got {text}")
+    return int(text)
+
+
 def dimension(text: str) -> tuple[str, int]:
     name, _, size = text.rpartition("=")
     if not name or not size.isdecimal():
@@ -92,6 +98,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="NAME=SIZE",
         help="the size of a dynamic dimension of an ONNX model (default: 1)",
     )
+    add(
+        "--tokens",
+        type=token_count,
+        metavar="N",
+        help="time an ONNX language model as it decodes so many, with its cache bound",
+    )
     add("--json", type=writable, metavar="FILE", help="save every figure")
     add("--chart", type=picture, metavar="FILE", help="save a chart, as PNG or SVG")
     parser.set_defaults(run=run)
@@ -106,7 +118,9 @@ def run_model(options: argparse.Namespace) -> int:
     from pumice.bench.onnx_model import compare, describe
 
     try:
-        report = compare(options.workloads[0], dict(options.dim), options.seconds or SECONDS["small"])
+        report = compare(
+            options.workloads[0], dict(options.dim), options.seconds or SECONDS["small"], options.tokens
+        )
     except Exception as error:
         # ONNX Runtime's errors have no base class of their own.
         raise RuntimeError(error) from error
@@ -119,8 +133,8 @@ def run_model(options: argparse.Namespace) -> int:
 def run(options: argparse.Namespace) -> int:
     if any(isinstance(each, Path) for each in options.workloads):
         return run_model(options)
-    if options.dim:
-        raise RuntimeError("--dim is for an ONNX model")
+    if options.dim or options.tokens:
+        raise RuntimeError(f"{'--dim' if options.dim else '--tokens'} is for an ONNX model")
     sides = line_up(options.against)
     require_packages("the benchmark", "numpy", "torch", "torchvision")
     for side in sides.values():

@@ -4,14 +4,6 @@
 
 namespace pumice::onnx {
 
-View Run::output(size_t index, const Dims& shape) const {
-  const Ort::UnownedValue tensor = context.value().GetOutput(index, shape.begin(), shape.size());
-  if (shape.product() > 0 && tensor.GetTensorRawData() == nullptr)
-    fail<OutOfMemory>("{} has no room for an output of shape {}", stream.capabilities().name,
-                      to_string(shape));
-  return view_of(stream, Ort::ConstValue(tensor));
-}
-
 Call::Call(Run& run, const Node& node, std::vector<View> inputs, bool takes_shapes)
     : stream(run.stream), node(node), run_(run), inputs_(std::move(inputs)), takes_shapes_(takes_shapes) {}
 
@@ -70,13 +62,13 @@ View Call::result(const Dims& shape, size_t output) const {
 
 View Call::destination(const Dims& shape, size_t output) const {
   const std::optional<size_t> exit = node.has_output(output) ? node.outputs[output].exit : std::nullopt;
-  return exit && run_.context ? run_.output(*exit, checked_shape(shape)) : result(shape, output);
+  return exit && run_.context ? output_view(stream, *run_.context, *exit, checked_shape(shape))
+                              : result(shape, output);
 }
 
-View Call::shared(std::string key, const std::function<View()>& make) const {
+View Call::shared(const std::string& key, const std::function<View()>& make) const {
   const auto found = run_.shared.find(key);
-  return found != run_.shared.end() ? found->second
-                                    : run_.shared.emplace(std::move(key), make()).first->second;
+  return found != run_.shared.end() ? found->second : run_.shared.emplace(key, make()).first->second;
 }
 
 void Call::write(const View& out, const Formula& formula) const {

@@ -13,9 +13,6 @@ struct Run {
   /// Nothing while the session is being made.
   std::optional<Ort::KernelContext> context;
   std::map<std::string, View> shared;
-
-  /// ONNX Runtime's tensor for one of the subgraph's outputs.
-  View output(size_t index, const Dims& shape) const;
 };
 
 /// One node's inputs at one run, and the means to make its outputs. Operators are functions of this.
@@ -53,7 +50,7 @@ class Call {
   /// have bound an input to the same one.
   View destination(const Dims& shape, size_t output) const;
   /// What `make` gives the first node of this run to ask with `key`.
-  View shared(std::string key, const std::function<View()>& make) const;
+  View shared(const std::string& key, const std::function<View()>& make) const;
   /// Like `ops::map`, on whichever side `out` is.
   void write(const View& out, const Formula& formula) const;
   View map(const Dims& shape, const Formula& formula, size_t output = 0) const;

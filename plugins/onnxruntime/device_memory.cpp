@@ -98,6 +98,14 @@ View input_view(Stream& stream, Ort::ConstValue tensor) {
   return device_of(tensor) ? view_of(stream, tensor) : uploaded(stream, tensor);
 }
 
+View output_view(Stream& stream, Ort::KernelContext context, size_t index, const Dims& shape) {
+  const Ort::UnownedValue tensor = context.GetOutput(index, shape.begin(), shape.size());
+  if (shape.product() > 0 && tensor.GetTensorRawData() == nullptr)
+    fail<OutOfMemory>("{} has no room for an output of shape {}", stream.capabilities().name,
+                      to_string(shape));
+  return view_of(stream, Ort::ConstValue(tensor));
+}
+
 Turn::Turn(int device) : lock_(mutex_of(device)) {}
 
 Allocator::Allocator(int device)

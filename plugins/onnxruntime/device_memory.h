@@ -19,6 +19,8 @@ View view_of(Stream& stream, Ort::ConstValue tensor);
 View uploaded(Stream& stream, Ort::ConstValue tensor);
 /// Either of those. ONNX Runtime leaves a CPU node's result on the host, even after its own MemcpyFromHost.
 View input_view(Stream& stream, Ort::ConstValue tensor);
+/// ONNX Runtime's tensor for one of a subgraph's outputs. It is made at the first call, unless it was bound.
+View output_view(Stream& stream, Ort::KernelContext context, size_t index, const Dims& shape);
 
 /// Sole use of a device. A bad index is then reported to the run that met it, and since runs do not
 /// interleave, each finds the plans of the last.

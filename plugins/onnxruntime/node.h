@@ -30,6 +30,11 @@ struct Operand {
   bool has_nibbles = false;
   /// Its place among the subgraph's outputs, if a node makes it and it is one.
   std::optional<size_t> exit;
+
+  const Dims& constant_shape() const {
+    if (!shape) fail("'{}' is not a weight", name);
+    return *shape;
+  }
 };
 
 /// A node of a model. It outlives the graph that it was read from.

@@ -111,7 +111,7 @@ void Subgraph::queue(Ort::KernelContext context) const {
   run.shared.clear();
   for (size_t index = 0; index < outputs_.size(); ++index) {
     const View& result = tensors[outputs_[index]];
-    const View output = run.output(index, result.shape);
+    const View output = output_view(stream_, context, index, result.shape);
     if (!output.same_elements(result))
       ops::copy(stream_, as_plain_bits(output), as_plain_bits(on_device(stream_, result)));
   }

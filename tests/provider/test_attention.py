@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from onnxruntime.capi.onnxruntime_pybind11_state import get_all_operator_schema
 
 import pumice.onnx
 from onnx_models import (
@@ -144,6 +145,25 @@ def test_packed_heads_match_separate_ones(arguments):
     node = "y = com.microsoft.MultiHeadAttention <num_heads = 3>"
     expected = cpu_session(model_of(f"{node} (q, k, v)", SELF).SerializeToString()).run(None, SELF)
     assert_same(session_of(f"{node} ({arguments})", inputs).run(None, inputs), expected)
+
+
+@on_both_back_ends
+def test_heads_are_normalised_before_they_turn(index):
+    if not any("q_norm_weight" in [each.name for each in op.inputs] for op in get_all_operator_schema()):
+        pytest.skip("this ONNX Runtime's GroupQueryAttention has no norms")
+    inputs, (for_query, for_key) = apart(TOKEN), floats(2, DEPTH)
+
+    def normalised(x, weight):
+        heads = x.reshape(-1, DEPTH)
+        return (heads / np.sqrt((heads**2).mean(1, keepdims=True) + 0.5) * weight).reshape(x.shape)
+
+    arguments = "x, k, v, k0, v0, last, total, cos, sin"
+    # The CPU provider has no kernel for them.
+    plain = model_of(f"{GQA}, do_rotary = 1> ({arguments})", inputs, "y k1", **ROTARY).SerializeToString()
+    normal = {"x": normalised(inputs["x"], for_query), "k": normalised(inputs["k"], for_key)}
+    body = f'{GQA}, do_rotary = 1, qk_norm_epsilon = 0.5> ({arguments}, "", "", "", "", "", qn, kn)'
+    session = session_of(body, inputs, "y k1", device=index, qn=for_query, kn=for_key, **ROTARY)
+    assert_same(session.run(None, inputs), cpu_session(plain).run(None, inputs | normal))
 
 
 @on_both_back_ends

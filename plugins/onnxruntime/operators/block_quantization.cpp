@@ -135,7 +135,7 @@ ops::Quantized table_of(const Call& call) {
   const Operand& codes = call.node.inputs[kCodes];
   const int bits = bits_of(call.node);
   const int64_t block = call.node.integer("block_size");
-  const Dims shape = table_shape(call.node, codes.shape.value());
+  const Dims shape = table_shape(call.node, codes.constant_shape());
   const int64_t blocks = shape[1] / block;
   const auto matrix = [&](Input input, int64_t columns) {
     return stored_matrix(call, input, shape[0], columns, bits, block);

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "operators/attending.h"
+#include "operators/norms.h"
 #include "operators/rotary.h"
 #include "operators/table.h"
 #include "ops/formulas.h"
@@ -24,7 +25,9 @@ class GroupQueryAttention {
   }
 
   Results run() const {
-    const auto [query, key, value] = projections();
+    auto [query, key, value] = projections();
+    query = normalized(query, kQueryNorm, "q_norm_epsilon");
+    key = normalized(key, kKeyNorm, "k_norm_epsilon");
     const View keys = extended_cache(kPastKeys, 1, key, rotation_);
     const View values = extended_cache(kPastValues, 2, value, std::nullopt);
     ops::Attention attention{.query = query,
@@ -44,9 +47,10 @@ class GroupQueryAttention {
   }
 
   static void check(const Node& node) {
-    require_nothing_newer(node, kSinks + 1, 3,
-                          {"causal", "do_rotary", "kv_num_heads", "local_window_size", "num_heads",
-                           "qk_norm_epsilon", "rotary_interleaved", "scale", "smooth_softmax", "softcap"});
+    require_nothing_newer(
+        node, kKeyNorm + 1, 3,
+        {"causal", "do_rotary", "kv_num_heads", "local_window_size", "num_heads", "k_norm_epsilon",
+         "q_norm_epsilon", "qk_norm_epsilon", "rotary_interleaved", "scale", "smooth_softmax", "softcap"});
     require<Unsupported>(node.find<int64_t>("causal") != 0, "it is not causal");
     require<Unsupported>(!node.has_input(kPastKeys) || node.inputs[kPastKeys].dtype == node.inputs[0].dtype,
                          "its cache has a dtype of its own");
@@ -65,7 +69,9 @@ class GroupQueryAttention {
     kSines,
     kPositions,
     kAddedScores,
-    kSinks
+    kSinks,
+    kQueryNorm = 14,
+    kKeyNorm
   };
 
   /// Then shorter sequences are padded at their ends, and all start at the first row.
@@ -118,6 +124,12 @@ class GroupQueryAttention {
     return {all.slice(1, 0, heads), all.slice(1, heads, shared), all.slice(1, heads + shared, shared)};
   }
 
+  View normalized(const View& heads, Input weight, std::string_view own_epsilon) const {
+    if (!call_.has(weight)) return heads;
+    const float epsilon = call_.node.find<float>(own_epsilon).value_or(call_.node.real("qk_norm_epsilon"));
+    return rms_normalized(call_, heads, 3, weight, epsilon);
+  }
+
   /// The past and then `latest`. If the user bound the past and the present to one tensor, only the new rows
   /// are written.
   View extended_cache(Input past, size_t output, const View& latest,
@@ -168,7 +180,7 @@ class GroupQueryAttention {
     if (!call_.has(kAddedScores)) return hidden;
     const View given = call_.of_rank_at_least(4, kAddedScores);
     require(given.shape[3] >= total_, "its bias covers {} of {} keys", given.shape[3], total_);
-    const View added = given.slice(3, 0, total_);
+    View added = given.slice(3, 0, total_);
     if (!hidden) return added;
     return call_.map(broadcast(added.shape, hidden->shape), [&](Expression& at) {
       const Value bias = at.read(added);

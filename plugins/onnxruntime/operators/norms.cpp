@@ -1,3 +1,5 @@
+#include "operators/norms.h"
+
 #include "operators/table.h"
 #include "ops/batch_norm.h"
 #include "ops/formulas.h"
@@ -94,9 +96,8 @@ void check_batch_norm(const Node& node) {
 }
 
 /// Sets each element to `scaled` of the sum of `term` over its row.
-View scale_rows(const Call& call, const Dims& dims, Value (*term)(Value),
+View scale_rows(const Call& call, const View& x, const Dims& dims, Value (*term)(Value),
                 const std::function<Value(Expression&, Value element, Value sum)>& scaled) {
-  const View x = call[0];
   View out = call.result(x.shape);
   ops::reduce(call.stream, {call.node.type,
                             x,
@@ -112,21 +113,15 @@ View scale_rows(const Call& call, const Dims& dims, Value (*term)(Value),
 }
 
 View rms_norm(const Call& call) {
-  const Dims& shape = call.shape(0);
-  const int first = dim_of(call.node.integer("axis"), shape.size());
-  return scale_rows(
-      call, Dims::range(first, shape.size()), ops::square, [&](Expression& at, Value x, Value sum) {
-        const Value mean = sum / at.argument(shape.from(first).product(), x.type());
-        const Value normalized = x / sqrt(mean + at.argument(call.node.real("epsilon"), x.type()));
-        return normalized * call.read(at, 1);
-      });
+  const View x = call[0];
+  return rms_normalized(call, x, dim_of(call.node.integer("axis"), x.rank()), 1, call.node.real("epsilon"));
 }
 
 View lp_norm(const Call& call) {
   const int64_t order = call.node.integer("p");
   require(order == 1 || order == 2, "expected p to be 1 or 2, but got {}", order);
   const int dim = dim_of(call.node.integer("axis"), call.shape(0).size());
-  return scale_rows(call, {dim}, order == 1 ? graph::abs : ops::square,
+  return scale_rows(call, call[0], {dim}, order == 1 ? graph::abs : ops::square,
                     [&](Expression& /*at*/, Value x, Value sum) {
                       return where(sum == 0, 0, x / (order == 1 ? sum : sqrt(sum)));
                     });
@@ -138,6 +133,15 @@ void check_layer_norm(const Node& node) {
 }
 
 }  // namespace
+
+View rms_normalized(const Call& call, const View& x, int first_dim, size_t weight, float epsilon) {
+  const auto scaled = [&](Expression& at, Value element, Value sum) {
+    const Value mean = sum / at.argument(x.shape.from(first_dim).product(), element.type());
+    const Value normalized = element / sqrt(mean + at.argument(epsilon, element.type()));
+    return normalized * call.read(at, weight);
+  };
+  return scale_rows(call, x, Dims::range(first_dim, x.rank()), ops::square, scaled);
+}
 
 Table norm_operators() {
   return {

@@ -10,7 +10,7 @@ namespace {
 /// That of its elements, even if they have 4 bits.
 Dims shape_of_codes(const Call& call, size_t index) {
   const Operand& input = call.node.inputs[index];
-  return input.has_nibbles ? input.shape.value() : call.shape(index);
+  return input.has_nibbles ? input.constant_shape() : call.shape(index);
 }
 
 /// The element of an input at a row-major position.

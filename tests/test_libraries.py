@@ -19,7 +19,7 @@ def needing(*modules):
     return [pytest.mark.conformance, pytest.mark.skipif(bool(absent), reason=f"needs {absent}")]
 
 
-@pytest.mark.parametrize("launcher", LAUNCHERS)
+@pytest.mark.parametrize("launcher", ["import", pytest.param("run", marks=pytest.mark.conformance)])
 @pytest.mark.parametrize(
     ("checks", "downloads"),
     [
@@ -42,10 +42,11 @@ def test_libraries_use_the_device(checks, downloads, launcher, tmp_path):
     assert result.returncode == 0, result.stdout
 
 
+@pytest.mark.conformance
 @pytest.mark.parametrize("launcher", LAUNCHERS)
 @pytest.mark.parametrize(
     "library",
-    [pytest.param("accelerate", marks=needing()), pytest.param("lightning", marks=needing("lightning"))],
+    ["accelerate", pytest.param("lightning", marks=needing("lightning"))],
 )
 def test_two_ranks_average_their_gradients(library, launcher):
     result = run_process(

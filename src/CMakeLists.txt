@@ -16,9 +16,9 @@ pumice_layer(base
 target_include_directories(pumice_base SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 
 pumice_layer(graph USES base
-  SOURCES arena.cpp casts.cpp dead_work.cpp eviction.cpp expression.cpp faults.cpp fills.cpp forwarding.cpp
-          fusion.cpp hazards.cpp history.cpp node.cpp ordering.cpp pieces.cpp port.cpp splice.cpp unpacks.cpp
-          varying.cpp view.cpp window.cpp)
+  SOURCES arena.cpp casts.cpp correspondence.cpp dead_work.cpp eviction.cpp expression.cpp faults.cpp
+          fills.cpp forwarding.cpp fusion.cpp hazards.cpp history.cpp node.cpp ordering.cpp padding.cpp
+          pieces.cpp port.cpp rearrangements.cpp splice.cpp unpacks.cpp varying.cpp view.cpp window.cpp)
 
 pumice_layer(backend USES base graph
   SOURCES allocator.cpp queue.cpp tuning.cpp)
@@ -46,7 +46,7 @@ add_custom_target(embedded_glsl DEPENDS ${embedded})
 
 pumice_layer(vulkan/kernels USES base graph backend vulkan/device
   SOURCES attention/attention.cpp attention/matrix_form.cpp attention/pass.cpp attention/patch_form.cpp
-          attention/workgroup_form.cpp
+          attention/split.cpp attention/workgroup_form.cpp
           common/indexing.cpp common/kernel_writer.cpp common/matrices.cpp
           common/port_code.cpp direct_convolution/direct_convolution.cpp link.cpp map/map.cpp
           matmul/choice.cpp matmul/loader.cpp matmul/matmul.cpp
@@ -83,6 +83,7 @@ pumice_layer(cpu USES base graph backend
           adapter.cpp batch.cpp compiler.cpp engine.cpp packed_forms.cpp queue.cpp scratch.cpp workers.cpp
           kernels/map.cpp kernels/reduce.cpp kernels/reducers.cpp kernels/scan.cpp kernels/scatter.cpp
           kernels/search.cpp kernels/sort.cpp kernels/tally.cpp kernels/attention/attention.cpp kernels/attention/gradients.cpp
+          kernels/attention/split.cpp kernels/dots.cpp kernels/sweep.cpp
           kernels/convolution/along_rows.cpp kernels/convolution/convolution.cpp kernels/convolution/depthwise.cpp
           kernels/convolution/padded_image.cpp kernels/convolution/winograd.cpp
           kernels/convolution/winograd_gradient.cpp kernels/product/blocking.cpp kernels/product/matmul.cpp
@@ -91,7 +92,7 @@ pumice_layer(cpu USES base graph backend
 
 pumice_layer(runtime USES base graph backend
   SOURCES addresses.cpp backlog.cpp budget.cpp capture.cpp compiled_graph.cpp constants.cpp executor.cpp
-          host_copier.cpp ledger.cpp listing.cpp mover.cpp plan_writer.cpp planner.cpp profiler.cpp replay.cpp
+          growth.cpp host_copier.cpp ledger.cpp listing.cpp mover.cpp plan_writer.cpp planner.cpp profiler.cpp replay.cpp
           residency.cpp scheduler.cpp sink.cpp stream.cpp tuning_file.cpp vetting.cpp
   LIBRARIES nlohmann_json::nlohmann_json)
 
@@ -99,9 +100,10 @@ pumice_layer(devices USES base backend runtime vulkan cpu
   SOURCES adapters.cpp choice.cpp devices.cpp)
 
 pumice_layer(ops USES base graph backend runtime
-  SOURCES attention.cpp batch_norm.cpp convolution.cpp correlation.cpp correlation_method.cpp float8.cpp
-          indexing.cpp layer_norm.cpp loss.cpp loss_scaling.cpp map.cpp matmul.cpp optimizers.cpp pooling.cpp quantized.cpp
-          quantized_formats.cpp random.cpp reduction.cpp scan.cpp sliding.cpp softmax.cpp sort.cpp special_functions.cpp
+  SOURCES attention.cpp batch_norm.cpp concatenation.cpp convolution.cpp correlation.cpp
+          correlation_method.cpp float8.cpp grouped_matmul.cpp indexing.cpp layer_norm.cpp loss.cpp
+          loss_scaling.cpp map.cpp matmul.cpp optimizers.cpp pooling.cpp quantized.cpp quantized_formats.cpp
+          random.cpp reduction.cpp scan.cpp sliding.cpp softmax.cpp sort.cpp special_functions.cpp
           unpacking.cpp winograd.cpp winograd_transforms.cpp)
 
 pumice_layer(tile USES base graph ops

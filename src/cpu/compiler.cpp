@@ -2,15 +2,43 @@
 
 #include "base/check.h"
 #include "cpu/kernels/convolution/padded_image.h"
+#include "cpu/kernels/dots.h"
 #include "cpu/kernels/kernels.h"
+#include "cpu/kernels/sweep.h"
 #include "cpu/ports/hoisting.h"
 
 namespace pumice::cpu {
 namespace {
 
 struct Lowered final : backend::Kernel {
+  std::optional<std::string_view> batching_key() const override {
+    const auto* const sweep = dynamic_cast<const Sweep*>(executable->kernel.get());
+    return sweep != nullptr && sweep->likes_company() ? std::optional(family) : std::nullopt;
+  }
+
   std::shared_ptr<Executable> executable = std::make_shared<Executable>();
 };
+
+std::shared_ptr<Executable> link_together(std::span<const backend::Kernel* const> kernels) {
+  if (kernels.size() == 1) return static_cast<const Lowered*>(kernels.front())->executable;
+  auto linked = std::make_shared<Executable>();
+  auto sweeps = std::make_shared<Sweeps>();
+  for (const backend::Kernel* kernel : kernels) {
+    const Executable& member = *static_cast<const Lowered*>(kernel)->executable;
+    sweeps->add(std::static_pointer_cast<const Sweep>(member.kernel), linked->uses, linked->scalars.size());
+    linked->uses += member.uses;
+    linked->scalars.insert(linked->scalars.end(), member.scalars.begin(), member.scalars.end());
+  }
+  linked->kernel = std::move(sweeps);
+  return linked;
+}
+
+/// A product with a vector reads each weight once, so a table would only be one more pass.
+bool takes_tables(const graph::Node& node) {
+  if (const auto* const reduce = std::get_if<graph::Reduce>(&node.family))
+    return !are_dots(*reduce, node.ports_of<graph::Reduce>());
+  return !node.is<graph::PackedProduct>();
+}
 
 class Compiler final : public backend::Compiler {
  public:
@@ -21,9 +49,8 @@ class Compiler final : public backend::Compiler {
     if (node.is<graph::DirectConvolution>() || node.is<graph::FilterGradient>())
       node.ports.front() = convolution::unpadded(node.ports.front());
     backend::Kernels kernels;
-    // A table of every group's scale would be a pass over memory as long as the product's own.
-    const bool hoists = !node.is<graph::PackedProduct>();
-    for (const graph::Node& table : hoists ? hoist_repeated_values(node) : std::vector<graph::Node>{}) {
+    for (const graph::Node& table :
+         takes_tables(node) ? hoist_repeated_values(node) : std::vector<graph::Node>{}) {
       kernels.push_back(lower_alone(table));
       kernels.back()->family = "table";
       kernels.back()->work = table.work();
@@ -36,7 +63,7 @@ class Compiler final : public backend::Compiler {
                                                                const backend::Tuning& /*tuning*/) override {
     std::vector<std::shared_ptr<const backend::Executable>> executables;
     for (const backend::Batch& batch : batches) {
-      const auto& executable = static_cast<const Lowered*>(batch.kernels.front())->executable;
+      const std::shared_ptr<Executable> executable = link_together(batch.kernels);
       executable->work = batch.work;
       executables.push_back(executable);
     }

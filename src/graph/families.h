@@ -210,6 +210,27 @@ struct Attention {
   bool causal = false;
 };
 
+/// Attention for a few queries, whose work is shared out by slices of the keys. The order of its sums depends
+/// on `length`, and not on how many more keys its ports could reach. So one plan serves a cache as it grows.
+struct SplitAttention {
+  static constexpr std::string_view kName = "split_attention";
+  static constexpr int64_t kSlice = 256;
+  /// The most that k and the features may count.
+  static constexpr int64_t kWidest = 256;
+  struct Ports {
+    const Port& length;       ///< (), yields how many keys there are, as an int32 from 1
+    const Port& query;        ///< (batch, query, k)
+    const Port& key;          ///< (batch, key, k)
+    const Port& value;        ///< (batch, key, feature)
+    const Port& weight;       ///< (batch, query, key), given the score. Yields the logit.
+    const Port& log_sum_exp;  ///< As for Attention
+    const Port& store;        ///< (batch, query, feature)
+  };
+  static Ports name(PortList ports) {
+    return {ports[0], ports[1], ports[2], ports[3], ports[4], ports[5], ports[6]};
+  }
+};
+
 /// All of attention's gradients, from one pass over its scores. The keys' and the values' sum runs of
 /// neighbouring batches, if they have fewer. The store of one that is not wanted does nothing.
 struct AttentionGradients {
@@ -234,6 +255,6 @@ struct AttentionGradients {
 };
 
 using Family = std::variant<Map, Transfer, Reduce, Scan, Search, Scatter, Tally, Sort, Matmul, PackedProduct,
-                            DirectConvolution, FilterGradient, Attention, AttentionGradients>;
+                            DirectConvolution, FilterGradient, Attention, SplitAttention, AttentionGradients>;
 
 }  // namespace pumice::graph

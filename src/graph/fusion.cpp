@@ -53,6 +53,52 @@ bool absorb_into_load(Node& host, Node& guest) {
   return true;
 }
 
+/// Makes the Map `guest` the second pass of a reduction whose results it applies to each row, as in a norm.
+bool absorb_as_revisit(Node& host, Node& guest) {
+  // A longer row would have left the cache.
+  constexpr int64_t kMostColumns = 1 << 15;
+  const auto* const reduce = std::get_if<Reduce>(&host.family);
+  if (reduce == nullptr || !reduce->along_rows || !guest.is<Map>()) return false;
+  const Reduce::Ports ports = host.ports_of<Reduce>();
+  const int64_t columns = ports.load.axis_size(1);
+  if (ports.revisit != nullptr || columns <= 1 || columns > kMostColumns) return false;
+  std::optional<Port> revisit = splice_as_revisit(ports.load, host.store(), guest.store());
+  if (!revisit) return false;
+  host.ports.push_back(std::move(*revisit));
+  record_fusion(host, guest, Side::After);
+  return true;
+}
+
+/// How many sums `node` takes, if it is a reduction that does nothing else on its way to the finish.
+int count_sums(const Node& node) {
+  const auto* const reduce = std::get_if<Reduce>(&node.family);
+  if (reduce == nullptr || node.ports_of<Reduce>().revisit != nullptr || node.ports.front().has_effect())
+    return 0;
+  const auto is_other = [](Reducer reducer) { return reducer != Reducer::Sum && reducer != Reducer::None; };
+  if (std::ranges::any_of(reduce->reducers, is_other)) return 0;
+  return static_cast<int>(std::ranges::count(reduce->reducers, Reducer::Sum));
+}
+
+/// Has `host` take the sums of the earlier `guest` beside its own, as for the two halves of a gated layer.
+bool absorb_sums(Node& host, Node& guest) {
+  const int ours = count_sums(host);
+  const int theirs = count_sums(guest);
+  if (ours == 0 || theirs == 0) return false;
+  auto& reduce = std::get<Reduce>(host.family);
+  if (ours + theirs > std::ssize(reduce.reducers) ||
+      reduce.along_rows != std::get<Reduce>(guest.family).along_rows ||
+      host.ports.front().conflicts_with(guest.store()) || guest.ports.front().conflicts_with(host.store()))
+    return false;
+  std::optional<Port> load = splice_in_turn(guest.ports.front(), host.ports.front());
+  std::optional<Port> finish = splice_in_turn(guest.store(), host.store(), theirs);
+  if (!load || !finish) return false;
+  host.ports.front() = std::move(*load);
+  host.store() = std::move(*finish);
+  std::fill_n(reduce.reducers.begin(), ours + theirs, Reducer::Sum);
+  record_fusion(host, guest, Side::Before);
+  return true;
+}
+
 class Fuser {
  public:
   Fuser(std::span<const Node> nodes, const FitTogether& fit_together)
@@ -62,7 +108,8 @@ class Fuser {
     Positions before = last_conflicts(node, placed_.size(), kMostProducersTried);
     // A node may run right after the last one that it depends on.
     Node* const latest = before.empty() ? nullptr : &placed_[*before.begin()];
-    if (latest != nullptr && fit(*latest, node) && absorb(*latest, node, Side::After)) {
+    if (latest != nullptr && fit(*latest, node) &&
+        (absorb(*latest, node, Side::After) || absorb_as_revisit(*latest, node))) {
       const size_t host = before.extract(before.begin()).value();
       pull_into(host, before);
     } else if (!deal_out(node, before)) {
@@ -125,11 +172,16 @@ class Fuser {
   /// Delays each of `producers` into `host`, where no node between them needs it first.
   void pull_into(size_t host, const Positions& producers) {
     for (const size_t producer : producers) {
-      if (!placed_[producer].is<Map>()) continue;
-      const Positions blockers = last_conflicts(placed_[producer], host, 1);
-      if (!blockers.empty() && *blockers.begin() > producer) continue;
-      if (fit(placed_[host], placed_[producer]) && !absorb(placed_[host], placed_[producer], Side::Before))
-        absorb_into_load(placed_[host], placed_[producer]);
+      Node& guest = placed_[producer];
+      if (guest.ports.empty() || !(guest.is<Map>() || (guest.is<Reduce>() && placed_[host].is<Reduce>())))
+        continue;
+      const Positions blockers = last_conflicts(guest, host, 1);
+      if ((!blockers.empty() && *blockers.begin() > producer) || !fit(placed_[host], guest)) continue;
+      if (guest.is<Reduce>()) {
+        absorb_sums(placed_[host], guest);
+      } else if (!absorb(placed_[host], guest, Side::Before)) {
+        absorb_into_load(placed_[host], guest);
+      }
     }
     note_accesses(host);
   }

@@ -26,6 +26,10 @@ int64_t Node::multiply_adds() const {
     const int64_t depth = 3 * named.key.axis_size(2) + 2 * named.value.axis_size(2);
     return depth * named.weight.shape.product() / (gradients->causal ? 2 : 1);
   }
+  if (is<SplitAttention>()) {
+    const SplitAttention::Ports named = ports_of<SplitAttention>();
+    return (named.key.axis_size(2) + named.value.axis_size(2)) * named.weight.shape.product();
+  }
   const auto* attention = std::get_if<Attention>(&family);
   if (attention == nullptr) return 0;
   const Attention::Ports named = ports_of<Attention>();

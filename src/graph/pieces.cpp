@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "graph/correspondence.h"
 #include "graph/splice.h"
 
 namespace pumice::graph {
@@ -44,44 +45,6 @@ bool are_disjoint(const View& a, const View& b, int64_t origin) {
     if (last_of_a < first_of_b || last_of_b < first_of_a) return true;
   }
   return false;
-}
-
-/// The coordinates of the element that lies `distance` past the first of `dense`.
-Dims coordinates_in(const View& dense, int64_t distance) {
-  Dims coordinates = Dims::filled(dense.rank(), 0);
-  for (int dim = 0; dim < dense.rank(); ++dim) {
-    if (dense.shape[dim] > 1) coordinates[dim] = distance / dense.strides[dim] % dense.shape[dim];
-  }
-  return coordinates;
-}
-
-int64_t dot(const Dims& a, const Dims& b) {
-  return std::inner_product(a.begin(), a.end(), b.begin(), int64_t{0});
-}
-
-/// `guest` in the shape of `piece`, on just the elements where its view `whole` meets that.
-std::optional<Port> restrict_to(Port guest, const View& whole, const View& piece) {
-  const Dims first = coordinates_in(whole, piece.offset - whole.offset);
-  Dims last = first;
-  std::vector<Dims> steps;
-  for (int dim = 0; dim < piece.rank(); ++dim) {
-    const int64_t stride = piece.shape[dim] > 1 ? piece.strides[dim] : 0;
-    if (stride < 0) return std::nullopt;
-    const Dims& step = steps.emplace_back(coordinates_in(whole, stride));
-    for (int own = 0; own < whole.rank(); ++own) last[own] += (piece.shape[dim] - 1) * step[own];
-  }
-  // A coordinate that carried into the next would leave the guest's other views with no strides.
-  if (!std::ranges::equal(last, whole.shape, std::less())) return std::nullopt;
-
-  guest.shape = piece.shape;
-  guest.axis_ranks = {piece.rank()};
-  for (Access& access : guest.accesses) {
-    View& view = access.view;
-    Dims strides;
-    for (const Dims& step : steps) strides.push_back(dot(step, view.strides));
-    view = {view.storage, view.dtype, view.offset + dot(first, view.strides), piece.shape, strides};
-  }
-  return guest;
 }
 
 /// Whether the guest may run on values that a later piece overwrites, and then again on the final ones.

@@ -1,6 +1,8 @@
 #include "graph/splice.h"
 
-#include <cstdlib>
+#include <utility>
+
+#include "graph/correspondence.h"
 
 namespace pumice::graph {
 namespace {
@@ -21,23 +23,6 @@ std::optional<Port> rebase(Port guest, const View& from, const View& to) {
     access.view = moved->permute(inverse_permutation(to_order));
   }
   return guest;
-}
-
-/// Splits the dimensions of `host` wherever those of `from` divide the memory that its `access` views.
-void refine(Port& host, size_t access, const View& from) {
-  const View& view = host.accesses[access].view;
-  // The rest of the capacity is for the kernel's own dimensions.
-  for (int dim = 0; dim < view.rank() && view.rank() < Dims::kCapacity - 2; ++dim) {
-    const int64_t step = std::abs(view.strides[dim]);
-    const int64_t extent = step * view.shape[dim];
-    int64_t coarsest = 0;
-    for (const int64_t stride : from.strides) {
-      if (step < stride && stride < extent && stride % step == 0 && extent % stride == 0) {
-        coarsest = std::max(coarsest, stride);
-      }
-    }
-    if (coarsest != 0) host.split(dim, extent / coarsest);
-  }
 }
 
 /// `guest` in the index space of `host`, lined up by the first memory that they share.
@@ -151,6 +136,39 @@ bool is_cheap_to_repeat(const Port& guest, const Port& load) {
   return bytes_read < 3 * widest_write;
 }
 
+/// `view`, which has an element for each row of `load`, repeated along its columns.
+std::optional<View> spread(const View& view, const Port& load) {
+  std::optional<View> rows = view.reshape(load.shape.slice(0, load.first_dim(1)));
+  while (rows && rows->rank() < load.shape.size())
+    rows = rows->repeat(rows->rank(), load.shape[rows->rank()]);
+  return rows;
+}
+
+/// The value that `finish` writes where `read`, in the index space of `load`, reads.
+ValueId value_behind(const Access& read, const Port& load, const Port& finish) {
+  for (const Instruction& step : finish.code) {
+    if (step.op != Op::Write || read.writes || read.roams) continue;
+    const Access& write = finish.accesses[step.immediate];
+    const std::optional<View> view = spread(write.view, load);
+    if (!write.roams && view && view->same_elements(read.view)) return step.written();
+  }
+  return kNoValue;
+}
+
+/// `guest` in the index space of `load`, lined up by the first result of `finish` that it reads.
+std::optional<Port> align_with_rows(const Port& load, const Port& finish, const Port& guest) {
+  for (const Access& read : guest.accesses) {
+    const auto write =
+        std::ranges::find_if(finish.accesses, [&](const Access& own) { return own.conflicts_with(read); });
+    if (write == finish.accesses.end()) continue;
+    const std::optional<View> rows = spread(write->view, load);
+    std::optional<Port> aligned = rows ? rebase(guest, read.view, *rows) : std::nullopt;
+    if (aligned) std::tie(aligned->shape, aligned->axis_ranks) = std::tie(load.shape, load.axis_ranks);
+    return aligned;
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 std::optional<Port> splice(const Port& host, const Port& guest, Side side) {
@@ -181,6 +199,51 @@ bool splice_into_load(Port& load, Port* revisit, const Port& guest) {
   }
   load = std::move(*merged);
   return true;
+}
+
+std::optional<Port> splice_as_revisit(const Port& load, Port& finish, const Port& guest) {
+  // Each thread of a row runs the finish, while one of them already writes its results.
+  for (const Access& access : finish.accesses) {
+    const auto disturbs = [&](const Access& other) {
+      return &other != &access && other.conflicts_with(access);
+    };
+    if (std::ranges::any_of(finish.accesses, disturbs)) return std::nullopt;
+  }
+  std::optional<Port> revisit = align_with_rows(load, finish, guest);
+  if (!revisit || !share_only_in_step(load, *revisit)) return std::nullopt;
+
+  std::vector<ValueId> passed;
+  std::vector<ValueId> renamed;
+  for (const Instruction& original : std::exchange(revisit->code, {})) {
+    Instruction instruction = original.renamed(renamed);
+    const Access* const access =
+        instruction.has_access() ? &revisit->accesses[instruction.immediate] : nullptr;
+    const auto conflicts = [&](const Access& other) { return other.conflicts_with(*access); };
+    if (access != nullptr && std::ranges::any_of(finish.accesses, conflicts)) {
+      passed.push_back(value_behind(*access, load, finish));
+      if (passed.back() == kNoValue) return std::nullopt;
+      const DType type = instruction.type;
+      instruction = {.op = Op::Given, .type = arithmetic_type(type), .immediate = passed.size() - 1};
+      if (type != instruction.type)
+        instruction = {Op::Cast, type, {revisit->append(instruction), kNoValue, kNoValue}};
+    }
+    // The rows must lie side by side for the guest too.
+    if (instruction.op == Op::Write && access->view.memory_order().back() < load.first_dim(1))
+      return std::nullopt;
+    renamed.push_back(revisit->append(instruction));
+  }
+  revisit->prune([](const Access& /*write*/) { return true; });
+  finish.yields = std::move(passed);
+  return revisit;
+}
+
+std::optional<Port> splice_in_turn(const Port& first, Port second, int given) {
+  if (first.shape != second.shape || first.axis_ranks != second.axis_ranks || !are_short(first, second) ||
+      !share_only_in_step(first, second))
+    return std::nullopt;
+  for (Instruction& instruction : second.code)
+    instruction.immediate += instruction.op == Op::Given ? given : 0;
+  return Merger(first, first, second).finish();
 }
 
 }  // namespace pumice::graph

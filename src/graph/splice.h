@@ -20,4 +20,12 @@ std::optional<Port> splice(const Port& host, const Port& guest, Side side);
 /// is cheaper than reading them back.
 bool splice_into_load(Port& load, Port* revisit, const Port& guest);
 
+/// `guest` as the second pass of a reduction, if it reads what `finish` writes along each row of `load`. Then
+/// `finish` is made to yield that. Otherwise nothing changes.
+std::optional<Port> splice_as_revisit(const Port& load, Port& finish, const Port& guest);
+
+/// One port that runs `first` and then `second`, which have the same shape, and yields what both do. The
+/// numbers of the second's given values grow by `given`.
+std::optional<Port> splice_in_turn(const Port& first, Port second, int given = 0);
+
 }  // namespace pumice::graph

@@ -54,7 +54,21 @@ class Passes {
     pair.yield(factor(pair));
     return make_node(kAttention, graph::Attention{attention_.causal}, load(by_query(attention_.query)),
                      load(by_key(attention_.key)), load(by_key(attention_.value)), pair.finish(),
-                     store_log_sum_exp(), store(by_query(attention_.output), {3, 1, 1}));
+                     store_log_sum_exp({3, 1}), store(by_query(attention_.output), {3, 1, 1}));
+  }
+
+  /// The queries of all heads that share their keys go together, so that each key is loaded once.
+  graph::Node split_forward() const {
+    Expression length({});
+    length.yield(length.argument(pairs_[kKey], DType::I32));
+    Expression pair(pairs_, {2, 2, 1});
+    const Value raised = logit(pair).to(kSums);
+    pair.yield(attention_.causal ? where(pair.coordinate(kKey) > pair.coordinate(kKey - 1), -INFINITY, raised)
+                                 : raised);
+    return make_node(kAttention, graph::SplitAttention{}, length.finish(),
+                     load(by_query(attention_.query), {2, 2, 1}), load(attention_.key, {2, 1, 1}),
+                     load(attention_.value, {2, 1, 1}), pair.finish(), store_log_sum_exp({2, 2}),
+                     store(by_query(attention_.output), {2, 2, 1}));
   }
 
   graph::Node backward(const View& output_gradient, const View& means,
@@ -114,8 +128,8 @@ class Passes {
     return Expression(like.shape, axis_ranks).finish();
   }
 
-  Port store_log_sum_exp() const {
-    Expression query(pairs_.slice(0, kKey), {3, 1});
+  Port store_log_sum_exp(const Dims& axis_ranks) const {
+    Expression query(pairs_.slice(0, kKey), axis_ranks);
     const Value largest = query.given(0, kSums);
     const Value log_sum = query.given(1, kSums);
     const Value rounded = largest + log_sum;
@@ -125,8 +139,8 @@ class Passes {
     return query.finish();
   }
 
-  static Port load(const View& operand) {
-    Expression element(operand.shape, {3, 1, 1});
+  static Port load(const View& operand, const Dims& axis_ranks = {3, 1, 1}) {
+    Expression element(operand.shape, axis_ranks);
     element.yield(element.read(operand));
     return element.finish();
   }
@@ -158,8 +172,22 @@ Attention with_exact_log_sum_exp(Stream& stream, Attention known) {
   Attention again = known;
   again.value = known.value.slice(3, 0, 1);
   again.output = empty(stream, kSums, known.log_sum_exp.shape + Dims{1});
-  attention(stream, again);
+  stream.enqueue(Passes(again).forward());
   return known;
+}
+
+/// A tile of queries would be nearly empty, and there would be too few tiles to fill a device.
+bool has_few_queries(const Stream& stream, const Attention& attention) {
+  using graph::SplitAttention;
+  constexpr int64_t kMostQueries = 8;
+  const Dims& value = attention.value.shape;
+  // Each slice keeps its sums, with a few more numbers, and a growing cache may have room for more slices.
+  const int64_t scratch = attention.log_sum_exp.numel() * (value[3] + 8) * size_of(kSums) * 2 *
+                          ceil_div(value[2], SplitAttention::kSlice);
+  // A backward pass that trusts the log-sum-exp must round the scores just as this pass did.
+  return attention.query.shape[2] <= kMostQueries && attention.dropout == 0 && !attention.log_sum_exp_error &&
+         std::max(attention.key.shape[3], value[3]) <= SplitAttention::kWidest &&
+         scratch <= stream.capabilities().most_scratch_bytes;
 }
 
 }  // namespace
@@ -170,7 +198,8 @@ bool has_attention_kernel(const Stream& stream, DType dtype) {
 
 void attention(Stream& stream, const Attention& attention) {
   check(stream, attention);
-  stream.enqueue(Passes(attention).forward());
+  const Passes passes(attention);
+  stream.enqueue(has_few_queries(stream, attention) ? passes.split_forward() : passes.forward());
 }
 
 void attention_backward(Stream& stream, const Attention& attention, const View& output_gradient,

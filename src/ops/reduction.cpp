@@ -12,6 +12,9 @@ void fold_with(Stream& stream, std::string_view name, Reducer reducer, const Vie
                const Dims& dims, const std::function<Value(Expression&, Value)>& before,
                const std::function<Value(Expression&, Value)>& after) {
   require_shape(name, "the output", out, reduced_shape(input.shape, dims));
+  // The extreme of one element is that element, and a Map fuses better.
+  if ((reducer == Reducer::Max || reducer == Reducer::Min) && out.shape == input.shape)
+    return map(stream, name, out, [&](Expression& at) { return after(at, before(at, at.read(input))); });
   DType type{};
   reduce(stream, {name,
                   input,

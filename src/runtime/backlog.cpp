@@ -9,6 +9,23 @@
 
 namespace pumice::runtime {
 
+bool Backlog::ends_before(const graph::Node& next) {
+  const bool has_enough = work_ >= enough_work_ || std::ssize(nodes_) >= device_.window_nodes;
+  const bool ends = is_decoding_ ? ends_decoding_before(next) : has_enough && may_end_before(next);
+  is_cutting_ = ends || is_full();
+  if (is_cutting_) next_enough_work_ = std::min(2 * enough_work_, device_.most_window_work);
+  return is_cutting_;
+}
+
+/// A token is cut once, so that the device runs its first layers while the host queues the rest. The heavier
+/// they are, the fewer that takes. A cut anywhere but before attention would part kernels that share a
+/// dispatch.
+bool Backlog::ends_decoding_before(const graph::Node& next) const {
+  constexpr int64_t kHeavyWork = int64_t{1} << 32;
+  const int64_t usual_windows = follows_a_cut_ ? 12 : work_ >= kHeavyWork ? 1 : 3;
+  return next.is<graph::SplitAttention>() && std::ssize(nodes_) >= usual_windows * device_.window_nodes;
+}
+
 void Backlog::add(graph::Node&& node) {
   node.for_each_access([](const graph::Access& access) {
     const Buffer& buffer = Buffer::of(access.view.storage);
@@ -24,7 +41,9 @@ void Backlog::add(graph::Node&& node) {
       buffer.failure = nullptr;
     }
   });
-  work_ += node.work();
+  const int64_t work = node.work();
+  work_ += work;
+  is_decoding_ = node.is<graph::SplitAttention>() || (is_decoding_ && node.multiply_adds() < work);
   nodes_.push_back(std::move(node));
   ++counters().nodes;
 }
@@ -36,6 +55,8 @@ std::vector<graph::Node> Backlog::take_through(uint64_t last) {
   taken_ = last;
   enough_work_ = std::max(std::exchange(next_enough_work_, 0), device_.window_work);
   uploaded_since_count_ = 0;
+  follows_a_cut_ = std::exchange(is_cutting_, false);
+  is_decoding_ = false;
   if (nodes_.empty()) {
     work_ = 0;
     is_unpacking_ = false;

@@ -22,12 +22,7 @@ class Backlog {
   bool is_full() const { return nodes_.size() >= kMostNodes; }
   /// If so, the window that `next` starts may be longer, as the device has this one to run meanwhile. Any
   /// other end starts them short again, so that each turn of a loop is cut alike.
-  bool ends_before(const graph::Node& next) {
-    const bool has_enough = work_ >= enough_work_ || std::ssize(nodes_) >= device_.window_nodes;
-    const bool ends = (has_enough && may_end_before(next)) || is_full();
-    if (ends) next_enough_work_ = std::min(2 * enough_work_, device_.most_window_work);
-    return ends;
-  }
+  bool ends_before(const graph::Node& next);
   /// Whether the nodes alone keep so much memory alive that they should run before `bytes` more are taken.
   bool ends_before_upload(int64_t bytes);
 
@@ -49,6 +44,7 @@ class Backlog {
   /// Whether `node` is a Map of codes that are older than the nodes. A product may follow that can take it
   /// in.
   bool starts_unpacking(const graph::Node& node) const;
+  bool ends_decoding_before(const graph::Node& next) const;
   /// Whether `next` goes on with a result that the nodes have begun. Its reader can join only all the pieces.
   bool adds_a_piece(const graph::Node& next) const;
   /// The memory of the storages that nothing but the nodes refers to.
@@ -63,6 +59,11 @@ class Backlog {
   uint64_t taken_ = 0;
   /// Whether only Maps have come since one that starts unpacking.
   bool is_unpacking_ = false;
+  /// Whether the nodes hold attention for a few queries, and since then only work that memory bounds.
+  bool is_decoding_ = false;
+  /// Whether `ends_before` has ended this window, and whether it ended the last.
+  bool is_cutting_ = false;
+  bool follows_a_cut_ = false;
 };
 
 }  // namespace pumice::runtime

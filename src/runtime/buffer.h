@@ -9,6 +9,8 @@
 
 namespace pumice::runtime {
 
+struct Lodging;
+
 /// A storage on a device. Only its stream touches the fields, under the stream's lock.
 struct Buffer final : graph::Storage {
   /// Counts its size in `promised` for as long as it lives.
@@ -47,6 +49,10 @@ struct Buffer final : graph::Storage {
   backend::Ticket last_write = 0;
   /// Why work that should have written it did not run.
   std::exception_ptr failure;
+  /// Null, or where its elements are instead. See Growth.
+  std::shared_ptr<Lodging> lodging;
+  /// Whether it was made by adding a little to the end of a tensor.
+  bool is_extension = false;
 
  private:
   std::atomic<int64_t>& promised_;

@@ -67,10 +67,16 @@ void HostCopier::download(Lock& lock, const StorageRef& source, int64_t offset,
                           std::span<std::byte> destination) {
   ++counters().host_reads;
   Buffer& buffer = Buffer::of(source);
-  scheduler_.submit_through(lock, buffer.last_writer);
+  std::optional<Readback> first;
+  scheduler_.submit_through(lock, buffer.last_writer, [&] {
+    if (!destination.empty() && needs_readback(buffer))
+      first = start_readback(buffer, offset, destination.size());
+  });
   if (buffer.failure) std::rethrow_exception(buffer.failure);
+  size_t done = first ? finish_readback(lock, *first, destination) : 0;
+  first.reset();
   // If it has no memory it was never written, so any bytes will do.
-  for (size_t done = 0; done < destination.size() && (buffer.memory || buffer.spilled);)
+  while (done < destination.size() && (buffer.memory || buffer.spilled))
     done += read_piece(lock, buffer, offset + static_cast<int64_t>(done), destination.subspan(done));
 }
 
@@ -86,23 +92,34 @@ size_t HostCopier::read_piece(Lock& lock, Buffer& source, int64_t offset, std::s
     spilled->read(offset, destination);
     return destination.size();
   }
-  if (!ledger_.budget().evicts && source.memory->host_cached()) {
-    const backend::Ticket written = std::min(source.last_write, queue.submit());
-    const Unlocked unlocked(lock);
-    executor_.wait_for_results(written);
-    source.memory->read(offset, destination);
-    return destination.size();
-  }
+  if (needs_readback(source))
+    return finish_readback(lock, start_readback(source, offset, destination.size()), destination);
+  const backend::Ticket written = std::min(source.last_write, queue.submit());
+  const Unlocked unlocked(lock);
+  executor_.wait_for_results(written);
+  source.memory->read(offset, destination);
+  return destination.size();
+}
+
+bool HostCopier::needs_readback(const Buffer& source) const {
+  return source.memory && !source.spilled && (ledger_.budget().evicts || !source.memory->host_cached());
+}
+
+HostCopier::Readback HostCopier::start_readback(Buffer& source, int64_t offset, size_t bytes) {
   const int64_t skew = offset % backend::kCopyAlignment;
-  const auto piece = destination.first(std::min(kStagingPiece - skew, destination.size()));
-  const auto staged = executor_.allocate(Purpose::Readback, skew + std::ssize(piece));
-  executor_.copy(*source.memory, offset, *staged, skew, std::ssize(piece));
-  const backend::Ticket copied = queue.submit();
+  const auto piece = static_cast<int64_t>(std::min(kStagingPiece - skew, bytes));
+  Readback readback{executor_.allocate(Purpose::Readback, skew + piece), skew, static_cast<size_t>(piece)};
+  executor_.copy(*source.memory, offset, *readback.staged, skew, piece);
+  return readback;
+}
+
+size_t HostCopier::finish_readback(Lock& lock, const Readback& readback, std::span<std::byte> destination) {
+  const backend::Ticket copied = executor_.queue().submit();
   const Unlocked unlocked(lock);
   executor_.wait_for_results(copied);
-  staged->read(skew, piece);
-  counters().staged_bytes += std::ssize(piece);
-  return piece.size();
+  readback.staged->read(readback.skew, destination.first(readback.bytes));
+  counters().staged_bytes += static_cast<int64_t>(readback.bytes);
+  return readback.bytes;
 }
 
 }  // namespace pumice::runtime

@@ -15,13 +15,14 @@ namespace {
 /// take the place of tensors that the window frees.
 constexpr int64_t kLargestInArena = 1 << 20;
 
-/// A strided view moves fewer bytes than it spans.
+/// A strided view moves fewer bytes than it spans, and a gather fewer than it could reach.
 int64_t bytes_moved(const backend::Use& use, const graph::Node& node) {
   std::optional<int64_t> most;
   node.for_each_access([&](const graph::Access& access) {
     if (access.view.storage != use.storage || access.range != use.range) return;
-    const int64_t own = access.roams ? INT64_MAX : access.view.numel() * size_of(access.view.dtype);
-    most = std::max(most.value_or(0), own);
+    const int64_t own = access.view.numel() * size_of(access.view.dtype);
+    // Accesses that roam may share a use, and each touch other elements.
+    most = access.roams ? most.value_or(0) + own : std::max(most.value_or(0), own);
   });
   return std::min(use.range.size(), most.value_or(INT64_MAX));
 }

@@ -9,6 +9,7 @@
 #include "graph/fills.h"
 #include "graph/fusion.h"
 #include "graph/ordering.h"
+#include "graph/rearrangements.h"
 #include "graph/unpacks.h"
 #include "runtime/footprint.h"
 
@@ -29,6 +30,7 @@ std::vector<Node> optimise(std::vector<Node> nodes, const graph::Outlives& outli
   graph::drop_dead_work(nodes, outlives);
   const size_t live = nodes.size();
   graph::forward_fills(nodes);
+  graph::fuse_rearrangements(nodes, outlives, fit_together);
   nodes = graph::fuse(std::move(nodes), fit_together);
   graph::drop_dead_work(nodes, outlives);
   graph::forward_unpacks(nodes, outlives, fit_together);

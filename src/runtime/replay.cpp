@@ -67,7 +67,6 @@ bool Replay::advance() {
   }
   counters().split_sums += plan_->split_sums;
   executor_.release_cooling();
-  queue_.submit();
   return true;
 }
 

@@ -12,8 +12,9 @@ class Replay final : private backend::Bindings {
   Replay(Executor& executor, Residency& residency, std::shared_ptr<const Plan> plan,
          const graph::Window& window);
 
-  /// Records until a batch has been submitted, and says whether that was the last. In between, the caller may
-  /// wait, and read storages that the plan does not write. A batch also ends at a step that is not prepared.
+  /// Records until a batch has been submitted, or says that it has recorded the last, which the caller
+  /// submits. In between, the caller may wait, and read storages that the plan does not write. A batch also
+  /// ends at a step that is not prepared.
   bool advance();
   /// Null, or what must be done before it can advance.
   const Chore* awaited() const;

@@ -11,7 +11,7 @@ constexpr backend::Ticket kMostSubmitsAhead = 16;
 
 }  // namespace
 
-void Scheduler::submit_through(Lock& lock, uint64_t last) {
+void Scheduler::submit_through(Lock& lock, uint64_t last, const std::function<void()>& sequel) {
   backend::Queue& queue = executor_.queue();
   try {
     while (last_submitted_ < last) {
@@ -26,6 +26,8 @@ void Scheduler::submit_through(Lock& lock, uint64_t last) {
       if (const Chore* const chore = replay_->awaited()) {
         wait_for(*chore, lock);
       } else if (replay_->advance()) {
+        if (sequel && backlog_.last_taken() >= last) sequel();
+        queue.submit();
         forget_window();
       }
     }

@@ -23,7 +23,9 @@ class Scheduler {
   /// Submits the stream up to node number `last`, as one window if none of it has begun. After Interrupted,
   /// the next call goes on from there. After any other error, all that was not submitted is dropped, and the
   /// storages that it would have written hold the failure.
-  void submit_through(Lock& lock, uint64_t last);
+  ///
+  /// If that node has yet to be submitted, `sequel` may be called to record more in the same batch.
+  void submit_through(Lock& lock, uint64_t last, const std::function<void()>& sequel = nullptr);
   void flush(Lock& lock) { submit_through(lock, backlog_.last_added()); }
   /// Waits for the compiles that have begun. The others are left to the next submit, unless a thread waits
   /// for them.

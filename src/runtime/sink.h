@@ -25,6 +25,13 @@ class Sink {
   /// OutOfMemory if they cannot all be on the device at once. If it throws, the node was not queued.
   void enqueue(graph::Node node);
 
+  /// For a new `result` that is to begin with `start` along `dim`. If this gives a view, it has seen to that
+  /// part, and the caller must write the rest there instead of in `result`. See Growth.
+  virtual std::optional<graph::View> extend(const graph::View& /*result*/, const graph::View& /*start*/,
+                                            int /*dim*/) {
+    return std::nullopt;
+  }
+
   /// Runs the queue as far as `source` needs, and waits. Throws Unsupported if nothing can run yet.
   virtual void download(const graph::StorageRef& source, int64_t offset,
                         std::span<std::byte> destination) = 0;

@@ -4,6 +4,7 @@
 
 #include "base/check.h"
 #include "base/interruption.h"
+#include "runtime/growth.h"
 #include "runtime/unlocked.h"
 
 namespace pumice::runtime {
@@ -31,11 +32,12 @@ graph::StorageRef Stream::allocate(int64_t bytes) {
 
 void Stream::accept(std::span<graph::Node> copies, graph::Node&& node) {
   Lock lock(mutex_);
+  Backlog& backlog = scheduler_.backlog();
+  if (Growth(ledger_, backlog).redirect(node, copies) == Growth::Outcome::Needless) return;
   if (ledger_.is_tight()) {
     planner_.require_room(node);
     for (const graph::Node& copy : copies) planner_.require_room(copy);
   }
-  Backlog& backlog = scheduler_.backlog();
   if (backlog.ends_before(node)) {
     scheduler_.flush(lock);
     // One call of a framework, such as a backward pass, may queue for a long time and never wait.
@@ -46,13 +48,20 @@ void Stream::accept(std::span<graph::Node> copies, graph::Node&& node) {
   backlog.add(std::move(node));
 }
 
+std::optional<graph::View> Stream::extend(const graph::View& result, const graph::View& start, int dim) {
+  const std::scoped_lock lock(mutex_);
+  return Growth(ledger_, scheduler_.backlog()).extend(result, start, dim);
+}
+
 void Stream::upload(std::span<const std::byte> source, const graph::StorageRef& destination, int64_t offset) {
   Lock lock(mutex_);
+  Growth(ledger_, scheduler_.backlog()).bring_home(destination, /*writes=*/true);
   copier_.upload(lock, source, destination, offset);
 }
 
 void Stream::download(const graph::StorageRef& source, int64_t offset, std::span<std::byte> destination) {
   Lock lock(mutex_);
+  Growth(ledger_, scheduler_.backlog()).bring_home(source, /*writes=*/false);
   copier_.download(lock, source, offset, destination);
 }
 

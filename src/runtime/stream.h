@@ -23,6 +23,7 @@ class Stream final : public Sink {
   const backend::Device& device() const { return *device_; }
 
   graph::StorageRef allocate(int64_t bytes) override;
+  std::optional<graph::View> extend(const graph::View& result, const graph::View& start, int dim) override;
   /// `source` may change as soon as this returns.
   void upload(std::span<const std::byte> source, const graph::StorageRef& destination, int64_t offset);
   void download(const graph::StorageRef& source, int64_t offset, std::span<std::byte> destination) override;

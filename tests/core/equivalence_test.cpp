@@ -6,6 +6,7 @@
 #include "graph/dead_work.h"
 #include "graph/fills.h"
 #include "graph/fusion.h"
+#include "graph/rearrangements.h"
 #include "helpers.h"
 #include "runtime/vetting.h"
 
@@ -14,6 +15,7 @@ namespace {
 
 using graph::Op;
 using Memory = std::map<StorageRef, std::vector<uint8_t>>;
+using Values = std::vector<uint32_t>;
 
 uint8_t* address(Memory& memory, const View& view, int64_t offset) {
   std::vector<uint8_t>& bytes = memory[view.storage];
@@ -22,8 +24,8 @@ uint8_t* address(Memory& memory, const View& view, int64_t offset) {
 }
 
 /// Runs one element of an int32 and uint8 port: all reads, then all writes. Returns what it yields.
-uint32_t run(const graph::Port& port, int64_t position, uint32_t given, Memory& from, Memory& to) {
-  std::vector<uint32_t> values;
+Values run(const graph::Port& port, int64_t position, const Values& given, Memory& from, Memory& to) {
+  Values values;
   const auto touch = [&](const graph::Instruction& step, Memory& memory) -> uint8_t* {
     if (step.guard() != graph::kNoValue && values[step.guard()] == 0) return nullptr;
     const View& view = port.accesses[step.immediate].view;
@@ -40,7 +42,7 @@ uint32_t run(const graph::Port& port, int64_t position, uint32_t given, Memory& 
       case Op::Cast: value = step.type == DType::U8 ? operand(0) & 0xff : operand(0); break;
       case Op::Constant:
       case Op::Argument: value = step.immediate; break;
-      case Op::Given: value = given; break;
+      case Op::Given: value = given.at(step.immediate); break;
       case Op::Index: value = offset_at(port.accesses[step.immediate].view, position); break;
       case Op::Read:
         if (const uint8_t* bytes = touch(step, from)) std::memcpy(&value, bytes, size_of(step.type));
@@ -53,22 +55,26 @@ uint32_t run(const graph::Port& port, int64_t position, uint32_t given, Memory& 
     if (step.op != Op::Write) continue;
     if (uint8_t* bytes = touch(step, to)) std::memcpy(bytes, &values[step.written()], size_of(step.type));
   }
-  return port.yields.empty() ? 0 : values[port.yields[0]];
+  Values yielded;
+  for (const graph::ValueId value : port.yields) yielded.push_back(values[value]);
+  return yielded;
 }
 
-/// Runs a Map, a Transfer or a sum. Like a GPU, it takes the rows in no particular order.
+/// Runs a Map, a Transfer or sums. Like a GPU, it takes the rows in no particular order.
 void run(const Node& node, Memory& from, Memory& to, Random& random) {
   const graph::Port& finish = node.ports[node.is<graph::Map>() ? 0 : 1];
   std::vector<int64_t> rows(finish.shape.product());
   std::iota(rows.begin(), rows.end(), 0);
   const int64_t columns = node.is<graph::Map>() ? 0 : node.ports[0].shape.product() / std::ssize(rows);
   for (const int64_t row : random.shuffled(rows)) {
-    uint32_t total = 0;
-    for (int64_t column = 0; column < columns; ++column)
-      total += run(node.ports[0], row * columns + column, 0, from, to);
-    total = run(finish, row, total, from, to);
+    Values totals(node.ports[0].yields.size());
+    for (int64_t column = 0; column < columns; ++column) {
+      const Values terms = run(node.ports[0], row * columns + column, {}, from, to);
+      std::ranges::transform(totals, terms, totals.begin(), std::plus());
+    }
+    const Values passed = run(finish, row, totals, from, to);
     for (int64_t column = 0; node.ports.size() == 3 && column < columns; ++column)
-      run(node.store(), row * columns + column, total, from, to);
+      run(node.store(), row * columns + column, passed, from, to);
   }
 }
 
@@ -92,11 +98,13 @@ int64_t expect_same_bytes(const std::vector<Node>& program, const std::vector<St
     std::ranges::move(runtime::separate_reads_from_writes(node, allocate), std::back_inserter(nodes));
     nodes.push_back(std::move(node));
   }
-  graph::forward_fills(nodes);
-  nodes = graph::fuse(std::move(nodes));
-  graph::drop_dead_work(nodes, [&](const graph::Storage* storage) {
+  const auto outlives = [&](const graph::Storage* storage) {
     return std::ranges::count(survivors, storage, &StorageRef::get) > 0;
-  });
+  };
+  graph::forward_fills(nodes);
+  graph::fuse_rearrangements(nodes, outlives);
+  nodes = graph::fuse(std::move(nodes));
+  graph::drop_dead_work(nodes, outlives);
   for (const Node& node : nodes) run(node, actual, actual, random);
 
   for (const StorageRef& storage : survivors) EXPECT_EQ(actual[storage], expected[storage]);
@@ -220,6 +228,42 @@ TEST(Equivalence, ConsumersOfPiecesLeaveTheSameBytes) {
     dealt_out += expect_same_bytes(program, generator.live, generator.random) > 2 ? 1 : 0;
   }
   EXPECT_GT(dealt_out, kPrograms / 20) << "the programs fuse too rarely to prove much";
+}
+
+/// A norm, a gated layer and a rotation, whose tensors may be anywhere, with other work between their steps.
+std::vector<Node> program_of_layers(Generator& generator) {
+  Random& random = generator.random;
+  std::vector<Node> program;
+  const auto step = [&](const Dims& shape, const auto& make) {
+    if (random.one_in(8)) program.push_back(generator.node());
+    View out = random.one_in(4) ? generator.output(shape, random.pick(generator.live)) : tensor(shape);
+    program.push_back(make(out));
+    return out;
+  };
+  const auto plus = [&](const View& a, const View& b) {
+    return step(a.shape, [&](const View& out) { return add(out, a, b); });
+  };
+  const auto sums = [&](const View& a) { return step({3}, [&](const View& out) { return sum(out, a); }); };
+  const View x = generator.output({3, 4}, generator.live[0]);
+  const View first = sums(random.one_in(2) ? x : plus(x, x));
+  const View both = plus(first, sums(generator.output({3, 4}, generator.live[1])));
+  const View normed = plus(plus(x, both.repeat(1, 1)), first.repeat(1, 1));
+  const View half = plus(normed.slice(1, 2, 2), normed.slice(1, 0, 2));
+  const View rotated = plus(normed.split(1, 2), half.repeat(1, 1));
+  program.push_back(scale(generator.output(rotated.shape, random.pick(generator.live)), rotated));
+  return program;
+}
+
+TEST(Equivalence, NormsGatesAndRotationsLeaveTheSameBytes) {
+  constexpr int kPrograms = 3000;
+  int64_t fused = 0;
+  for (int seed = 0; seed < kPrograms && !HasFailure(); ++seed) {
+    SCOPED_TRACE(::testing::Message() << "seed " << seed);
+    Generator generator{Random(seed)};
+    const std::vector<Node> program = program_of_layers(generator);
+    fused += expect_same_bytes(program, generator.live, generator.random);
+  }
+  EXPECT_GT(fused, kPrograms) << "the programs fuse too rarely to prove much";
 }
 
 TEST(Equivalence, AConsumerSeesAWriteThatItsProducerListsBeforeARead) {

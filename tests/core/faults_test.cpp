@@ -18,6 +18,8 @@ class Faults : public OnMockGpu {
     stream.enqueue(add(first, first, third));
     EXPECT_TRUE(download(stream, first) == counting_from(2, kLength));
     EXPECT_TRUE(download(stream, second) == counting_from(1, kLength));
+    stream.enqueue(add(second, second, third));
+    EXPECT_TRUE(download(stream, second) == counting_from(3, kLength));
     const runtime::Event end = stream.record_event(/*timed=*/true);
     stream.wait(end);
     EXPECT_GE(stream.milliseconds_between(start, end), 0);

@@ -4,7 +4,7 @@ import pytest
 import torch
 from torch import optim
 
-from harness import CPU_DEVICE, DEVICE, DISTINCT_DEVICES, counting, on_both
+from harness import DEVICE, DISTINCT_DEVICES, counting, on_both
 
 OPTIMIZERS = {
     "sgd": partial(optim.SGD, lr=0.1, momentum=0.9, weight_decay=0.01),
@@ -76,7 +76,7 @@ def test_a_fused_step_is_skipped_after_an_overflow():
 
 @pytest.mark.parametrize("name", ["sgd", "adam", "adam, one at a time"])
 @on_both
-def test_an_update_is_one_kernel_and_on_vulkan_one_dispatch_for_all_tensors(name, device):
+def test_an_update_is_one_dispatch_for_all_small_tensors(name, device):
     optimizer = OPTIMIZERS[name](parameters(range(8, 808, 8), device))
     for _ in range(2):
         optimizer.step()
@@ -85,6 +85,4 @@ def test_an_update_is_one_kernel_and_on_vulkan_one_dispatch_for_all_tensors(name
         group["lr"] /= 2
     with counting(device) as moved:
         optimizer.step()
-    # The CPU device starts a kernel for little, so it batches none.
-    dispatches = 100 if device == CPU_DEVICE else 1
-    assert (moved["dispatches"], moved["submits"], moved["compiles"]) == (dispatches, 1, 0)
+    assert (moved["dispatches"], moved["submits"], moved["compiles"]) == (1, 1, 0)

@@ -87,8 +87,11 @@ auto attend(const Tensor& query, const Tensor& key, const Tensor& value, const M
   attention.output = with_rank(4, output);
   attention.log_sum_exp = with_rank(3, log_sum_exp);
   // Autograd saves it in the place of the queries' starts, which only nested tensors have.
-  const Tensor log_sum_exp_error = at::empty_like(log_sum_exp);
-  attention.log_sum_exp_error = with_rank(3, log_sum_exp_error);
+  Tensor log_sum_exp_error;
+  if (at::GradMode::is_enabled() && (query.requires_grad() || key.requires_grad() || value.requires_grad())) {
+    log_sum_exp_error = at::empty_like(log_sum_exp);
+    attention.log_sum_exp_error = with_rank(3, log_sum_exp_error);
+  }
   if (dropout > 0) attention.draw = next_draw(std::nullopt);
   ops::attention(stream(), attention);
 

@@ -5,6 +5,7 @@
 #include <ranges>
 
 #include "dispatch/define.h"
+#include "ops/concatenation.h"
 #include "ops/subscripts.h"
 
 namespace pumice::pytorch {
@@ -21,11 +22,7 @@ void concatenate(const Outputs& outputs, const std::vector<Tensor>& parts, int64
   for (const Tensor& part : parts) {
     if (part.numel() > 0) views.push_back(view_of(part));
   }
-  int64_t first = 0;
-  for (const View& part : views) {
-    ops::copy(stream(), out.slice(dim, first, part.shape[dim]), part);
-    first += part.shape[dim];
-  }
+  ops::concatenate(stream(), out, views, dim);
 }
 
 Tensor flip(const Tensor& self, at::IntArrayRef dims) {

@@ -1,6 +1,9 @@
 #include "ops/matmul.h"
 
+#include <ATen/native/GroupedMMUtils.h>
+
 #include "dispatch/define.h"
+#include "ops/grouped_matmul.h"
 #include "ops/tf32.h"
 
 namespace pumice::pytorch {
@@ -34,6 +37,19 @@ Tensor dot(const Tensor& a, const Tensor& b) {
   return out;
 }
 
+Tensor multiply_groups(const Tensor& a, const Tensor& b, const std::optional<Tensor>& ends,
+                       const std::optional<Tensor>& bias, std::optional<at::ScalarType> dtype) {
+  at::native::_grouped_mm_validate_inputs(a, b, ends, bias, dtype);
+  const Tensor out = at::native::create_grouped_gemm_output_tensor(
+      a, b, ends, at::native::_resolve_grouped_mm_out_dtype(a, b, dtype));
+  if (ends) {
+    ops::grouped_matmul(stream(), view_of(out), view_of(a), view_of(b), view_of(*ends));
+  } else {
+    ops::matmul(stream(), "grouped_mm", view_of(out), view_of(a), view_of(b));
+  }
+  return out;
+}
+
 }  // namespace
 
 TORCH_LIBRARY_IMPL(aten, PrivateUse1, m) {
@@ -43,6 +59,7 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, m) {
   structured<structured_baddbmm>(m, "baddbmm", multiply_and_add("baddbmm"));
   structured<structured_addmv>(m, "addmv", multiply_and_add("addmv"));
   define(m, "dot", dot);
+  define(m, "_grouped_mm", multiply_groups);
 }
 
 }  // namespace pumice::pytorch

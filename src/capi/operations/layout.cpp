@@ -2,6 +2,7 @@
 
 #include "base/check.h"
 #include "capi/call.h"
+#include "ops/concatenation.h"
 #include "ops/random.h"
 
 namespace pumice::capi {
@@ -46,15 +47,13 @@ Results concatenate(const Call& call) {
   shape[dim] = 0;
   for (const View& part : parts) shape[dim] += part.rank() == shape.size() ? part.shape[dim] : 1;
   const View out = call.result(parts.front().dtype, shape);
-  int64_t start = 0;
   for (const View& part : parts) {
-    const View place = out.slice(dim, start, part.rank() == shape.size() ? part.shape[dim] : 1);
-    ops::require_shape(call.name, "each part", part, place.shape);
+    shape[dim] = part.rank() == shape.size() ? part.shape[dim] : 1;
+    ops::require_shape(call.name, "each part", part, shape);
     require(part.dtype == out.dtype, "expected one dtype, but got {} and {}", name_of(out.dtype),
             name_of(part.dtype));
-    ops::copy(call.stream, place, part);
-    start += place.shape[dim];
   }
+  ops::concatenate(call.stream, out, parts, dim);
   return {out};
 }
 

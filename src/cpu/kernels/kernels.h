@@ -26,6 +26,8 @@ std::unique_ptr<Kernel> lower(const graph::PackedProduct& product, const graph::
                               Lowering to);
 std::unique_ptr<Kernel> lower(const graph::Attention& attention, const graph::Attention::Ports& ports,
                               Lowering to);
+std::unique_ptr<Kernel> lower(const graph::SplitAttention& attention,
+                              const graph::SplitAttention::Ports& ports, Lowering to);
 std::unique_ptr<Kernel> lower(const graph::AttentionGradients& gradients,
                               const graph::AttentionGradients::Ports& ports, Lowering to);
 

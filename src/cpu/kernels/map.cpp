@@ -1,11 +1,11 @@
 #include "cpu/kernels/kernels.h"
+#include "cpu/kernels/sweep.h"
 #include "cpu/ports/port_code.h"
-#include "cpu/workers.h"
 
 namespace pumice::cpu {
 namespace {
 
-class MapKernel final : public Kernel {
+class MapKernel final : public Sweep {
  public:
   MapKernel(const graph::Port& store, Lowering to)
       : elements_{0, store.shape.product()}, store_(store, {.usual = {elements_.end}}, to.signature) {
@@ -22,11 +22,13 @@ class MapKernel final : public Kernel {
     piece_ = round_up(std::max<int64_t>(wanted, 1), granule);
   }
 
-  void run(const Launch& launch) const override {
-    launch.workers.share(ceil_div(elements_.end, piece_), store_.cycles(elements_.end), [&](Share& share) {
-      PortRunner store(store_, launch, share.scratch());
-      while (const auto task = share.next()) store({elements_.piece(*task, piece_)});
-    });
+  bool likes_company() const override { return tasks() == 1; }
+  int64_t tasks() const override { return ceil_div(elements_.end, piece_); }
+  int64_t cycles() const override { return store_.cycles(elements_.end); }
+
+  void work(const Launch& launch, Stint& stint) const override {
+    PortRunner store(store_, launch, stint.scratch());
+    while (const auto task = stint.next()) store({elements_.piece(*task, piece_)});
   }
 
  private:

@@ -4,6 +4,7 @@
 
 #include "base/check.h"
 #include "cpu/simd/elements.h"
+#include "cpu/simd/fetcher.h"
 #include "cpu/simd/targets.h"
 
 #define HWY_TARGET_INCLUDE "cpu/simd/folds.cpp"
@@ -11,6 +12,7 @@
 
 #include "cpu/simd/extremes.h"
 #include "cpu/simd/maths.h"
+#include "cpu/simd/narrow.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace pumice::cpu::simd::HWY_NAMESPACE {
@@ -45,6 +47,31 @@ HWY_INLINE hn::TFromD<D> join_lanes(D /*tag*/, hn::Vec<D> x) {
   }
 }
 
+/// Joins the vectors `whole(index, chain)`, and any last one, `ragged(index, count)`. This fixes the order of
+/// a sum.
+template <Reducer kReducer, class T, bool kAlong, class Whole, class Ragged>
+HWY_INLINE Vector<T> join_terms(int64_t columns, const Whole& whole, const Ragged& ragged) {
+  constexpr int kChains = 4;
+  const int64_t vectors = kAlong ? columns / kLanesOf<T> : columns;
+  Vector<T> chains[kChains];
+  PUMICE_UNROLLED
+  for (Vector<T>& chain : chains) chain = identity<kReducer, T>();
+  int64_t index = 0;
+  for (; index + kChains <= vectors; index += kChains) {
+    PUMICE_UNROLLED
+    for (int chain = 0; chain < kChains; ++chain)
+      chains[chain] = join<kReducer>(chains[chain], whole(index + chain, chain));
+  }
+  for (; index < vectors; ++index) chains[0] = join<kReducer>(chains[0], whole(index, 0));
+  if (const auto rest = static_cast<int>(columns % kLanesOf<T>); kAlong && rest > 0) {
+    chains[1] = join<kReducer>(chains[1], hn::IfThenElse(hn::FirstN(Tag<T>(), rest), ragged(vectors, rest),
+                                                         identity<kReducer, T>()));
+  }
+  const Vector<T> joined =
+      join<kReducer>(join<kReducer>(chains[0], chains[1]), join<kReducer>(chains[2], chains[3]));
+  return kAlong ? hn::Set(Tag<T>(), join_lanes<kReducer>(Tag<T>(), joined)) : joined;
+}
+
 /// The terms of one row, whose totals fill all lanes, or of a vector of rows.
 template <class T, bool kAlong>
 struct Line {
@@ -58,29 +85,13 @@ struct Line {
 
   template <Reducer kReducer, class Term>
   HWY_INLINE Vector<T> total(const Term& term) const {
-    constexpr int kChains = 4;
-    const int64_t whole = kAlong ? columns / kLanesOf<T> : columns;
     const int64_t step = kAlong ? kLanesOf<T> : pitch;
-    Vector<T> chains[kChains];
-    PUMICE_UNROLLED
-    for (Vector<T>& chain : chains) chain = identity<kReducer, T>();
-    int64_t index = 0;
-    for (; index + kChains <= whole; index += kChains) {
-      PUMICE_UNROLLED
-      for (int chain = 0; chain < kChains; ++chain)
-        chains[chain] =
-            join<kReducer>(chains[chain], term(hn::LoadU(Tag<T>(), start + (index + chain) * step)));
-    }
-    for (; index < whole; ++index)
-      chains[0] = join<kReducer>(chains[0], term(hn::LoadU(Tag<T>(), start + index * step)));
-    if (const auto rest = static_cast<int>(columns % kLanesOf<T>); kAlong && rest > 0) {
-      const Vector<T> last = term(load_first(Tag<T>(), start + whole * step, rest));
-      chains[1] = join<kReducer>(chains[1],
-                                 hn::IfThenElse(hn::FirstN(Tag<T>(), rest), last, identity<kReducer, T>()));
-    }
-    const Vector<T> joined =
-        join<kReducer>(join<kReducer>(chains[0], chains[1]), join<kReducer>(chains[2], chains[3]));
-    return kAlong ? hn::Set(Tag<T>(), join_lanes<kReducer>(Tag<T>(), joined)) : joined;
+    return join_terms<kReducer, T, kAlong>(
+        columns,
+        [&](int64_t index, int /*chain*/)
+            PUMICE_INLINED { return term(hn::LoadU(Tag<T>(), start + index * step)); },
+        [&](int64_t index, int count)
+            PUMICE_INLINED { return term(load_first(Tag<T>(), start + index * step, count)); });
   }
 };
 
@@ -174,7 +185,58 @@ Folder seeker_of(DType keys) {
   return keys == DType::I64 ? Seeker<kLargest, T, int64_t>::kFolder : Seeker<kLargest, T, int32_t>::kFolder;
 }
 
+template <DType kMatrix, DType kVector>
+HWY_INLINE float dot(const Stored<kMatrix>* matrix, const Stored<kVector>* vector, int64_t columns) {
+  constexpr StoredTag<kMatrix> kMatrixTag;
+  constexpr StoredTag<kVector> kVectorTag;
+  constexpr int kChainsInALine = std::max<int>(Fetcher::kLine / (kLanes * size_of(kMatrix)), 1);
+  constexpr intptr_t kAhead = 2048;
+  const auto whole = [&](int64_t index, int chain) PUMICE_INLINED {
+    const int64_t at = index * kLanes;
+    // The processor's own prefetching stops at the end of each page.
+    if (chain % kChainsInALine == 0) Fetcher::fetch(reinterpret_cast<intptr_t>(matrix + at) + kAhead);
+    return hn::Mul(widen<kMatrix>(hn::LoadU(kMatrixTag, matrix + at)),
+                   widen<kVector>(hn::LoadU(kVectorTag, vector + at)));
+  };
+  const auto ragged = [&](int64_t index, int count) PUMICE_INLINED {
+    return hn::Mul(widen<kMatrix>(load_first(kMatrixTag, matrix + index * kLanes, count)),
+                   widen<kVector>(load_first(kVectorTag, vector + index * kLanes, count)));
+  };
+  return hn::GetLane(join_terms<Reducer::Sum, float, true>(columns, whole, ragged));
+}
+
+template <DType kMatrix, DType kVector>
+void take_dots(const Dots& given) {
+  const Dots dots = given;
+  for (int64_t row = 0; row < dots.rows; ++row) {
+    const auto* const matrix =
+        reinterpret_cast<const Stored<kMatrix>*>(dots.matrix.first + row * dots.matrix.pitch);
+    const auto* const vector =
+        reinterpret_cast<const Stored<kVector>*>(dots.vector.first + row * dots.vector.pitch);
+    float sum = 0;
+    for (int64_t first = 0; first < dots.columns; first += dots.block_columns)
+      sum += dot<kMatrix, kVector>(matrix + first, vector + first,
+                                   std::min(dots.block_columns, dots.columns - first));
+    dots.sums[row] = sum;
+  }
+}
+
+template <DType kMatrix>
+DotRoutine dot_routine_for(DType vector) {
+  if constexpr (kHasVectors<kMatrix>) {
+    if (vector == kMatrix) return take_dots<kMatrix, kMatrix>;
+    if (vector == DType::F32) return take_dots<kMatrix, DType::F32>;
+  }
+  return nullptr;
+}
+
 }  // namespace
+
+DotRoutine find_dot_routine(DType matrix, DType vector) {
+  if (matrix == DType::F16) return dot_routine_for<DType::F16>(vector);
+  if (matrix == DType::BF16) return dot_routine_for<DType::BF16>(vector);
+  return matrix == DType::F32 ? dot_routine_for<DType::F32>(vector) : nullptr;
+}
 
 Folder find_folder(Reducer reducer, DType values, DType keys) {
   return with_arithmetic_type(values, [&]<class T>(T) {
@@ -198,6 +260,11 @@ HWY_AFTER_NAMESPACE();
 namespace pumice::cpu::simd {
 
 HWY_EXPORT(find_folder);
+HWY_EXPORT(find_dot_routine);
+
+DotRoutine dot_routine(DType matrix, DType vector) {
+  return HWY_DYNAMIC_DISPATCH(find_dot_routine)(matrix, vector);
+}
 
 Folder folder(graph::Reducer reducer, DType values, DType keys) {
   return HWY_DYNAMIC_DISPATCH(find_folder)(reducer, values, keys);

@@ -31,4 +31,25 @@ struct Folder {
 
 Folder folder(graph::Reducer reducer, DType values, DType keys);
 
+struct DotRows {
+  const std::byte* first;
+  /// In bytes.
+  int64_t pitch;
+};
+
+struct Dots {
+  DotRows matrix;
+  /// Usually one row, over and over.
+  DotRows vector;
+  int64_t rows;
+  int64_t columns;
+  /// The products are rounded, and each block of this many is summed as a Folder sums `along` a row.
+  int64_t block_columns;
+  float* sums;
+};
+
+using DotRoutine = void (*)(const Dots& dots);
+/// Null unless both are floats that the processor widens to float32 by itself.
+DotRoutine dot_routine(DType matrix, DType vector);
+
 }  // namespace pumice::cpu::simd

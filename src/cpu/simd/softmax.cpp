@@ -1,5 +1,7 @@
 #include "cpu/simd/softmax.h"
 
+#include <algorithm>
+
 #include "cpu/simd/targets.h"
 
 #define HWY_TARGET_INCLUDE "cpu/simd/softmax.cpp"
@@ -50,6 +52,22 @@ void soften_block(const RunningSoftmax& given, float* logits, const float* facto
   }
 }
 
+RowSoftmax soften_along(float* logits, int64_t count) {
+  std::fill(logits + count, logits + (count + kLanes - 1) / kLanes * kLanes, -INFINITY);
+  // A NaN that this loses still shows in the total.
+  Floats largest = all(-INFINITY);
+  for (int64_t at = 0; at < count; at += kLanes) largest = hn::Max(largest, hn::LoadU(kFloats, logits + at));
+  largest = hn::MaxOfLanes(kFloats, largest);
+  const Floats shift = hn::IfThenZeroElse(hn::Eq(largest, all(-INFINITY)), largest);
+  Floats sum = hn::Zero(kFloats);
+  for (int64_t at = 0; at < count; at += kLanes) {
+    const Floats raised = exp_of_negative(hn::Sub(hn::LoadU(kFloats, logits + at), shift));
+    sum = hn::Add(sum, raised);
+    hn::StoreU(raised, kFloats, logits + at);
+  }
+  return {hn::GetLane(largest), hn::GetLane(hn::SumOfLanes(kFloats, sum))};
+}
+
 void finish_rows(const RunningSoftmax& given) {
   const RunningSoftmax softmax = given;
   for (int64_t row = 0; row < softmax.rows; row += kLanes) {
@@ -69,10 +87,14 @@ HWY_AFTER_NAMESPACE();
 namespace pumice::cpu::simd {
 
 HWY_EXPORT(soften_block);
+HWY_EXPORT(soften_along);
 HWY_EXPORT(finish_rows);
 
 void soften(const RunningSoftmax& softmax, float* logits, const float* factors, int64_t columns) {
   HWY_DYNAMIC_DISPATCH(soften_block)(softmax, logits, factors, columns);
+}
+RowSoftmax soften_row(float* logits, int64_t count) {
+  return HWY_DYNAMIC_DISPATCH(soften_along)(logits, count);
 }
 void finish(const RunningSoftmax& softmax) { HWY_DYNAMIC_DISPATCH(finish_rows)(softmax); }
 

@@ -24,4 +24,14 @@ void soften(const RunningSoftmax& softmax, float* logits, const float* factors, 
 /// masked gives zeros.
 void finish(const RunningSoftmax& softmax);
 
+/// The largest logit of a row, and the sum of its weights.
+struct RowSoftmax {
+  float largest;
+  float total;
+};
+
+/// Turns the logits of one row into weights, of which the largest is 1. There is room for whole vectors of
+/// them.
+RowSoftmax soften_row(float* logits, int64_t count);
+
 }  // namespace pumice::cpu::simd

@@ -22,6 +22,8 @@ Dispatches lower(const graph::DirectConvolution& convolution, const graph::Direc
                  const Target& target);
 Dispatches lower(const graph::Attention& attention, const graph::Attention::Ports& ports,
                  const Target& target);
+Dispatches lower(const graph::SplitAttention& attention, const graph::SplitAttention::Ports& ports,
+                 const Target& target);
 Dispatches lower(const graph::AttentionGradients& gradients, const graph::AttentionGradients::Ports& ports,
                  const Target& target);
 

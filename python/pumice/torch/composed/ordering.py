@@ -82,6 +82,9 @@ def bucketize(self: Tensor, boundaries: Tensor, *, out_int32: bool = False, righ
 def isin(
     elements: Tensor, candidates: Tensor, *, assume_unique: bool = False, invert: bool = False
 ) -> Tensor:
+    if candidates.numel() <= 8:
+        found = (elements.unsqueeze(-1) == candidates.reshape(-1)).any(-1)
+        return ~found if invert else found
     ordered = candidates.reshape(-1).sort().values
     found = torch.searchsorted(ordered, elements, right=True) > torch.searchsorted(ordered, elements)
     return (found & ~elements.isnan()) ^ invert

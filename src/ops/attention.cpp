@@ -1,6 +1,7 @@
 #include "ops/attention.h"
 
 #include <cmath>
+#include <utility>
 
 #include "base/check.h"
 #include "ops/reduction.h"
@@ -29,6 +30,9 @@ void check(const Stream& stream, const Attention& attention) {
   require_shape(kAttention, "the value", attention.value, {query[0], value[1], value[2], value[3]});
   require_shape(kAttention, "the output", attention.output, {query[0], query[1], query[2], value[3]});
   require_shape(kAttention, "the log-sum-exp", attention.log_sum_exp, query.slice(0, 3));
+  if (const std::optional<int64_t> count = attention.key_count)
+    require(*count >= 1 && *count <= value[2], "{}: {} of {} keys cannot count", kAttention, *count,
+            value[2]);
   const DType dtype = attention.query.dtype;
   require(attention.key.dtype == dtype && attention.value.dtype == dtype,
           "{}: expected one dtype, but got {}, {} and {}", kAttention, name_of(dtype),
@@ -60,7 +64,7 @@ class Passes {
   /// The queries of all heads that share their keys go together, so that each key is loaded once.
   graph::Node split_forward() const {
     Expression length({});
-    length.yield(length.argument(pairs_[kKey], DType::I32));
+    length.yield(length.argument(attention_.key_count.value_or(pairs_[kKey]), DType::I32));
     Expression pair(pairs_, {2, 2, 1});
     const Value raised = logit(pair).to(kSums);
     pair.yield(attention_.causal ? where(pair.coordinate(kKey) > pair.coordinate(kKey - 1), -INFINITY, raised)
@@ -192,14 +196,25 @@ bool has_few_queries(const Stream& stream, const Attention& attention) {
 
 }  // namespace
 
+Attention without_spare_keys(Attention attention) {
+  const std::optional<int64_t> count = std::exchange(attention.key_count, std::nullopt);
+  if (!count) return attention;
+  if (const std::optional<View>& mask = attention.mask)
+    attention.mask = mask->expand(broadcast(mask->shape, {attention.key.shape[2]}))
+                         .slice(std::max(mask->rank(), 1) - 1, 0, *count);
+  attention.key = attention.key.slice(2, 0, *count);
+  attention.value = attention.value.slice(2, 0, *count);
+  return attention;
+}
+
 bool has_attention_kernel(const Stream& stream, DType dtype) {
   return arithmetic_type(dtype) == kSums && stream.capabilities().attention;
 }
 
 void attention(Stream& stream, const Attention& attention) {
   check(stream, attention);
-  const Passes passes(attention);
-  stream.enqueue(has_few_queries(stream, attention) ? passes.split_forward() : passes.forward());
+  stream.enqueue(has_few_queries(stream, attention) ? Passes(attention).split_forward()
+                                                    : Passes(without_spare_keys(attention)).forward());
 }
 
 void attention_backward(Stream& stream, const Attention& attention, const View& output_gradient,

@@ -28,6 +28,9 @@ struct Attention {
   /// Likewise, what rounding took from each log-sum-exp. Beside large scores, or under a mask of -1e9, that
   /// is the sum's whole logarithm. So a backward pass that lacks this first computes the scores once more.
   std::optional<View> log_sum_exp_error;
+  /// For the forward pass, on a cache with room to spare: the keys from here on are never read. With few
+  /// queries this is an argument, so that one plan serves each count.
+  std::optional<int64_t> key_count;
 };
 
 struct AttentionGradients {
@@ -35,6 +38,9 @@ struct AttentionGradients {
   std::optional<View> key;
   std::optional<View> value;
 };
+
+/// The same attention, with only the keys that count.
+Attention without_spare_keys(Attention attention);
 
 bool has_attention_kernel(const Stream& stream, DType dtype);
 void attention(Stream& stream, const Attention& attention);

@@ -67,6 +67,7 @@ CASES = [
     grouped(", do_rotary = 1, rotary_interleaved = 1", TOKEN, ", cos, sin", **ROTARY),
     grouped(", do_rotary = 1", TOKEN, ", cos, sin, ids", ids=IDS[0, :3, None], **ROTARY),
     grouped(", softcap = 1.5", PROMPT),
+    grouped(", softcap = 2.5", step(2, [7], past=12)),
     grouped(", softcap = 1.5, smooth_softmax = 1", TOKEN),
     grouped("", PROMPT, ', "", "", "", "", sinks', sinks=floats(HEADS)),
     grouped("", MORE, ', "", "", "", bias', bias=floats(1, HEADS, 3, 10)),
@@ -181,7 +182,7 @@ def test_a_cache_that_is_both_past_and_present_gains_only_the_new_rows(index):
         binding.bind_ortvalue_output(f"{name}1", cache)
 
     keys = values = unused[:, :, :0]
-    for count in 5, 1, 1, 3, 1:
+    for count in 5, 1, 1, 3, 12, 1:
         inputs = step(count, [keys.shape[2] + count]) | {"k0": keys, "v0": values}
         expected, keys, values = reference.run(None, inputs)
         for name in "x", "last", "total":

@@ -75,6 +75,21 @@ def test_tokens_match_the_cpu_provider_and_read_back_only_their_logits(model, in
         assert pumice.stats()["host_reads"] == 1
 
 
+@on_both_back_ends
+def test_a_token_plans_only_the_sum_of_its_mask(model, index):
+    session = pumice.onnx.session(model, device=index)
+    decoder = Decoder(session, lambda array: pumice.onnx.to_device(array, index), 500, SIZES)
+    decoder.feed(range(70))
+    decoder.feed([0])
+    pumice.reset_stats()
+    for token in range(20):
+        decoder.feed([token])
+    stats = pumice.stats()
+    # The layers are in the second window.
+    assert stats["submits"] >= 40
+    assert stats["plans"] <= 20
+
+
 def test_bench_times_a_token_beside_the_cpu_provider(model, capsys):
     command = ["bench", str(model), "--tokens", "4", "--seconds", "0.02"]
     assert main(command) == 1

@@ -65,7 +65,7 @@ void attend(const Call& call, const ops::Attention& attention, float cap) {
       attention.output.numel() > 0 && attention.key.numel() > 0) {
     ops::attention(call.stream, attention);
   } else {
-    attend_in_stages(call, attention, cap);
+    attend_in_stages(call, ops::without_spare_keys(attention), cap);
   }
 }
 

@@ -30,12 +30,16 @@ class GroupQueryAttention {
     key = normalized(key, kKeyNorm, "k_norm_epsilon");
     const View keys = extended_cache(kPastKeys, 1, key, rotation_);
     const View values = extended_cache(kPastValues, 2, value, std::nullopt);
+    // With room to spare in the cache, the shapes change only now and then, and so do the plans.
+    const int64_t reach =
+        call_.has(kAddedScores) ? total_ : std::min(round_up(total_, kKeysInAStep), keys.shape[2]);
     ops::Attention attention{.query = query,
-                             .key = keys.slice(2, 0, total_),
-                             .value = values.slice(2, 0, total_),
-                             .mask = mask(),
+                             .key = keys.slice(2, 0, reach),
+                             .value = values.slice(2, 0, reach),
+                             .mask = mask(reach),
                              .causal = is_first_prompt(),
-                             .scale = scale_of(call_.node, query.shape[3])};
+                             .scale = scale_of(call_.node, query.shape[3]),
+                             .key_count = total_};
     if (rotation_) {
       attention.query = ops::empty(call_.stream, query.dtype, query.shape);
       rotate(call_, *rotation_, attention.query, query);
@@ -57,6 +61,8 @@ class GroupQueryAttention {
   }
 
  private:
+  static constexpr int64_t kKeysInAStep = 256;
+
   enum Input : uint8_t {
     kQueries,
     kKeys,
@@ -78,10 +84,9 @@ class GroupQueryAttention {
   bool is_first_prompt() const { return count_ == total_; }
 
   /// The layers of a model have the same lengths, so what depends only on those is computed once.
-  View for_all_layers(std::string_view what, int64_t variant, const std::function<View()>& make) const {
-    return call_.shared(
-        fmt::format("{} {} {} {} {}", what, variant, count_, total_, call_.node.inputs[kLastRows].name),
-        make);
+  View for_all_layers(std::string_view what, const std::function<View()>& make) const {
+    return call_.shared(fmt::format("{} {} {} {}", what, count_, total_, call_.node.inputs[kLastRows].name),
+                        make);
   }
 
   /// Where each new position goes in the cache, as (batch, position).
@@ -89,7 +94,7 @@ class GroupQueryAttention {
     require(call_.shape(kLastRows).product() == batch_, "it has {} lengths for {} sequences",
             call_.shape(kLastRows).product(), batch_);
     if (is_first_prompt()) return View::coordinates({batch_, count_}, 1);
-    return for_all_layers("rows", 0, [&] {
+    return for_all_layers("rows", [&] {
       View rows = ops::empty(call_.stream, DType::I32, {batch_, count_});
       call_.write(rows, [&](Expression& at) {
         const Value last = at.read(call_.reshape(call_[kLastRows], {batch_, 1}));
@@ -99,6 +104,8 @@ class GroupQueryAttention {
             !fits, "GroupQueryAttention: a sequence's length is below its new positions, or above the total");
         return where(fits, row, 0);
       });
+      // Models sum a mask that grows, which is planned anew each time. The layers must not share its window.
+      call_.stream.record_event();
       return rows;
     });
   }
@@ -171,12 +178,13 @@ class GroupQueryAttention {
   }
 
   /// All that is added to the scores, beside what the causal kernel hides by itself.
-  std::optional<View> mask() const {
+  std::optional<View> mask(int64_t reach) const {
     const int64_t window = call_.node.integer("local_window_size");
     const bool has_window = window >= 0 && window < total_;
     std::optional<View> hidden;
     if (has_window || !is_first_prompt())
-      hidden = for_all_layers("mask", window, [&] { return hide_keys(window); });
+      hidden =
+          for_all_layers(fmt::format("mask {} {}", window, reach), [&] { return hide_keys(window, reach); });
     if (!call_.has(kAddedScores)) return hidden;
     const View given = call_.of_rank_at_least(4, kAddedScores);
     require(given.shape[3] >= total_, "its bias covers {} of {} keys", given.shape[3], total_);
@@ -188,8 +196,8 @@ class GroupQueryAttention {
     });
   }
 
-  View hide_keys(int64_t window) const {
-    View hidden = ops::empty(call_.stream, DType::F32, {batch_, 1, count_, total_});
+  View hide_keys(int64_t window, int64_t reach) const {
+    View hidden = ops::empty(call_.stream, DType::F32, {batch_, 1, count_, reach});
     call_.write(hidden, [&](Expression& at) {
       const Value row = at.read(rows_.repeat(1, 1).repeat(3, 1));
       const Value age = row - at.coordinate(3);

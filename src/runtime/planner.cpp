@@ -73,7 +73,8 @@ bool worth_batching(const Work& work) {
     };
     return !use.writes || use.range.size() <= kMostNewBytes || std::ranges::any_of(uses, updates);
   };
-  return (work.node->is<graph::Map>() || work.node->is<graph::Reduce>()) &&
+  return (work.node->is<graph::Map>() || work.node->is<graph::Reduce>() ||
+          work.node->is<graph::PackedProduct>()) &&
          std::ranges::all_of(uses, is_cheap);
 }
 

@@ -103,7 +103,7 @@ class DotsKernel final : public Sweep {
   }
 
  private:
-  static constexpr int64_t kElementsInATask = 1 << 15;
+  static constexpr int64_t kElementsInATask = 1 << 16;
 
   struct Term {
     simd::DotRoutine routine;

@@ -4,7 +4,6 @@
 
 #include "base/check.h"
 #include "cpu/simd/elements.h"
-#include "cpu/simd/fetcher.h"
 #include "cpu/simd/targets.h"
 
 #define HWY_TARGET_INCLUDE "cpu/simd/folds.cpp"
@@ -47,29 +46,40 @@ HWY_INLINE hn::TFromD<D> join_lanes(D /*tag*/, hn::Vec<D> x) {
   }
 }
 
-/// Joins the vectors `whole(index, chain)`, and any last one, `ragged(index, count)`. This fixes the order of
-/// a sum.
-template <Reducer kReducer, class T, bool kAlong, class Whole, class Ragged>
-HWY_INLINE Vector<T> join_terms(int64_t columns, const Whole& whole, const Ragged& ragged) {
+/// For each of `kLines`, joins the vectors `whole(line, index)`, and any last one, `ragged(line, index,
+/// count)`. This fixes the order of a sum.
+template <Reducer kReducer, class T, bool kAlong, int kLines, class Whole, class Ragged>
+HWY_INLINE void join_terms(int64_t columns, const Whole& whole, const Ragged& ragged,
+                           Vector<T> (&totals)[kLines]) {
   constexpr int kChains = 4;
   const int64_t vectors = kAlong ? columns / kLanesOf<T> : columns;
-  Vector<T> chains[kChains];
+  Vector<T> chains[kChains][kLines];
+  const auto take = [&](int chain, const auto& term) PUMICE_INLINED {
+    PUMICE_UNROLLED
+    for (int line = 0; line < kLines; ++line)
+      chains[chain][line] = join<kReducer>(chains[chain][line], term(line));
+  };
   PUMICE_UNROLLED
-  for (Vector<T>& chain : chains) chain = identity<kReducer, T>();
+  for (int place = 0; place < kChains * kLines; ++place)
+    chains[place / kLines][place % kLines] = identity<kReducer, T>();
   int64_t index = 0;
   for (; index + kChains <= vectors; index += kChains) {
     PUMICE_UNROLLED
     for (int chain = 0; chain < kChains; ++chain)
-      chains[chain] = join<kReducer>(chains[chain], whole(index + chain, chain));
+      take(chain, [&](int line) PUMICE_INLINED { return whole(line, index + chain); });
   }
-  for (; index < vectors; ++index) chains[0] = join<kReducer>(chains[0], whole(index, 0));
+  for (; index < vectors; ++index) take(0, [&](int line) PUMICE_INLINED { return whole(line, index); });
   if (const auto rest = static_cast<int>(columns % kLanesOf<T>); kAlong && rest > 0) {
-    chains[1] = join<kReducer>(chains[1], hn::IfThenElse(hn::FirstN(Tag<T>(), rest), ragged(vectors, rest),
-                                                         identity<kReducer, T>()));
+    take(1, [&](int line) PUMICE_INLINED {
+      return hn::IfThenElse(hn::FirstN(Tag<T>(), rest), ragged(line, vectors, rest), identity<kReducer, T>());
+    });
   }
-  const Vector<T> joined =
-      join<kReducer>(join<kReducer>(chains[0], chains[1]), join<kReducer>(chains[2], chains[3]));
-  return kAlong ? hn::Set(Tag<T>(), join_lanes<kReducer>(Tag<T>(), joined)) : joined;
+  PUMICE_UNROLLED
+  for (int line = 0; line < kLines; ++line) {
+    const Vector<T> joined = join<kReducer>(join<kReducer>(chains[0][line], chains[1][line]),
+                                            join<kReducer>(chains[2][line], chains[3][line]));
+    totals[line] = kAlong ? hn::Set(Tag<T>(), join_lanes<kReducer>(Tag<T>(), joined)) : joined;
+  }
 }
 
 /// The terms of one row, whose totals fill all lanes, or of a vector of rows.
@@ -86,12 +96,14 @@ struct Line {
   template <Reducer kReducer, class Term>
   HWY_INLINE Vector<T> total(const Term& term) const {
     const int64_t step = kAlong ? kLanesOf<T> : pitch;
-    return join_terms<kReducer, T, kAlong>(
-        columns,
-        [&](int64_t index, int /*chain*/)
-            PUMICE_INLINED { return term(hn::LoadU(Tag<T>(), start + index * step)); },
-        [&](int64_t index, int count)
-            PUMICE_INLINED { return term(load_first(Tag<T>(), start + index * step, count)); });
+    const auto whole = [&](int /*line*/, int64_t index)
+                           PUMICE_INLINED { return term(hn::LoadU(Tag<T>(), start + index * step)); };
+    const auto ragged = [&](int /*line*/, int64_t index, int count) PUMICE_INLINED {
+      return term(load_first(Tag<T>(), start + index * step, count));
+    };
+    Vector<T> totals[1];
+    join_terms<kReducer, T, kAlong>(columns, whole, ragged, totals);
+    return totals[0];
   }
 };
 
@@ -185,40 +197,45 @@ Folder seeker_of(DType keys) {
   return keys == DType::I64 ? Seeker<kLargest, T, int64_t>::kFolder : Seeker<kLargest, T, int32_t>::kFolder;
 }
 
-template <DType kMatrix, DType kVector>
-HWY_INLINE float dot(const Stored<kMatrix>* matrix, const Stored<kVector>* vector, int64_t columns) {
+/// Takes `kLines` rows, from `row` on and `apart`, times the vector of the first.
+template <DType kMatrix, DType kVector, int kLines>
+HWY_INLINE void take_rows(const Dots& dots, int64_t row, int64_t apart) {
   constexpr StoredTag<kMatrix> kMatrixTag;
   constexpr StoredTag<kVector> kVectorTag;
-  constexpr int kChainsInALine = std::max<int>(Fetcher::kLine / (kLanes * size_of(kMatrix)), 1);
-  constexpr intptr_t kAhead = 2048;
-  const auto whole = [&](int64_t index, int chain) PUMICE_INLINED {
-    const int64_t at = index * kLanes;
-    // The processor's own prefetching stops at the end of each page.
-    if (chain % kChainsInALine == 0) Fetcher::fetch(reinterpret_cast<intptr_t>(matrix + at) + kAhead);
-    return hn::Mul(widen<kMatrix>(hn::LoadU(kMatrixTag, matrix + at)),
-                   widen<kVector>(hn::LoadU(kVectorTag, vector + at)));
+  const auto* const vector =
+      reinterpret_cast<const Stored<kVector>*>(dots.vector.first + row * dots.vector.pitch);
+  const auto matrix = [&](int line) PUMICE_INLINED {
+    return reinterpret_cast<const Stored<kMatrix>*>(dots.matrix.first +
+                                                    (row + line * apart) * dots.matrix.pitch);
   };
-  const auto ragged = [&](int64_t index, int count) PUMICE_INLINED {
-    return hn::Mul(widen<kMatrix>(load_first(kMatrixTag, matrix + index * kLanes, count)),
-                   widen<kVector>(load_first(kVectorTag, vector + index * kLanes, count)));
-  };
-  return hn::GetLane(join_terms<Reducer::Sum, float, true>(columns, whole, ragged));
+  float sums[kLines]{};
+  for (int64_t first = 0; first < dots.columns; first += dots.block_columns) {
+    const auto whole = [&](int line, int64_t index) PUMICE_INLINED {
+      const int64_t at = first + index * kLanes;
+      return hn::Mul(widen<kMatrix>(hn::LoadU(kMatrixTag, matrix(line) + at)),
+                     widen<kVector>(hn::LoadU(kVectorTag, vector + at)));
+    };
+    const auto ragged = [&](int line, int64_t index, int count) PUMICE_INLINED {
+      const int64_t at = first + index * kLanes;
+      return hn::Mul(widen<kMatrix>(load_first(kMatrixTag, matrix(line) + at, count)),
+                     widen<kVector>(load_first(kVectorTag, vector + at, count)));
+    };
+    Floats totals[kLines];
+    join_terms<Reducer::Sum, float, true>(std::min(dots.block_columns, dots.columns - first), whole, ragged,
+                                          totals);
+    PUMICE_UNROLLED
+    for (int line = 0; line < kLines; ++line) sums[line] += hn::GetLane(totals[line]);
+  }
+  for (int line = 0; line < kLines; ++line) dots.sums[row + line * apart] = sums[line];
 }
 
 template <DType kMatrix, DType kVector>
 void take_dots(const Dots& given) {
   const Dots dots = given;
-  for (int64_t row = 0; row < dots.rows; ++row) {
-    const auto* const matrix =
-        reinterpret_cast<const Stored<kMatrix>*>(dots.matrix.first + row * dots.matrix.pitch);
-    const auto* const vector =
-        reinterpret_cast<const Stored<kVector>*>(dots.vector.first + row * dots.vector.pitch);
-    float sum = 0;
-    for (int64_t first = 0; first < dots.columns; first += dots.block_columns)
-      sum += dot<kMatrix, kVector>(matrix + first, vector + first,
-                                   std::min(dots.block_columns, dots.columns - first));
-    dots.sums[row] = sum;
-  }
+  // A core draws more from memory in two streams that lie pages apart than in one, even with prefetches.
+  const int64_t half = dots.vector.pitch == 0 ? dots.rows / 2 : 0;
+  for (int64_t row = 0; row < half; ++row) take_rows<kMatrix, kVector, 2>(dots, row, half);
+  for (int64_t row = 2 * half; row < dots.rows; ++row) take_rows<kMatrix, kVector, 1>(dots, row, 0);
 }
 
 template <DType kMatrix>

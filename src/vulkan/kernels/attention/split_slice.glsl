@@ -70,9 +70,16 @@ Part weigh_values(uint batch, uint first_key, uint count, uint lane, uint quad) 
   }
   precise vec4 own_sums = vec4(0);
   precise float own_total = 0;
-  UNROLLED(row, ROWS) {
-    if (lane < LANES) lane_sums[lane][quad] = sums[row];
-    if (lane < LANES && quad == 0) lane_totals[lane] = totals[row];
+  [[dont_unroll]] for (uint row = 0; row < ROWS; ++row) {
+    // Not every compiler unrolls a loop with barriers, and an index would then put the arrays in memory.
+    vec4 row_sums = sums[0];
+    float row_total = totals[0];
+    UNROLLED(other, ROWS) {
+      row_sums = mix(row_sums, sums[other], bvec4(other == row));
+      row_total = mix(row_total, totals[other], other == row);
+    }
+    if (lane < LANES) lane_sums[lane][quad] = row_sums;
+    if (lane < LANES && quad == 0) lane_totals[lane] = row_total;
     barrier();
     [[dont_unroll]] for (uint other = lane == row ? 0 : LANES; other < LANES; ++other) {
       own_sums += lane_sums[held_below(other, LANES)][quad];

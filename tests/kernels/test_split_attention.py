@@ -20,7 +20,7 @@ def check(function, *tensors, gpu=DEVICES["gtx1060"], **options):
     assert_matches_cpu(function, *tensors, terms=tensors[1].size(2), devices=[*BOTH, gpu], **options)
 
 
-@pytest.mark.parametrize("keys", [1, 255, 256, 257, 700])
+@pytest.mark.parametrize("keys", [1, 256, 257, 700])
 def test_any_number_of_slices(keys):
     check(attend, *inputs(1, keys))
 

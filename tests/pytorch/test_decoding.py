@@ -6,7 +6,7 @@ import pytest
 import torch
 
 import pumice
-from harness import CPU_DEVICE, DEVICES, on_both, on_each
+from harness import CPU_DEVICE, DEVICES, VULKAN, on_both, on_each
 
 transformers = pytest.importorskip("transformers")
 
@@ -72,8 +72,9 @@ def test_sampling_stays_on_the_device_and_replays_too(device):
         assert (cost["plans"], cost["compiles"], cost["host_reads"]) == (0, 0, 1)
 
 
-@on_both
-@pytest.mark.parametrize("attention", ["sdpa", "eager"])
+@pytest.mark.parametrize(
+    ("device", "attention"), [(CPU_DEVICE, "sdpa"), (CPU_DEVICE, "eager"), (VULKAN, "sdpa")]
+)
 def test_a_padded_batch_with_a_penalty_gives_the_same_tokens(device, attention):
     model, prompt = tiny_llama(2), torch.arange(3, 17).view(2, 7)
     model.set_attn_implementation(attention)

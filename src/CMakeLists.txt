@@ -86,8 +86,8 @@ pumice_layer(cpu USES base graph backend
           kernels/attention/split.cpp kernels/dots.cpp kernels/sweep.cpp
           kernels/convolution/along_rows.cpp kernels/convolution/convolution.cpp kernels/convolution/depthwise.cpp
           kernels/convolution/padded_image.cpp kernels/convolution/winograd.cpp
-          kernels/convolution/winograd_gradient.cpp kernels/product/blocking.cpp kernels/product/matmul.cpp
-          kernels/product/packed_product.cpp kernels/product/panel_operand.cpp kernels/product/row_operand.cpp
+          kernels/convolution/winograd_gradient.cpp kernels/product/blocking.cpp kernels/product/code_order.cpp
+          kernels/product/matmul.cpp kernels/product/packed_product.cpp kernels/product/panel_operand.cpp kernels/product/row_operand.cpp
   LIBRARIES Threads::Threads)
 
 pumice_layer(runtime USES base graph backend

@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import re
 from types import SimpleNamespace
 
 import numpy as np
@@ -204,7 +205,7 @@ def test_a_failure_is_reported_and_the_rest_still_runs(tmp_path, monkeypatch, ca
 
 
 @pytest.mark.parametrize(
-    "name", [name for name in WORKLOADS if "autocast" not in name and "keras" not in name]
+    "name", [name for name in WORKLOADS if not re.search("autocast|keras|diffusion|qlora", name)]
 )
 def test_every_workload_steps_on_the_cpu(name):
     result = tensors_in(WORKLOADS[name].build("cpu", "tiny")())

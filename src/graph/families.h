@@ -132,29 +132,37 @@ struct Matmul {
   bool may_round = false;
 };
 
-/// A few samples times a matrix of codes. A weight is its code's level times its group's scale, plus its
-/// group's offset. Each plane of bits lies as ops::BitPlane says, and runs and groups are whole pieces.
+/// Samples times a matrix of codes. A weight is its code's level times its group's scale, plus its group's
+/// offset. Each plane of bits lies as ops::BitPlane says. Groups are whole pieces, and a block is a power of
+/// two of them, with no fewer bytes than a piece in the low plane and no more elements than kLongestBlock.
 struct PackedProduct {
   static constexpr std::string_view kName = "packed_product";
   static constexpr int kPiece = 16;
+  static constexpr int kLongestBlock = 256;
   struct Ports {
     const Port& input;   ///< (sample, k)
     const Port& low;     ///< (row, block, byte), a plain read of contiguous bytes
     const Port& high;    ///< Likewise, for any more bits
     const Port& levels;  ///< (code), if they are listed
-    const Port& affine;  ///< (row, group), yields the scale and the offset
+    const Port& affine;  ///< (row, group), yields the scale, and the offset if there is one
     const Port& store;   ///< (sample, row)
   };
   static Ports name(PortList ports) { return {ports[0], ports[1], ports[2], ports[3], ports[4], ports[5]}; }
 
-  /// Signed codes have 8 bits, and listed ones 4.
-  enum Levels : int32_t { Unsigned, Signed, Listed };  // NOLINT(performance-enum-size): a key has no padding
+  /// Only unsigned codes have a high plane, and listed ones have 4 bits.
+  enum Levels : uint8_t { Unsigned, Signed, Listed };
 
-  int32_t low_bits = 4;
-  int32_t low_run = kPiece;
-  int32_t high_bits = 0;
-  int32_t high_run = kPiece;
+  uint8_t low_bits = 4;
+  uint8_t low_run = 1;
+  uint8_t high_bits = 0;
+  uint8_t high_run = 1;
   Levels levels = Unsigned;
+  /// Is taken from every level.
+  uint8_t zero_point = 0;
+  /// Of the low plane's fields.
+  bool high_first = false;
+  /// Whether each short span of a sample may be rounded to 255 even levels.
+  bool may_round_input = false;
 };
 
 /// How a 2-D convolution's windows lie on its padded image. Each field has y, and then x.

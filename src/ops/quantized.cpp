@@ -1,5 +1,7 @@
 #include "ops/quantized.h"
 
+#include <bit>
+
 #include "base/check.h"
 #include "ops/matmul.h"
 #include "ops/reduction.h"
@@ -8,9 +10,10 @@
 namespace pumice::ops {
 namespace {
 
+using graph::PackedProduct;
+
 /// With more samples than these, unpacking each weight once for a whole tile is faster.
 constexpr int64_t kMostReducedSamples = 4;
-constexpr int64_t kMostPackedSamples = 16;
 
 /// Takes an element of (sample, row), and the Placement from that shape to the port's.
 using Store = std::function<void(Expression&, Value sum, const Unpacker::Placement&)>;
@@ -95,29 +98,40 @@ void multiply_words(Stream& stream, std::string_view name, const View& input, co
 }
 
 /// The PackedProduct for these weights, if there is one.
-std::optional<graph::PackedProduct> packed_product_of(const Quantized& weights) {
-  constexpr int64_t kPiece = graph::PackedProduct::kPiece;
+std::optional<PackedProduct> packed_product_of(const Quantized& weights) {
   const BitPlane& low = weights.planes.front();
   const BitPlane& high = weights.planes.back();
   const bool has_high = weights.planes.size() > 1;
-  // Adjacent fields become runs if the input is permuted, which must stay within a group.
-  const bool has_runs =
-      low.run % kPiece == 0 && high.run % kPiece == 0 && !low.high_first && !high.high_first;
-  const int64_t permuted = has_runs ? kPiece : kPiece * 8 / low.bits;
+  const auto block = static_cast<uint64_t>(low.bytes.shape[2] * 8 / low.bits);
+  const bool has_blocks = low.bytes.shape[2] % PackedProduct::kPiece == 0 && low.bytes.strides[2] == 1 &&
+                          weights.group_length() % PackedProduct::kPiece == 0 && low.bits > 1 &&
+                          (low.run == 1 ? !has_high
+                                        : low.run >= PackedProduct::kPiece && std::has_single_bit(block) &&
+                                              block <= PackedProduct::kLongestBlock);
+  const bool fits_high = !has_high || (high.bytes.strides[2] == 1 && !high.high_first && low.bits <= 4 &&
+                                       (high.run >= 4 || (high.run == 1 && high.bits == 1)));
   const bool has_levels = weights.code_book ? low.bits == 4 && !has_high
                                             : weights.levels == Levels::Unsigned ||
-                                                  (weights.levels == Levels::Signed && low.bits == 8);
-  const bool has_pieces = low.bytes.shape[2] % kPiece == 0 && weights.group_length() % permuted == 0 &&
-                          low.bytes.strides[2] == 1 && high.bytes.strides[2] == 1;
-  if (!has_levels || !has_pieces || low.bits == 1 || !(has_runs || (low.run == 1 && !has_high)))
-    return std::nullopt;
-  return graph::PackedProduct{.low_bits = low.bits,
-                              .low_run = static_cast<int32_t>(std::max(low.run, kPiece)),
-                              .high_bits = has_high ? high.bits : 0,
-                              .high_run = static_cast<int32_t>(high.run),
-                              .levels = weights.code_book                  ? graph::PackedProduct::Listed
-                                        : weights.levels == Levels::Signed ? graph::PackedProduct::Signed
-                                                                           : graph::PackedProduct::Unsigned};
+                                                  (weights.levels == Levels::Signed && !has_high);
+  if (!has_blocks || !fits_high || !has_levels) return std::nullopt;
+  return PackedProduct{.low_bits = static_cast<uint8_t>(low.bits),
+                       .low_run = static_cast<uint8_t>(low.run),
+                       .high_bits = static_cast<uint8_t>(has_high ? high.bits : 0),
+                       .high_run = static_cast<uint8_t>(high.run),
+                       .levels = weights.code_book                  ? PackedProduct::Listed
+                                 : weights.levels == Levels::Signed ? PackedProduct::Signed
+                                                                    : PackedProduct::Unsigned,
+                       .zero_point = weights.zero_point,
+                       .high_first = low.high_first,
+                       .may_round_input = weights.may_round_input};
+}
+
+/// Adjacent fields can be cut into blocks anywhere.
+View blocks_of(const BitPlane& plane, const PackedProduct& product) {
+  const View& bytes = plane.bytes;
+  if (product.low_run > 1) return bytes;
+  invariant(bytes.shape[1] == 1, "adjacent fields come as whole rows");
+  return bytes.select(1, 0).split(1, bytes.shape[2] / PackedProduct::kPiece);
 }
 
 graph::Port port_of(const Dims& shape, const Dims& axis_ranks, const std::function<void(Expression&)>& body) {
@@ -128,15 +142,9 @@ graph::Port load_of(const View& view, const Dims& axis_ranks, DType type) {
   return port_of(view.shape, axis_ranks, [&](Expression& at) { at.yield(at.read(view).to(type)); });
 }
 
-void multiply_packed(Stream& stream, std::string_view name, const graph::PackedProduct& product, View input,
+void multiply_packed(Stream& stream, std::string_view name, const PackedProduct& product, const View& input,
                      const Quantized& weights, const Store& store) {
-  const BitPlane& low = weights.planes.front();
   const int64_t samples = input.shape[0];
-  if (low.run == 1) {
-    constexpr int64_t kPiece = graph::PackedProduct::kPiece;
-    input = input.split(1, weights.depth() * low.bits / 8 / kPiece).split(2, kPiece).transpose(2, 3);
-    if (low.high_first) input = input.flip(2);
-  }
   const auto affine = [&](Expression& at) {
     const auto [scale, zero_point, offset] = weights.affine(
         at, [&](const View& view, std::optional<Value> shift) { return at.read(view, {.shift = shift}); });
@@ -144,11 +152,11 @@ void multiply_packed(Stream& stream, std::string_view name, const graph::PackedP
     std::optional<Value> addend = offset;
     if (zero_point) addend = offset ? *offset - factor * *zero_point : -(factor * *zero_point);
     at.yield(factor);
-    at.yield(addend ? addend->to(DType::F32) : at.constant(0, DType::F32));
+    if (addend) at.yield(addend->to(DType::F32));
   };
-  stream.enqueue(make_node(name, product, load_of(input, {1, input.rank() - 1}, DType::F32),
-                           load_of(low.bytes, {1, 1, 1}, DType::U8),
-                           load_of(weights.planes.back().bytes, {1, 1, 1}, DType::U8),
+  stream.enqueue(make_node(name, product, load_of(input, {1, 1}, DType::F32),
+                           load_of(blocks_of(weights.planes.front(), product), {1, 1, 1}, DType::U8),
+                           load_of(blocks_of(weights.planes.back(), product), {1, 1, 1}, DType::U8),
                            load_of(weights.code_book.value_or(View::positions({16})), {1}, DType::F32),
                            port_of(Dims{weights.rows()} + weights.groups, {1, weights.groups.size()}, affine),
                            port_of({samples, weights.rows()}, {1, 1},
@@ -189,7 +197,7 @@ void quantized_matmul(Stream& stream, std::string_view name, const View& out, co
   };
   const View whole = padded(stream, input, weights.depth());
   const auto product = stream.capabilities().serial_families ? packed_product_of(weights) : std::nullopt;
-  if (product && samples <= kMostPackedSamples) {
+  if (product) {
     multiply_packed(stream, name, *product, whole, weights, store);
   } else if (samples <= kMostReducedSamples) {
     multiply_words(stream, name, whole, weights, store);

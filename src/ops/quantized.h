@@ -42,9 +42,13 @@ struct Quantized {
   Levels levels = Levels::Unsigned;
   /// The level of each code.
   std::optional<View> code_book;
+  /// Is taken from every level, if they are counted.
+  uint8_t zero_point = 0;
   /// A row is cut into groups of one length, which are numbered as the elements of this shape are.
   Dims groups;
   std::function<Affine(Expression&, const GroupReader&)> affine;
+  /// Whether a product may round each short span of its input to int8, where that is faster.
+  bool may_round_input = false;
 
   int64_t rows() const { return planes.front().bytes.shape[0]; }
   int64_t depth() const { return planes.front().bytes.shape.from(1).product() * 8 / planes.front().bits; }

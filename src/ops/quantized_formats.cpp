@@ -12,7 +12,7 @@ namespace {
 
 /// The `count` bits of `byte` from bit `lowest` on.
 Value bits_of(Value byte, Value lowest, int count) {
-  return Expression::apply(graph::Op::ShiftRight, {byte, lowest}) & ((1 << count) - 1);
+  return shifted_right(byte, lowest) & ((1 << count) - 1);
 }
 
 View as_bytes(std::string_view tensor, std::string_view format, View view) {
@@ -27,7 +27,7 @@ constexpr int kRunBits = 8;
 
 Value decoded_scale(Expression& at, const GroupReader& read, const View& codes, const CodedScales& coded) {
   const Value number = read(View::positions(codes.shape), std::nullopt);
-  const Value run = Expression::apply(graph::Op::ShiftRight, {number, kRunBits});
+  const Value run = shifted_right(number, kRunBits);
   return entry(at, coded.code_book, read(codes, std::nullopt)) * entry(at, coded.run_scales, run) +
          at.read(coded.offset);
 }
@@ -57,10 +57,7 @@ class Block {
   const GroupReader& read_;
 };
 
-template <int kZeroPoint>
-Affine scale_alone(const Block& block) {
-  return {block.half(0), kZeroPoint != 0 ? std::optional<Value>(kZeroPoint) : std::nullopt};
-}
+Affine scale_alone(const Block& block) { return {block.half(0)}; }
 
 Affine scale_and_minimum(const Block& block) { return {block.half(0), std::nullopt, block.half(2)}; }
 
@@ -72,22 +69,20 @@ Affine q2_k(const Block& block) {
 Affine q3_k(const Block& block) {
   const Value low = bits_of(block.byte(96, {0, 4, 1}), block.count({4, 0, 0}), 4);
   const Value high = bits_of(block.byte(104, {0, 0, 1}), block.count({4, 2, 0}), 2);
-  return {block.half(108) * (low + high * 16 - 32), 4};
+  return {block.half(108) * (low + high * 16 - 32)};
 }
 
 /// The first four groups have their six bits in a byte each. The others have four in the last bytes, and two
 /// on top of the first groups'.
 Affine q4_k(const Block& block) {
-  const Value is_late = block.count({1, 0});
-  const Value last = block.byte(12, {0, 1});
-  const auto six_bits = [&](int64_t first_byte, int lowest) {
-    const Value early = block.byte(first_byte, {0, 1});
-    return where(is_late, bits_of(last, lowest, 4) + bits_of(early, 6, 2) * 16, early & 63);
-  };
-  return {block.half(0) * six_bits(4, 0), std::nullopt, -(block.half(2) * six_bits(8, 4))};
+  const Value is_late = block.count({1}) >= 4;
+  const auto [before, own, after] = std::array{block.byte(0, {1}), block.byte(4, {1}), block.byte(8, {1})};
+  const Value scale = where(is_late, (after & 15) | (shifted_right(before, 2) & 48), own & 63);
+  const Value minimum = where(is_late, shifted_right(after, 4) | (shifted_right(own, 2) & 48), after & 63);
+  return {block.half(0) * scale, std::nullopt, -(block.half(2) * minimum)};
 }
 
-Affine q6_k(const Block& block) { return {block.half(208) * block.number(DType::I8, 192, {1}), 32}; }
+Affine q6_k(const Block& block) { return {block.half(208) * block.number(DType::I8, 192, {1})}; }
 
 struct BlockFormat {
   struct Plane {
@@ -101,6 +96,7 @@ struct BlockFormat {
   int64_t bytes;
   Plane low;
   Plane high;
+  uint8_t zero_point;
   Dims groups;
   Affine (*affine)(const Block&);
 };
@@ -108,17 +104,17 @@ struct BlockFormat {
 const std::vector<BlockFormat>& block_formats() {
   // clang-format off
   static const std::vector<BlockFormat> formats{
-    // name  elements  bytes  low           high          groups     affine
-    {"Q4_0", 32,       18,    {2, 4, 16},   {},           {},        scale_alone<8>},
-    {"Q4_1", 32,       20,    {4, 4, 16},   {},           {},        scale_and_minimum},
-    {"Q5_0", 32,       22,    {6, 4, 16},   {2, 1, 1},    {},        scale_alone<16>},
-    {"Q5_1", 32,       24,    {8, 4, 16},   {4, 1, 1},    {},        scale_and_minimum},
-    {"Q8_0", 32,       34,    {2, 8, 32},   {},           {},        scale_alone<0>},
-    {"Q2_K", 256,      84,    {16, 2, 32},  {},           {16},      q2_k},
-    {"Q3_K", 256,      110,   {32, 2, 32},  {0, 1, 32},   {2, 2, 4}, q3_k},
-    {"Q4_K", 256,      144,   {16, 4, 32},  {},           {2, 4},    q4_k},
-    {"Q5_K", 256,      176,   {48, 4, 32},  {16, 1, 32},  {2, 4},    q4_k},
-    {"Q6_K", 256,      210,   {0, 4, 64},   {128, 2, 32}, {16},      q6_k},
+    // name  elements  bytes  low           high          zero  groups     affine
+    {"Q4_0", 32,       18,    {2, 4, 16},   {},           8,    {},        scale_alone},
+    {"Q4_1", 32,       20,    {4, 4, 16},   {},           0,    {},        scale_and_minimum},
+    {"Q5_0", 32,       22,    {6, 4, 16},   {2, 1, 1},    16,   {},        scale_alone},
+    {"Q5_1", 32,       24,    {8, 4, 16},   {4, 1, 1},    0,    {},        scale_and_minimum},
+    {"Q8_0", 32,       34,    {2, 8, 32},   {},           0,    {},        scale_alone},
+    {"Q2_K", 256,      84,    {16, 2, 32},  {},           0,    {16},      q2_k},
+    {"Q3_K", 256,      110,   {32, 2, 32},  {0, 1, 32},   4,    {2, 2, 4}, q3_k},
+    {"Q4_K", 256,      144,   {16, 4, 32},  {},           0,    {8},       q4_k},
+    {"Q5_K", 256,      176,   {48, 4, 32},  {16, 1, 32},  0,    {8},       q4_k},
+    {"Q6_K", 256,      210,   {0, 4, 64},   {128, 2, 32}, 32,   {16},      q6_k},
   };
   // clang-format on
   return formats;
@@ -158,22 +154,27 @@ Quantized grouped(std::string_view tensor, const Grouped& parts) {
   const auto unpack_zero_point = [parts, bits](Expression& at, const GroupReader& read, View bytes) {
     bytes.dtype = DType::U8;
     const Value first_bit = read(View::coordinates(parts.scales.shape, 1), std::nullopt) * bits;
-    const Value shift = Expression::apply(graph::Op::ShiftRight, {first_bit, 3}) * at.stride(bytes, 1);
+    const Value shift = shifted_right(first_bit, 3) * at.stride(bytes, 1);
     const Value lowest = parts.high_first ? 8 - bits - (first_bit & 7) : first_bit & 7;
     const Value code = bits_of(read(bytes.slice(1, 0, 1), shift), lowest, bits);
     return parts.levels == Levels::Signed ? code - (code & (1 << (bits - 1))) * 2 : code;
   };
+  const auto common_zero_point =
+      static_cast<uint8_t>(parts.zero_points || parts.packed_zero_points ? 0 : parts.zero_point);
   const auto affine = [=](Expression& at, const GroupReader& read) {
     Affine result{parts.coded_scales ? decoded_scale(at, read, parts.scales, *parts.coded_scales)
                                      : read(parts.scales, std::nullopt)};
-    if (parts.zero_point != 0) result.zero_point = parts.zero_point;
     if (parts.zero_points) result.zero_point = read(*parts.zero_points, std::nullopt);
     if (parts.packed_zero_points) result.zero_point = unpack_zero_point(at, read, *parts.packed_zero_points);
     if (parts.offsets) result.offset = read(*parts.offsets, std::nullopt);
     return result;
   };
-  return {
-      {{codes.repeat(1, 1), bits, 1, parts.high_first}}, parts.levels, parts.code_book, {shape[1]}, affine};
+  return {{{codes.repeat(1, 1), bits, 1, parts.high_first}},
+          parts.levels,
+          parts.code_book,
+          common_zero_point,
+          {shape[1]},
+          affine};
 }
 
 Quantized gguf(std::string_view tensor, std::string_view format, const View& blocks) {
@@ -190,6 +191,7 @@ Quantized gguf(std::string_view tensor, std::string_view format, const View& blo
 
   const View split = bytes.split(1, bytes.shape[1] / found->bytes);
   Quantized weights{.levels = found->low.bits == 8 ? Levels::Signed : Levels::Unsigned,
+                    .zero_point = found->zero_point,
                     .groups = Dims{split.shape[1]} + found->groups,
                     .affine = [split, found](Expression& /*at*/, const GroupReader& read) {
                       return found->affine({split, found->groups, read});

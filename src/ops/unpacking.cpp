@@ -8,9 +8,6 @@
 namespace pumice::ops {
 namespace {
 
-Value shifted_right(Value bits, Value count) {
-  return Expression::apply(graph::Op::ShiftRight, {bits, count});
-}
 Value shifted_left(Value bits, Value count) { return Expression::apply(graph::Op::ShiftLeft, {bits, count}); }
 
 Unpacking::Field field_of(const BitPlane& plane, int64_t word) {
@@ -131,6 +128,7 @@ const Affine& Unpacker::affine(const Placement& place) {
 Value Unpacker::element(const Placement& place) {
   Value value = level(place);
   const auto& [scale, zero_point, offset] = affine(place);
+  if (const int common = unpacking_.weights().zero_point) value = value - common;
   if (zero_point) value = value - *zero_point;
   value = value.to(DType::F32) * scale.to(DType::F32);
   return offset ? value + offset->to(DType::F32) : value;

@@ -4,6 +4,10 @@
 
 namespace pumice::ops {
 
+inline Value shifted_right(Value bits, Value count) {
+  return Expression::apply(graph::Op::ShiftRight, {bits, count});
+}
+
 /// Element `index` of the vector `table`, which must have one.
 Value entry(Expression& at, const View& table, Value index);
 

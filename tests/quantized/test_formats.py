@@ -119,6 +119,29 @@ def test_sixteen_bit_samples(card, dtype):
     assert_behaves_as(*random_blocks("Q4_0", 70, 96), DEVICES[card], (1, 40), dtype)
 
 
+@pytest.mark.parametrize("format", ["Q4_0", "Q5_1", "Q2_K", "Q3_K", "Q4_K", "Q6_K", "Q8_0", "uint2", "int4"])
+def test_an_input_that_may_be_rounded(format):
+    """Multiples of a power of two, with 127 of them in every short span, lose nothing by it."""
+    packed, matrix = (
+        random_blocks(format, 37, 768) if format[0] == "Q" else random_groups(format, 37, 768, 64)
+    )
+    packed = moved(packed, CPU_DEVICE)
+    for samples in 1, 2, 7:
+        exact, other = torch.randint(-127, 128, (samples, 768)) / 16, torch.randn(samples, 768)
+        exact[:, ::8] = 127 / 16
+        assert_near(
+            packed.linear(exact.to(CPU_DEVICE), may_round_input=True), exact.double() @ matrix.double().t()
+        )
+        got, want = packed.linear(other.to(CPU_DEVICE), may_round_input=True).cpu(), other @ matrix.t()
+        assert (got - want).norm() < want.norm() / 100
+        other[0, 5] = torch.nan
+        assert packed.linear(other.to(CPU_DEVICE), may_round_input=True)[0].isnan().all()
+
+
+def test_many_samples_and_rows():
+    assert_behaves_as(*random_blocks("Q4_0", 300, 1056), CPU_DEVICE, (2, 530))
+
+
 @on_both
 def test_chosen_rows(device):
     packed, matrix = random_blocks("Q6_K", 9, 256)

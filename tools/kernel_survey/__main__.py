@@ -15,7 +15,7 @@ from pathlib import Path
 from kernel_survey import tables
 from kernel_survey.chips import CHIPS, Chip
 from kernel_survey.kernel import Kernel, read_kernel
-from pumice.bench.workloads import WORKLOADS
+from pumice.bench.workloads import USUAL_WORKLOADS, WORKLOADS
 
 # Each takes a few gigabytes, and compiles on every core.
 MOST_CHIPS_AT_ONCE = 4
@@ -36,7 +36,12 @@ def chips(names: str) -> list[Chip]:
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="./dev kernels", description=__doc__)
     add = parser.add_argument
-    add("work", nargs="*", type=work, help="the benchmark's workloads (default: all), or Python scripts")
+    add(
+        "work",
+        nargs="*",
+        type=work,
+        help="the benchmark's workloads (default: its usual ones), or Python scripts",
+    )
     add("--chips", type=chips, default=",".join(CHIPS), help="some of %(default)s")
     add(
         "--keep", type=Path, metavar="FOLDER", help="gets the GLSL, SPIR-V and machine code, in CHIP/WORKLOAD"
@@ -60,7 +65,7 @@ def main() -> int:
     arguments = parse_arguments()
     survey: dict[str, list[Kernel]] = {}
     with ThreadPoolExecutor(min(os.cpu_count() or 1, MOST_CHIPS_AT_ONCE)) as pool:
-        names = arguments.work or list(WORKLOADS)
+        names = arguments.work or list(USUAL_WORKLOADS)
         results = pool.map(lambda chip: survey_chip(chip, names, arguments.keep), arguments.chips)
         for chip, kernels in zip(arguments.chips, results, strict=True):
             survey[chip.name] = kernels

@@ -89,9 +89,11 @@ Tensor dequantize(const Tensor& codes, std::string_view format, const Parts& par
 }
 
 Tensor quantized_linear(const Tensor& codes, std::string_view format, const Parts& parts,
-                        std::string_view name, const Tensor& input, const MaybeTensor& bias) {
+                        std::string_view name, const Tensor& input, const MaybeTensor& bias,
+                        bool may_round_input) {
   TORCH_CHECK(input.dim() > 0, "quantized_linear: the input is a scalar");
-  return Packed{codes, format, parts, name}.with({input, bias}, [&](const ops::Quantized& weights) {
+  return Packed{codes, format, parts, name}.with({input, bias}, [&](ops::Quantized weights) {
+    weights.may_round_input = may_round_input;
     at::DimVector shape(input.sizes());
     shape.back() = 1;
     const int64_t samples = c10::multiply_integers(shape);
@@ -135,7 +137,7 @@ TORCH_LIBRARY_FRAGMENT(pumice, m) {
     m.impl(name, c10::DispatchKey::CompositeExplicitAutograd, kernel);
   };
   add("dequantize", "ScalarType dtype, Tensor? rows", dequantize);
-  add("quantized_linear", "Tensor input, Tensor? bias", quantized_linear);
+  add("quantized_linear", "Tensor input, Tensor? bias, bool may_round_input", quantized_linear);
   add("quantized_linear_backward", "Tensor gradient", quantized_linear_backward);
 }
 

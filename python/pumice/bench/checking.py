@@ -9,7 +9,14 @@ Evidence = dict[str, np.ndarray]
 
 # The most relative error allowed: in float32, and with a shorter significand. Gradients and updates get more,
 # because a ReLU input that rounds across zero switches a whole path, and Adam magnifies gradients near zero.
-TOLERANCES = {"output": (1e-4, 1e-2), "loss": (1e-4, 1e-2), "gradient": (3e-2, 3e-2), "update": (3e-2, 3e-2)}
+# A language model's logits get more because a side may choose bfloat16 or int8 for it.
+TOLERANCES = {
+    "output": (1e-4, 1e-2),
+    "logits": (1e-4, 5e-2),
+    "loss": (1e-4, 1e-2),
+    "gradient": (3e-2, 3e-2),
+    "update": (3e-2, 3e-2),
+}
 # What rounding does to training depends on the network, so it is measured. A side rounds at other places.
 ROUNDING_MARGIN = 1.5
 NEGLIGIBLE_GRADIENT = 1e-4

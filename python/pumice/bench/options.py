@@ -16,6 +16,10 @@ MEMORY_FORMATS: Menu = {"memory_format": ("contiguous", "channels-last")}
 class Options:
     memory_format: str = "contiguous"
     optimizer: str = "default"
+    dtype: str = "float16"
+    """Of a language model."""
+    activations: str = "int8"
+    """Or "floats". They are what Pumice multiplies by quantised weights."""
 
     bfloat16: bool = False
     """Half precision is this, and not float16."""

@@ -56,6 +56,8 @@ class Workload:
     takes_images: bool = False
     """So it may be run channels-last."""
     is_transformer: bool = False
+    packages: tuple[str, ...] = ()
+    """Those that it needs beyond the benchmark's own. With any, it runs only when it is named."""
 
     def dimensions(self, size: Size) -> tuple[int, ...]:
         return {"full": self.full, "small": self.small, "tiny": self.tiny}[size]
@@ -102,6 +104,20 @@ _RESNET_TRAINING = "vision:resnet50_training", "batch {0}, {1} px", (32, 224), (
 _IMAGES = "batch {0}, {1} px"
 _PATCHES = "batch {0}, {1} px, depth {2}, width {3}"
 _TEXTS = "{0}x{1} tokens, depth {2}, width {3}, {4} words"
+_LLAMA = "depth {2}, width {3}, {4} words"
+_DECODING = (
+    f"a token of {{1}} after {{0}}, {_LLAMA}",
+    (512, 128, 16, 2048, 128256),
+    (128, 32, 16, 2048, 128256),
+    (8, 3, 1, 64, 96),
+)
+_PREFILL = (
+    f"{{0}} tokens, {_LLAMA}",
+    (512, 0, 16, 2048, 128256),
+    (128, 0, 16, 2048, 128256),
+    (8, 0, 1, 64, 96),
+)
+_LLM = "transformers", "gguf"
 
 # Each row: the name, maker and label, and then the full, small and tiny dimensions.
 # fmt: off
@@ -149,5 +165,15 @@ WORKLOADS = {workload.name: workload for workload in [
              allows_tf32=True),
     Workload("distances", "tile:eager_distances", *_POINTS),
     Workload("tile-distances", "tile:distances", *_POINTS),
+    Workload("llm-decode", "llama:in_16_bits", *_DECODING, half=True, native_half="fp16", packages=_LLM),
+    Workload("llm-decode-4bit", "llama:in_4_bits", *_DECODING, half=True, native_half="fp16", packages=_LLM),
+    Workload("llm-prefill", "llama:in_16_bits", *_PREFILL, half=True, native_half="fp16", packages=_LLM),
+    Workload("llm-prefill-4bit", "llama:in_4_bits", *_PREFILL, half=True, native_half="fp16", packages=_LLM),
+    Workload("qlora-train", "qlora:training", "{0} tokens, depth {1}, width {2}, {3} words",
+             (512, 16, 2048, 128256), (128, 2, 2048, 8192), (16, 1, 64, 96),
+             half=True, is_deep=True, packages=(*_LLM, "bitsandbytes", "peft")),
+    Workload("diffusion-step", "diffusion:step", "batch {0}, {1}x{1} latents, width {2}",
+             (2, 64, 320), (2, 16, 320), (1, 8, 32), half=True, takes_images=True, packages=("diffusers",)),
 ]}
 # fmt: on
+USUAL_WORKLOADS = {name: workload for name, workload in WORKLOADS.items() if not workload.packages}

@@ -14,7 +14,7 @@ from pumice import _core
 from pumice.bench.peaks import with_peaks
 from pumice.bench.sides import PEERS, line_up, require_packages
 from pumice.bench.table import render
-from pumice.bench.workloads import SIZES, WORKLOADS, Workload, is_native, size_for
+from pumice.bench.workloads import SIZES, USUAL_WORKLOADS, WORKLOADS, Workload, is_native, size_for
 from pumice.cli.arguments import duration, existing_file, writable
 from pumice.devices import in_use
 
@@ -72,7 +72,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         nargs="*",
         type=workloads_or_model,
         metavar="WORKLOAD",
-        help=f"any of {', '.join(WORKLOADS)} (default: all), or else one ONNX file",
+        help=f"any of {', '.join(WORKLOADS)} (default: all that need no more), or else one ONNX file",
     )
     add(
         "--against",
@@ -148,8 +148,10 @@ def run(options: argparse.Namespace) -> int:
     from pumice.bench.suite import Suite
 
     workloads = list(
-        dict.fromkeys(each for group in options.workloads for each in group) or WORKLOADS.values()
+        dict.fromkeys(each for group in options.workloads for each in group) or USUAL_WORKLOADS.values()
     )
+    for workload in workloads:
+        require_packages(workload.name, *workload.packages)
     size = options.size or size_for(devices[0])
     native = is_native(devices[0])
     seconds = options.seconds or (min(SECONDS[size], NATIVE_SECONDS) if native else SECONDS[size])

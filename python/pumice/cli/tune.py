@@ -14,7 +14,7 @@ from rich.table import Column, Table
 
 from pumice import _core
 from pumice.bench.sides import require_packages
-from pumice.bench.workloads import WORKLOADS
+from pumice.bench.workloads import USUAL_WORKLOADS
 from pumice.cli import programs
 from pumice.cli.arguments import duration
 
@@ -48,7 +48,9 @@ def run(options: argparse.Namespace) -> int:
         calls = record(partial(programs.run_script, options))
     else:
         calls = [
-            call for name in options.workload or WORKLOADS for call in record(programs.build_workload(name))
+            call
+            for name in options.workload or USUAL_WORKLOADS
+            for call in record(programs.build_workload(name))
         ]
     if not calls:
         raise RuntimeError("there is nothing to tune: no product or convolution ran on a Pumice device")

@@ -38,6 +38,7 @@ inline const Opcodes* find_opcodes(graph::Op op, DType operands) {
       {Op::Multiply, I32, Code::MultiplyIntegers, Code::MultiplyIntegers},
       {Op::And, I32, Code::And, Code::And},
       {Op::Or, I32, Code::Or, Code::Or},
+      {Op::ShiftRight, I32, Code::ShiftRight},
       {Op::Equal, I32, Code::EqualIntegers, Code::EqualIntegers},
       {Op::NotEqual, I32, Code::NotEqualIntegers, Code::NotEqualIntegers},
       {Op::Less, I32, Code::LessIntegers},

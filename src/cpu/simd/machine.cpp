@@ -47,6 +47,7 @@ HWY_INLINE Floats combine(Floats a, Floats b) {
     case MultiplyIntegers: return as_floats(hn::Mul(i, j));
     case And: return hn::And(a, b);
     case Or: return hn::Or(a, b);
+    case ShiftRight: return as_floats(hn::Shr(i, hn::And(j, hn::Set(kIntegers, 31))));
     case EqualIntegers: return truth(hn::Eq(i, j));
     case NotEqualIntegers: return truth(hn::Not(hn::Eq(i, j)));
     case LessIntegers: return truth(hn::Lt(i, j));

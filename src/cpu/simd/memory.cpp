@@ -170,6 +170,48 @@ void read_turned(const Step& step, const Strip& strip) {
   }
 }
 
+/// Narrow elements have no gather. A whole strip of them is collected first, so that each vector's load finds
+/// its stores long done.
+template <DType kType>
+void read_apart(const Step& step, const Strip& strip) {
+  const int64_t stride = step.lane_stride;
+  const int vectors = strip.vectors;
+  const int64_t vector_step = strip.cursors[step.operands[0]].vector_step / size_of(kType);
+  const auto* const first = strip.at<const Stored<kType>>(step.operands[0]);
+  float* const out = strip.at<float>(step.result);
+  HWY_ALIGN Stored<kType> collected[kStripVectors][kLanes];
+  for (int vector = 0; vector < (vector_step == 0 ? 1 : vectors); ++vector) {
+    PUMICE_UNROLLED
+    for (int lane = 0; lane < kLanes; ++lane)
+      collected[vector][lane] = first[vector * vector_step + lane * stride];
+  }
+  for (int vector = 0; vector < vectors; ++vector) {
+    hn::Store(widen<kType>(hn::LoadU(StoredTag<kType>(), collected[vector_step == 0 ? 0 : vector])), kFloats,
+              out + vector * kLanes);
+  }
+}
+
+/// Eight vectors of bytes that lie side by side from one vector to the next, gathered as two of words.
+template <DType kType>
+void read_turned_bytes(const Step& step, const Strip& strip) {
+  const int64_t stride = step.lane_stride;
+  const auto* const first = strip.at<const uint8_t>(step.operands[0]);
+  float* const out = strip.at<float>(step.result);
+  HWY_ALIGN uint64_t eights[kLanes];
+  PUMICE_UNROLLED
+  for (int lane = 0; lane < kLanes; ++lane) std::memcpy(&eights[lane], first + lane * stride, 8);
+  using Word = std::conditional_t<kType == DType::I8, int32_t, uint32_t>;
+  constexpr Tag<Word> kTag;
+  const auto low = hn::Load(kTag, reinterpret_cast<const Word*>(eights));
+  const auto high = hn::Load(kTag, reinterpret_cast<const Word*>(eights) + kLanes);
+  const Vector<Word> words[2]{hn::ConcatEven(kTag, high, low), hn::ConcatOdd(kTag, high, low)};
+  PUMICE_UNROLLED
+  for (int byte = 0; byte < kStripVectors; ++byte) {
+    const auto value = hn::ShiftRight<24>(hn::ShiftLeftSame(words[byte / 4], 24 - 8 * (byte % 4)));
+    hn::Store(hn::BitCast(kFloats, value), kFloats, out + byte * kLanes);
+  }
+}
+
 template <DType kType>
 void read(const Step& given_step, const Strip& given) {
   if constexpr (kHasVectors<kType> && size_of(kType) == 2) {
@@ -183,6 +225,14 @@ void read(const Step& given_step, const Strip& given) {
     if (given_step.lane_stride == 1 && given_step.guard != Varies::ByLane &&
         given_step.shift != Varies::ByLane && !given_step.has_wide_shift)
       return read_runs<kType>(given_step, given);
+  }
+  if constexpr (kHasVectors<kType> && size_of(kType) < 4) {
+    if (std::abs(given_step.lane_stride) > 2 && given_step.guard == Varies::Absent &&
+        given_step.shift == Varies::Absent && given.lanes == kLanes && given.lanes_in_last == kLanes) {
+      const bool is_turned = (kType == DType::U8 || kType == DType::I8) && given.vectors == kStripVectors &&
+                             given.cursors[given_step.operands[0]].vector_step == 1;
+      return is_turned ? read_turned_bytes<kType>(given_step, given) : read_apart<kType>(given_step, given);
+    }
   }
   // Copies, which the stores below cannot change.
   const Step step = given_step;

@@ -57,7 +57,7 @@ struct Strip {
   ROW(Maximum) ROW(MaximumReversed) ROW(Minimum) ROW(MinimumReversed) ROW(Equal) ROW(NotEqual)         \
   ROW(Less) ROW(LessReversed) ROW(LessEqual) ROW(LessEqualReversed)                                    \
   ROW(AddIntegers) ROW(SubtractIntegers) ROW(MultiplyIntegers) ROW(And) ROW(Or) ROW(EqualIntegers)     \
-  ROW(NotEqualIntegers) ROW(LessIntegers) ROW(LessEqualIntegers) ROW(Within)
+  ROW(NotEqualIntegers) ROW(LessIntegers) ROW(LessEqualIntegers) ROW(Within) ROW(ShiftRight)
 // clang-format on
 
 enum class Code : uint8_t {

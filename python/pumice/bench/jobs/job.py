@@ -61,6 +61,10 @@ class Job(ABC):
         """The choices that it offers to every side."""
         return {}
 
+    def own_menu(self) -> Menu:
+        """Those that it offers to Pumice."""
+        return self.menu()
+
     def load_framework(self, device: Device) -> None:  # noqa: B027 (PyTorch is loaded already)
         """Imports, which are no part of the first call's time."""
 

@@ -61,6 +61,9 @@ class Training(Job):
         self.make_optimizer = optimizer
         self.batches = batches
 
+    def _trained(self) -> list[nn.Parameter]:
+        return [weight for weight in self.model.parameters() if weight.requires_grad]
+
     def menu(self) -> Menu:
         return {"optimizer": ("default", "foreach", "fused")}
 
@@ -70,7 +73,7 @@ class Training(Job):
         lay_out_weights(self.model, options)
         model = self.model.to(device)
         form = {} if options.optimizer == PLAIN.optimizer else {options.optimizer: True}
-        optimizer = self.make_optimizer(model.parameters(), **form)
+        optimizer = self.make_optimizer(self._trained(), **form)
         # The default scale overflows at first, and a step that overflows skips its update.
         scaler = torch.amp.GradScaler(kind, init_scale=1024, enabled=half and not options.bfloat16)
         batches = [(laid_out(inputs, options), labels) for inputs, labels in self.batches]
@@ -102,10 +105,10 @@ class Training(Job):
         for module in self.model.modules():
             if isinstance(module, nn.Dropout):
                 module.eval()
-        before = spot_values(self.model.parameters())
+        before = spot_values(self._trained())
         step = place(self)
         losses = [loss for _ in range(self.checked_steps) for loss in tensors_in(step())]
-        parameters = list(self.model.parameters())
+        parameters = self._trained()
         return {
             "loss": spot_values(losses),
             "gradient": spot_values(x.grad for x in parameters if x.grad is not None),

@@ -32,7 +32,8 @@ class Runner(ABC):
 
     def menu(self, job: Job) -> Menu:
         """What this side may choose from."""
-        return (MEMORY_FORMATS if self.workload.takes_images else {}) | job.menu()
+        offered = job.own_menu() if self.request.side.is_ours else job.menu()
+        return (MEMORY_FORMATS if self.workload.takes_images else {}) | offered
 
     def options(self, choices: Choices) -> Options:
         return Options(

@@ -37,12 +37,14 @@ class _Quantized(nn.Module):
 
 
 class QuantizedLinear(_Quantized, nn.Linear):  # type: ignore[override]
+    int8_activations = False
+
     def forward(self, input: Tensor) -> Tensor:
         if input.shape[-1:] != (self.in_features,):
             raise RuntimeError(
                 f"{self.weight_name} takes {self.in_features} features, but got shape {tuple(input.shape)}"
             )
-        return self._packed().linear(input, self.bias)
+        return self._packed().linear(input, self.bias, self.int8_activations)
 
 
 class QuantizedEmbedding(_Quantized, nn.Embedding):  # type: ignore[override]
@@ -79,10 +81,13 @@ def _convert(layer: nn.Module, name: str, codes: nn.Parameter, format: str) -> N
     vars(layer).update(weight_format=format, weight_name=name, weight_columns=weight.shape[1])
 
 
-def quantize(model: Model, bits: int = 4, skip: Collection[str] = ()) -> Model:
+def quantize(
+    model: Model, bits: int = 4, *, skip: Collection[str] = (), int8_activations: bool = False
+) -> Model:
     """Keeps the weights of `model`'s linear and embedding layers in 4 or 8 bits. Returns `model` itself.
 
     It may still be on the CPU. Tied weights stay tied. `skip` names modules to leave, as "lm_head" or "mlp".
+    With `int8_activations`, a layer may round its input as llama.cpp does, where that is faster.
     """
     if bits not in blocks.FORMATS:
         raise ValueError(f"quantize: bits must be 4 or 8, but is {bits!r}")
@@ -106,4 +111,6 @@ def quantize(model: Model, bits: int = 4, skip: Collection[str] = ()) -> Model:
             codes[id(weight)] = nn.Parameter(blocks.encode(name, weight, bits), requires_grad=False)
     for name, layer in layers.items():
         _convert(layer, name, codes[id(layer.weight)], blocks.FORMATS[bits])
+        if isinstance(layer, QuantizedLinear):
+            layer.int8_activations = int8_activations
     return model

@@ -25,33 +25,36 @@ class Packed(NamedTuple):
         matrix: Tensor = _dequantize(*self, dtype, rows)
         return matrix
 
-    def linear(self, input: Tensor, bias: Tensor | None = None) -> Tensor:
+    def linear(self, input: Tensor, bias: Tensor | None = None, may_round_input: bool = False) -> Tensor:
         """Like `F.linear`, autocast included, but that the weights get no gradient."""
         if torch.is_autocast_enabled("pumice"):
             input = input.to(torch.get_autocast_dtype("pumice"))
         has_gradient = input.requires_grad or (bias is not None and bias.requires_grad)
         output: Tensor
         if has_gradient and torch.is_grad_enabled():
-            output = _Linear.apply(input, bias, self)  # type: ignore[no-untyped-call]
+            output = _Linear.apply(input, bias, self, may_round_input)  # type: ignore[no-untyped-call]
         else:
-            output = _linear(*self, input, bias)
+            output = _linear(*self, input, bias, may_round_input)
         return output
 
 
 class _Linear(torch.autograd.Function):
     @staticmethod
-    def forward(context: Any, input: Tensor, bias: Tensor | None, weights: Packed) -> Tensor:
+    def forward(
+        context: Any, input: Tensor, bias: Tensor | None, weights: Packed, may_round_input: bool
+    ) -> Tensor:
         context.weights, context.input_shape = weights, input.shape
-        return weights.linear(input, bias)
+        return weights.linear(input, bias, may_round_input)
 
     @staticmethod
     @torch.autograd.function.once_differentiable
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, Tensor | None, None]:
-        needs_input, needs_bias, _ = context.needs_input_grad
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, Tensor | None, None, None]:
+        needs_input, needs_bias, *_ = context.needs_input_grad
         gradient = gradient.reshape(-1, gradient.shape[-1])
         shape = context.input_shape
         return (
             _linear_backward(*context.weights, gradient)[:, : shape[-1]].view(shape) if needs_input else None,
             gradient.sum(0) if needs_bias else None,
+            None,
             None,
         )

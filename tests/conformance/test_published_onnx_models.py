@@ -135,7 +135,7 @@ def smollm2(tmp_path):
 
 
 def with_float_activations(path):
-    """The builder lets the CPU provider round them to 8 bits."""
+    """The builder lets a provider round them to 8 bits."""
     model = onnx.load(path)
     for node in model.graph.node:
         for attribute in node.attribute:

@@ -5,8 +5,16 @@ import onnx
 import pytest
 
 import pumice
-from onnx_models import assert_matches_cpu_provider, floats, on_both_back_ends, session_of
+from onnx_models import (
+    assert_matches_cpu_provider,
+    cpu_session,
+    floats,
+    model_of,
+    on_both_back_ends,
+    session_of,
+)
 from onnx_models import operator_case as case
+from pumice.bench.checking import relative_error
 
 ROWS = 24
 INT4, UINT4 = map(onnx.helper.tensor_dtype_to_np_dtype, (onnx.TensorProto.INT4, onnx.TensorProto.UINT4))
@@ -110,6 +118,21 @@ def test_weights_stay_packed(samples):
     pumice.reset_stats()
     session.run(None, inputs)
     assert pumice.stats()["bytes_moved"] < 2 * table.nbytes
+
+
+@on_both_back_ends
+@pytest.mark.parametrize("samples", [1, 40])
+def test_a_product_that_may_round_its_input_is_as_close_as_the_cpu_providers(index, samples):
+    inputs, weights = {"x": floats(samples, 256)}, {"table": codes(64, 8, 16), "scales": floats(64, 8)}
+    exact = PRODUCT.format(256, 64, 4, "")
+    rounding = exact.replace(">", ", accuracy_level = 4>")
+    expected, theirs = (
+        cpu_session(model_of(body, inputs, **weights).SerializeToString()).run(None, inputs)[0]
+        for body in (exact, rounding)
+    )
+    (ours,) = session_of(rounding, inputs, device=index, **weights).run(None, inputs)
+    # Where the CPU provider does not round, its error is no measure.
+    assert relative_error(ours, expected) < max(1.5 * relative_error(theirs, expected), 0.01)
 
 
 X = {"x": floats(2, 64)}

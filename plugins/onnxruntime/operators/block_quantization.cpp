@@ -41,6 +41,7 @@ View times_weights(const Call& call, const ops::Quantized& weights, const std::o
 namespace n_bits {
 
 enum Input : uint8_t { kCodes = 1, kScales, kZeroPoints, kGroupIndices, kBias };
+constexpr int64_t kAsAccurateAsInt8 = 4;
 
 View run(const Call& call) {
   const int bits = static_cast<int>(call.node.integer("bits"));
@@ -58,7 +59,9 @@ View run(const Call& call) {
   } else {
     parts.packed_zero_points = matrix(kZeroPoints, ceil_div(blocks * bits, 8));
   }
-  return times_weights(call, ops::grouped(call.node.inputs[kCodes].name, parts), call.optional(kBias));
+  ops::Quantized weights = ops::grouped(call.node.inputs[kCodes].name, parts);
+  weights.may_round_input = call.node.integer("accuracy_level") == kAsAccurateAsInt8;
+  return times_weights(call, weights, call.optional(kBias));
 }
 
 void check(const Node& node) {

@@ -24,7 +24,7 @@ Feed = dict[str, np.ndarray]
 NUMPY_NAMES = {"float": "float32", "double": "float64"}
 # A model may hold 16-bit or quantised parts whatever its outputs' types, so all get the looser tolerance.
 _, TOLERANCE = TOLERANCES["output"]
-# The CPU provider rounds a quantised language model's activations to 8 bits, which costs its logits up to 2%.
+# Each side may round a quantised language model's activations to 8 bits, which costs its logits up to 2%.
 DECODING_TOLERANCE = 0.05
 PROMPT_TOKENS = 32
 

@@ -92,7 +92,8 @@ pumice_layer(cpu USES base graph backend
 
 pumice_layer(runtime USES base graph backend
   SOURCES addresses.cpp backlog.cpp budget.cpp capture.cpp compiled_graph.cpp constants.cpp executor.cpp
-          growth.cpp host_copier.cpp ledger.cpp listing.cpp mover.cpp plan_writer.cpp planner.cpp profiler.cpp replay.cpp
+          growth.cpp host_copier.cpp ledger.cpp listing.cpp mover.cpp plan_writer.cpp planner.cpp profiler.cpp
+          redirection.cpp replay.cpp
           residency.cpp scheduler.cpp sink.cpp stream.cpp tuning_file.cpp vetting.cpp
   LIBRARIES nlohmann_json::nlohmann_json)
 

@@ -10,11 +10,16 @@ void lengthen(Port& port, int dim, int64_t size) {
   port.shape[dim] = size;
   for (Access& access : port.accesses) {
     access.view.shape[dim] = size;
+    // These move nothing, and may hold the old length.
+    for (int other = 0; other < port.shape.size(); ++other)
+      access.view.strides[other] *= port.shape[other] > 1 ? 1 : 0;
     if (access.view.storage && !access.roams) access.range = access.view.span();
   }
 }
 
-void silence_from(Port& port, int dim, int64_t length) {
+void pad(Port& port, int dim, int64_t size, Scalar blank) {
+  const int64_t length = port.shape[dim];
+  lengthen(port, dim, size);
   Expression prefix(port.shape, port.axis_ranks);
   const Value place = prefix.coordinate(dim);
   prefix.yield(place < prefix.argument(length, place.type()));
@@ -39,7 +44,12 @@ void silence_from(Port& port, int dim, int64_t length) {
     renamed.push_back(silenced.append(instruction));
   }
   silenced.yields.clear();
-  for (const ValueId value : port.yields) silenced.yields.push_back(renamed[value]);
+  for (const ValueId value : port.yields) {
+    const DType type = arithmetic_type(port.code[value].type);
+    const ValueId outside =
+        silenced.append({.op = Op::Constant, .type = type, .immediate = blank.bits(type)});
+    silenced.yields.push_back(silenced.append({Op::Select, type, {inside, renamed[value], outside}}));
+  }
   silenced.prune([](const Access& /*write*/) { return true; });
   port = std::move(silenced);
 }

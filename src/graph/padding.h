@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/scalar.h"
 #include "graph/port.h"
 
 namespace pumice::graph {
@@ -8,8 +9,8 @@ namespace pumice::graph {
 /// their storages. None of those that roam may move along `dim`.
 void lengthen(Port& port, int dim, int64_t size);
 
-/// Turns off the faults of `port`, and its accesses that roam, from place `length` along `dim`. That is an
-/// argument, and so no part of a window's key.
-void silence_from(Port& port, int dim, int64_t length);
+/// Likewise, but past its old length, which becomes an argument, it yields `blank`, and its faults and its
+/// accesses that roam are off.
+void pad(Port& port, int dim, int64_t size, Scalar blank = 0);
 
 }  // namespace pumice::graph

@@ -15,7 +15,7 @@ namespace pumice::runtime {
 /// changes, so the shorter tensors stay right for as long as they live. Nodes that read a lodger are pointed
 /// at the reserve, and take the length as an argument where they can. Any other use first copies it home.
 ///
-/// All its state is in the buffers. It needs the stream's lock.
+/// It needs the stream's lock.
 class Growth {
  public:
   Growth(Ledger& ledger, Backlog& backlog) : ledger_(ledger), backlog_(backlog) {}
@@ -33,15 +33,27 @@ class Growth {
 
  private:
   /// A dimension of a port along which it reads all of some lodgers.
-  struct Span;
+  struct Span {
+    int dim;
+    int64_t capacity;
+    /// The accesses that could go that far.
+    std::vector<const graph::Access*> roomy;
 
-  /// Null if there is no room.
-  graph::StorageRef allocate(int64_t bytes);
+    bool has_room_for(const graph::Access& access) const;
+  };
+
   std::optional<Span> point_at_reserves(graph::Port& port);
+  void point_at_flat_copy(graph::Access& read, const Lodging& lodging);
+  bool counts_to_latest_length(const graph::Node& node) const;
   Outcome pad_map(graph::Port& port, const Span& span);
+  static void pad_reduce(graph::Node& node, const Span& span);
+  static void pad_attention(graph::Node& node, std::span<const std::optional<Span>> spans);
 
   Ledger& ledger_;
   Backlog& backlog_;
+  /// Those of the lodger that was extended last.
+  int64_t latest_length_ = 0;
+  int64_t latest_capacity_ = 0;
 };
 
 }  // namespace pumice::runtime

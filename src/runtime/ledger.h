@@ -27,12 +27,18 @@ class Ledger {
   std::shared_ptr<Buffer> stage(int64_t bytes) { return std::make_shared<Buffer>(bytes, staging_); }
   std::shared_ptr<Buffer> pin(int64_t bytes) { return std::make_shared<Buffer>(bytes, pinned_); }
 
+  /// Like `promise`, for room that may never be used, of which `needed` is sure to be. Null if it is too
+  /// large, or if too much such room has been promised already.
+  graph::StorageRef reserve(int64_t bytes, int64_t needed);
+
  private:
   const backend::Capabilities& device_;
   Budget budget_;
   std::atomic<int64_t> promised_ = 0;
   std::atomic<int64_t> staging_ = 0;
   std::atomic<int64_t> pinned_ = 0;
+  /// What living reserves hold beyond a quarter more than they needed.
+  std::atomic<int64_t> lavished_ = 0;
 };
 
 }  // namespace pumice::runtime

@@ -4,7 +4,6 @@
 
 #include "base/check.h"
 #include "base/interruption.h"
-#include "runtime/growth.h"
 #include "runtime/unlocked.h"
 
 namespace pumice::runtime {
@@ -16,7 +15,8 @@ Stream::Stream(const backend::Adapter& adapter, backend::Tuning tuning, std::opt
       planner_(*device_, std::move(tuning), budget().device),
       executor_(*device_, budget()),
       scheduler_(capabilities(), budget(), planner_, executor_),
-      copier_(ledger_, executor_, scheduler_) {}
+      copier_(ledger_, executor_, scheduler_),
+      growth_(ledger_, scheduler_.backlog()) {}
 
 Stream::~Stream() = default;
 
@@ -33,7 +33,7 @@ graph::StorageRef Stream::allocate(int64_t bytes) {
 void Stream::accept(std::span<graph::Node> copies, graph::Node&& node) {
   Lock lock(mutex_);
   Backlog& backlog = scheduler_.backlog();
-  if (Growth(ledger_, backlog).redirect(node, copies) == Growth::Outcome::Needless) return;
+  if (growth_.redirect(node, copies) == Growth::Outcome::Needless) return;
   if (ledger_.is_tight()) {
     planner_.require_room(node);
     for (const graph::Node& copy : copies) planner_.require_room(copy);
@@ -50,18 +50,18 @@ void Stream::accept(std::span<graph::Node> copies, graph::Node&& node) {
 
 std::optional<graph::View> Stream::extend(const graph::View& result, const graph::View& start, int dim) {
   const std::scoped_lock lock(mutex_);
-  return Growth(ledger_, scheduler_.backlog()).extend(result, start, dim);
+  return growth_.extend(result, start, dim);
 }
 
 void Stream::upload(std::span<const std::byte> source, const graph::StorageRef& destination, int64_t offset) {
   Lock lock(mutex_);
-  Growth(ledger_, scheduler_.backlog()).bring_home(destination, /*writes=*/true);
+  growth_.bring_home(destination, /*writes=*/true);
   copier_.upload(lock, source, destination, offset);
 }
 
 void Stream::download(const graph::StorageRef& source, int64_t offset, std::span<std::byte> destination) {
   Lock lock(mutex_);
-  Growth(ledger_, scheduler_.backlog()).bring_home(source, /*writes=*/false);
+  growth_.bring_home(source, /*writes=*/false);
   copier_.download(lock, source, offset, destination);
 }
 

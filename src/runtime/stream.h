@@ -4,6 +4,7 @@
 
 #include "backend/adapter.h"
 #include "runtime/event.h"
+#include "runtime/growth.h"
 #include "runtime/host_copier.h"
 #include "runtime/sink.h"
 
@@ -74,6 +75,7 @@ class Stream final : public Sink {
   Executor executor_;
   Scheduler scheduler_;
   HostCopier copier_;
+  Growth growth_;
 };
 
 }  // namespace pumice::runtime

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 import pumice
-from harness import CPU_DEVICE, DEVICES, VULKAN, on_both, on_each
+from harness import CPU_DEVICE, DEVICES, on_both, on_each
 
 transformers = pytest.importorskip("transformers")
 
@@ -72,15 +72,21 @@ def test_sampling_stays_on_the_device_and_replays_too(device):
         assert (cost["plans"], cost["compiles"], cost["host_reads"]) == (0, 0, 1)
 
 
-@pytest.mark.parametrize(
-    ("device", "attention"), [(CPU_DEVICE, "sdpa"), (CPU_DEVICE, "eager"), (VULKAN, "sdpa")]
-)
-def test_a_padded_batch_with_a_penalty_gives_the_same_tokens(device, attention):
+def costs_of_a_padded_batch(device, attention, **options):
+    """Its tokens must be the CPU's."""
     model, prompt = tiny_llama(2), torch.arange(3, 17).view(2, 7)
     model.set_attn_implementation(attention)
     mask = (torch.arange(7) >= torch.tensor([[0], [3]])).long()
-    expected, _ = generate(model, prompt, 7, attention_mask=mask, repetition_penalty=1.5)
-    sequences, _ = generate(
-        model.to(device), prompt, 7, attention_mask=mask.to(device), repetition_penalty=1.5
-    )
+    expected, _ = generate(model, prompt, 8, attention_mask=mask, **options)
+    sequences, costs = generate(model.to(device), prompt, 8, attention_mask=mask.to(device), **options)
     assert torch.equal(sequences, expected)
+    return costs
+
+
+@on_both
+def test_a_padded_batch_replays_too(device):
+    assert [cost["plans"] for cost in costs_of_a_padded_batch(device, "sdpa")] == [0, 0]
+
+
+def test_eager_attention_and_a_penalty_give_the_same_tokens():
+    assert costs_of_a_padded_batch(CPU_DEVICE, "eager", repetition_penalty=1.5)

@@ -6,7 +6,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from harness import BOTH, DEVICES, counting, on_both, on_each, seeds
+from harness import BOTH, DEVICES, counting, on_both, on_each, run_script, seeds
 
 
 def grown(start, steps, dim):
@@ -40,7 +40,7 @@ def _uses(rng):
         return torch.cat([x, x[:, :, :count] + 1], 2)
 
     return [
-        *[extend] * 12,
+        *[extend] * 15,
         lambda x: torch.cat([x[:, :, -5:], x[:, :, :1]], 2),
         lambda x: torch.cat([x[:, :, :-1], x[:, :, :1] - 1], 2) if x.size(2) > 1 else x,
         lambda x: torch.cat([x, x[:, :1]], 1)[:, 1:],
@@ -54,6 +54,11 @@ def _uses(rng):
         lambda x: x.cumsum(2).to(x.dtype) % 7,
         lambda x: x.gather(2, x.long().abs() % x.size(2)),
         lambda x: x[:, :, None].expand(-1, -1, 2, -1, -1).flatten(1, 2)[:, :3],
+        lambda x: x + x.long().sum(2, keepdim=True) % 3 - x.long().amax(2, keepdim=True) % 2,
+        lambda x: (
+            x - x.long().amin((1, 2), keepdim=True) % 4 + torch.arange(x.size(2), device=x.device)[:, None]
+        ),
+        lambda x: x[x.long() % 2, x.long() % 3, x.long() % x.size(2), x.long() % 4],
         lambda x: x + x.cpu().sum().item() % 2,
     ]
 
@@ -110,3 +115,14 @@ def test_only_the_indices_that_are_there_are_checked(device):
     assert table.scatter(0, indices, -1).tolist() == [0, -1, -1, -1, -1, 5, 6, 7, 8, 9]
     with pytest.raises(IndexError, match="out of range"):
         table[longer].cpu()
+
+
+def test_many_short_sequences_do_not_hoard_room():
+    script = """
+        step, kept = torch.ones(1, 1024, device="pumice"), []
+        for _ in range(300):
+            kept.append(torch.cat([torch.cat([torch.cat([step, step]), step]), step]))
+        torch.pumice.synchronize()
+        assert pumice.stats()["device_bytes"] < 20 << 20, pumice.stats()
+    """
+    run_script(script, PUMICE_MEMORY_LIMIT="256M")

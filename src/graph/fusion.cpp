@@ -40,17 +40,28 @@ bool absorb(Node& host, Node& guest, Side side) {
   return true;
 }
 
-/// Moves the Map `guest` into the load of a reduction, which visits each element once. A product's loads
-/// visit each many times, so they take only what `forward_unpacks` and `forward_casts` give them.
+/// Moves the Map `guest` into the load of a reduction, or of a packed product's samples, which visits each
+/// element once. Other products' loads visit each many times, so they take only what `forward_unpacks` and
+/// `forward_casts` give them.
 bool absorb_into_load(Node& host, Node& guest) {
-  if (!host.is<Reduce>()) return false;
-  const Reduce::Ports ports = host.ports_of<Reduce>();
-  if (ports.finish.conflicts_with(guest.store())) return false;
-  Port& load = host.ports.front();
-  if (!splice_into_load(load, ports.revisit != nullptr ? &host.store() : nullptr, guest.store()))
+  if (!host.is<Reduce>() && !host.is<PackedProduct>()) return false;
+  Port* const revisit =
+      host.is<Reduce>() && host.ports_of<Reduce>().revisit != nullptr ? &host.store() : nullptr;
+  const std::span others = std::span(host.ports).subspan(1, host.ports.size() - (revisit != nullptr ? 2 : 1));
+  if (conflict(others, guest.ports) || !splice_into_load(host.ports.front(), revisit, guest.store()))
     return false;
   record_fusion(host, guest, Side::Before);
   return true;
+}
+
+/// Whether both are packed products of the same few samples. Those can be one dispatch, unless a Map of both
+/// their results joins the later. It had better wait for its reader.
+bool are_companions(const Node& first, const Node& second) {
+  constexpr int64_t kFewSamples = 8;
+  if (!first.is<PackedProduct>() || !second.is<PackedProduct>() || first.store().axis_size(0) > kFewSamples)
+    return false;
+  return std::ranges::equal(first.ports.front().accesses, second.ports.front().accesses,
+                            &Access::in_step_with);
 }
 
 /// Makes the Map `guest` the second pass of a reduction whose results it applies to each row, as in a norm.
@@ -108,11 +119,12 @@ class Fuser {
     Positions before = last_conflicts(node, placed_.size(), kMostProducersTried);
     // A node may run right after the last one that it depends on.
     Node* const latest = before.empty() ? nullptr : &placed_[*before.begin()];
-    if (latest != nullptr && fit(*latest, node) &&
+    const bool waits = before.size() > 1 && are_companions(*latest, placed_[*std::next(before.begin())]);
+    if (latest != nullptr && !waits && fit(*latest, node) &&
         (absorb(*latest, node, Side::After) || absorb_as_revisit(*latest, node))) {
       const size_t host = before.extract(before.begin()).value();
       pull_into(host, before);
-    } else if (!deal_out(node, before)) {
+    } else if (waits || !deal_out(node, before)) {
       placed_.push_back(std::move(node));
       pull_into(placed_.size() - 1, before);
     }

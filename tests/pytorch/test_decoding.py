@@ -90,3 +90,13 @@ def test_a_padded_batch_replays_too(device):
 
 def test_eager_attention_and_a_penalty_give_the_same_tokens():
     assert costs_of_a_padded_batch(CPU_DEVICE, "eager", repetition_penalty=1.5)
+
+
+@on_both
+def test_a_quantised_layer_takes_no_more_dispatches(device):
+    model, prompt = pumice.torch.quantize(tiny_llama(3).to(device), bits=4), torch.arange(3, 8)[None]
+    sequences, (cost,) = generate(model, prompt, 7)
+    assert cost["plans"] == 0
+    assert cost["dispatches"] <= 8 * 3 + 10
+    # The same tokens, from all positions at once.
+    assert torch.equal(model(sequences.to(device)).logits[:, 4:-1].argmax(-1).cpu(), sequences[:, 5:])

@@ -17,6 +17,7 @@ std::optional<int64_t> Stint::next() {
 }
 
 void Sweep::run(const Launch& launch) const {
+  begin(launch);
   launch.workers.share(tasks(), cycles(), [&](Share& share) {
     Stint stint(share);
     stint.own_ = {0, tasks()};
@@ -32,15 +33,14 @@ void Sweeps::add(std::shared_ptr<const Sweep> sweep, size_t first_use, size_t fi
 }
 
 void Sweeps::run(const Launch& launch) const {
+  for (const Member& member : members_) member.sweep->begin(member.part_of(launch));
   launch.workers.share(tasks_, cycles_, [&](Share& share) {
     Stint stint(share);
     while (const std::optional<int64_t> task = stint.peek()) {
       const Member& member =
           *std::ranges::upper_bound(members_, *task, {}, [](const Member& each) { return each.tasks.end; });
       stint.own_ = member.tasks;
-      member.sweep->work({launch.addresses + member.first_use, launch.scalars + member.first_scalar,
-                          launch.fault_flag, nullptr, launch.workers},
-                         stint);
+      member.sweep->work(member.part_of(launch), stint);
       share.scratch().reset();
     }
   });

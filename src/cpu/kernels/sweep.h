@@ -37,6 +37,8 @@ class Sweep : public Kernel {
   virtual bool likes_company() const = 0;
   virtual int64_t tasks() const = 0;
   virtual int64_t cycles() const = 0;
+  /// Called before the job opens, and free to run one of its own.
+  virtual void begin(const Launch& /*launch*/) const {}
   /// Takes tasks until there are none.
   virtual void work(const Launch& launch, Stint& stint) const = 0;
 };
@@ -53,6 +55,11 @@ class Sweeps final : public Kernel {
     Range tasks;
     size_t first_use;
     size_t first_scalar;
+
+    Launch part_of(const Launch& whole) const {
+      return {whole.addresses + first_use, whole.scalars + first_scalar, whole.fault_flag, nullptr,
+              whole.workers};
+    }
   };
 
   std::vector<Member> members_;

@@ -4,15 +4,16 @@
 
 #include "cpu/kernels/kernels.h"
 #include "cpu/kernels/product/code_order.h"
+#include "cpu/kernels/sweep.h"
 #include "cpu/ports/port_code.h"
 #include "cpu/simd/multiply.h"
-#include "cpu/workers.h"
 
 namespace pumice::cpu {
 namespace {
 
 using graph::PackedProduct;
 
+constexpr int64_t kMostSamplesInCompany = 8;
 constexpr int64_t kMostSamplesInATask = 512;
 constexpr int64_t kMultiplyAddsInACycle = 8;
 
@@ -70,7 +71,7 @@ struct PlaneOfCodes {
   Dims pitches;
 };
 
-class PackedProductKernel final : public Kernel {
+class PackedProductKernel final : public Sweep {
  public:
   PackedProductKernel(const PackedProduct& format, const PackedProduct::Ports& ports, Lowering to)
       : samples_{0, ports.input.axis_size(0)},
@@ -110,7 +111,11 @@ class PackedProductKernel final : public Kernel {
       span_groups_.push_back(static_cast<int32_t>(k * groups_.end / depth_.end));
   }
 
-  void run(const Launch& launch) const override {
+  bool likes_company() const override { return samples_.end <= kMostSamplesInCompany; }
+  int64_t tasks() const override { return bands() * ceil_div(samples_.end, task_samples_); }
+  int64_t cycles() const override { return rows_.end * depth_.end * samples_.end / kMultiplyAddsInACycle; }
+
+  void begin(const Launch& launch) const override {
     launch.workers.share(samples_.end, 2 * samples_.end * depth_.end, [&](Share& share) {
       PortRunner input(input_, launch, share.scratch());
       const std::span natural = share.scratch().take<float>(depth_.end);
@@ -121,19 +126,19 @@ class PackedProductKernel final : public Kernel {
           prepare(launch, *sample, depth_.from(k, method_.run), natural, ordered);
       }
     });
-    const int64_t bands = ceil_div(rows_.end, method_.band);
-    const int64_t cycles = rows_.end * depth_.end * samples_.end / kMultiplyAddsInACycle;
-    launch.workers.share(bands * ceil_div(samples_.end, task_samples_), cycles, [&](Share& share) {
-      Worker worker(*this, launch, share.scratch());
-      while (const auto task = share.next())
-        worker.multiply(samples_.piece(*task / bands, task_samples_),
-                        rows_.piece(*task % bands, method_.band));
-    });
+  }
+
+  void work(const Launch& launch, Stint& stint) const override {
+    Worker worker(*this, launch, stint.scratch());
+    while (const auto task = stint.next())
+      worker.multiply(samples_.piece(*task / bands(), task_samples_),
+                      rows_.piece(*task % bands(), method_.band));
   }
 
  private:
   static constexpr Range kLevels{0, 16};
 
+  int64_t bands() const { return ceil_div(rows_.end, method_.band); }
   /// Prepared samples lie as (run, sample, element of the run).
   int64_t place_of(int64_t sample, Range run) const { return run.begin * samples_.end + sample * run.size(); }
 

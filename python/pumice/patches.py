@@ -194,8 +194,14 @@ _FOR_QUANTIZED_WEIGHTS = [
     Patch(
         TRANSFORMERS,
         "transformers.quantizers.auto",
-        "pumice.torch.quantized.transformers:place_bitsandbytes_models",
-        "with no device_map, such a model would go to the CPU",
+        "pumice.torch.quantized.placing:in_transformers",
+        "with no device_map, a bitsandbytes model would go to the CPU",
+    ),
+    Patch(
+        DIFFUSERS,
+        "diffusers.quantizers.bitsandbytes",
+        "pumice.torch.quantized.placing:in_diffusers",
+        "it refuses bitsandbytes without one of the GPUs that it knows",
     ),
     Patch(
         DIFFUSERS,

@@ -1,4 +1,4 @@
-"""SmolLM2 in each library's formats, beside that library on PyTorch's CPU. It is downloaded from Hugging Face."""
+"""SmolLM2 in each library's formats, beside that library on PyTorch's CPU. It is downloaded."""
 
 import copy
 import json
@@ -11,7 +11,7 @@ from torchao import quantization as ao
 from transformers import AutoModelForCausalLM, AutoTokenizer, BitsAndBytesConfig
 
 import pumice
-from harness import DEVICE, ROOT, counting, run_process
+from harness import CPU_DEVICE, DEVICE, ROOT, counting, run_process
 from pumice.torch import quantize
 
 pytestmark = pytest.mark.conformance
@@ -21,21 +21,28 @@ NAME = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 @pytest.fixture(scope="module")
 def text():
-    return AutoTokenizer.from_pretrained(NAME)((ROOT / "LICENSE").read_text(), return_tensors="pt").input_ids[
-        :, :192
-    ]
+    tokenizer = AutoTokenizer.from_pretrained(NAME)
+    return tokenizer((ROOT / "LICENSE").read_text(), return_tensors="pt").input_ids[:, :512]
 
 
 def load(**options):
     return AutoModelForCausalLM.from_pretrained(NAME, dtype=torch.float32, **options).requires_grad_(False)
 
 
-def by_quantize(bits, **options):
-    reference, kind = load(), gguf.GGMLQuantizationType[f"Q{bits}_0"]
-    model = quantize(copy.deepcopy(reference), bits, **options).to(DEVICE)
+def rounded(tensor, bits):
+    kind = gguf.GGMLQuantizationType[f"Q{bits}_0"]
+    return torch.from_numpy(gguf.dequantize(gguf.quantize(tensor.numpy(), kind), kind))
+
+
+def by_quantize(bits, int8_activations=False):
+    reference = load()
+    model = quantize(copy.deepcopy(reference), bits, int8_activations=int8_activations).to(DEVICE)
+    for layer in reference.modules():
+        if int8_activations and DEVICE == CPU_DEVICE and isinstance(layer, torch.nn.Linear):
+            layer.register_forward_pre_hook(lambda _, inputs: rounded(inputs[0], 8))
     for weight in reference.parameters():
         if weight.dim() == 2:
-            weight.copy_(torch.from_numpy(gguf.dequantize(gguf.quantize(weight.numpy(), kind), kind)))
+            weight.copy_(rounded(weight, bits))
     return model, reference
 
 
@@ -85,21 +92,21 @@ def test_perplexity_is_the_references(format, text):
 def test_a_token_in_four_bits_costs_little_more_than_its_weights(text):
     held_before = pumice.stats()["device_bytes"]
     model = quantize(load()).to(DEVICE)
-    generate = lambda count: model.generate(
-        text[:, :16].to(DEVICE), min_new_tokens=count, max_new_tokens=count
-    )  # noqa: E731
+
+    def generate(count):
+        model.generate(text[:, :192].to(DEVICE), min_new_tokens=count, max_new_tokens=count)
+
     generate(8)
-    pumice.reset_stats()
     with counting() as few:
         generate(8)
     with counting() as more:
         generate(40)
     token = {name: (more[name] - few[name]) / 32 for name in few}
     config = model.config
-    cache = 2 * config.num_hidden_layers * config.num_key_value_heads * config.head_dim * 4 * (16 + 40)
+    cache = 2 * config.num_hidden_layers * config.num_key_value_heads * config.head_dim * 4 * (192 + 40)
     stored = sum(weight.nbytes for weight in model.parameters()) + cache
     peak = pumice.stats()["peak_device_bytes"] - held_before
-    print(token, token["bytes_moved"] / stored, peak / stored)
+    print(token["dispatches"], token["bytes_moved"] / stored, peak / stored)
     assert token["dispatches"] <= 250
     assert token["submits"] <= 2
     assert token["compiles"] == token["plans"] == 0

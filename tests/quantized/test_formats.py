@@ -7,8 +7,7 @@ import torch
 import torch.nn.functional as F
 
 from harness import BOTH, CPU_DEVICE, DEVICES, VULKAN, counting, name_of, on_both, on_each
-from pumice.torch.quantized.gguf import FORMATS
-from pumice.torch.quantized.packed import Packed
+from pumice.torch.quantized.packed import GGUF_FORMATS, Packed
 
 thorough = pytest.mark.conformance
 # Of the CPU's kernel for a few samples, of the Reduce and of the Matmul.
@@ -86,7 +85,7 @@ def cases(formats, quick_on_vulkan):
     ]
 
 
-@pytest.mark.parametrize(("format", "device"), cases(FORMATS.values(), ["Q4_K"]))
+@pytest.mark.parametrize(("format", "device"), cases(GGUF_FORMATS.values(), ["Q4_K"]))
 def test_gguf(format, device):
     assert_behaves_as(*random_blocks(format, 37, 768), device)
 

@@ -9,7 +9,7 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 
-from harness import DEVICE, on_both
+from harness import DEVICE, kernels_of, on_both
 from pumice.torch import quantize
 
 
@@ -100,3 +100,18 @@ def test_bad_input_is_named_and_changes_nothing():
         model(torch.arange(3))
     with pytest.raises(RuntimeError, match=r"1\.weight takes 40 features"):
         model.to(DEVICE)[1](torch.ones(2, 41, device=DEVICE))
+
+
+@on_both
+def test_a_gated_mlp_takes_two_kernels_for_a_token(device):
+    layers = nn.ModuleList([nn.Linear(64, 128), nn.Linear(64, 128), nn.Linear(128, 64)]).requires_grad_(False)
+    reference, input = with_rounded_weights(layers, 4), torch.randn(1, 64)
+    quantize(layers).to(device)
+
+    def mlp(layers, x):
+        gate, up, down = layers
+        return down(F.silu(gate(x)) * up(x))
+
+    placed = input.to(device)
+    torch.testing.assert_close(mlp(layers, placed).cpu(), mlp(reference, input))
+    assert len([kernel for kernel in kernels_of(lambda: mlp(layers, placed), device) if kernel != "map"]) == 2

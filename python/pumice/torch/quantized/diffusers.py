@@ -6,12 +6,11 @@ from diffusers.quantizers.gguf import utils
 from torch import Tensor
 
 from pumice.patching import Function, around
-from pumice.torch.quantized.gguf import FORMATS
-from pumice.torch.quantized.packed import Packed
+from pumice.torch.quantized.packed import GGUF_FORMATS, Packed
 
 
 def _forward(original: Function, layer: Any, input: Tensor) -> Any:
-    format = FORMATS.get(getattr(layer.weight, "quant_type", -1))
+    format = GGUF_FORMATS.get(getattr(layer.weight, "quant_type", -1))
     if format is None or input.device.type != "pumice":
         return original(layer, input)
     return Packed(layer.weight.as_tensor(), format).linear(input, layer.bias)

@@ -1,4 +1,4 @@
-"""Which of GGUF's formats stay packed, and errors for damaged files that say where the damage is."""
+"""Errors for damaged GGUF files that say where the damage is."""
 
 import math
 from typing import Any
@@ -6,12 +6,6 @@ from typing import Any
 from gguf import GGML_QUANT_SIZES, GGMLQuantizationType, GGUFReader
 
 from pumice.patching import Function, around
-
-FORMATS = {
-    GGMLQuantizationType[name].value: name
-    for name in ("Q4_0", "Q4_1", "Q5_0", "Q5_1", "Q8_0", "Q2_K", "Q3_K", "Q4_K", "Q5_K", "Q6_K")
-}
-"""By their numbers in a file."""
 
 
 def _read_tensors(original: Function, reader: GGUFReader, start: int, fields: list[Any]) -> Any:

@@ -6,6 +6,11 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
+GGUF_FORMATS = {2: "Q4_0", 3: "Q4_1", 6: "Q5_0", 7: "Q5_1", 8: "Q8_0"} | {
+    8 + bits: f"Q{bits}_K" for bits in range(2, 7)
+}
+"""Those that stay packed, by their numbers in a file."""
+
 _operators = torch.ops.pumice
 _dequantize = _operators.dequantize.default
 _linear = _operators.quantized_linear.default

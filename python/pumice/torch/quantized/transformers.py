@@ -1,11 +1,10 @@
-"""Has transformers load quantised models onto the device, and keep a GGUF file's blocks packed there."""
+"""Keeps a GGUF file's blocks packed when transformers loads it onto the device."""
 
 from collections.abc import Mapping
 from types import MappingProxyType, SimpleNamespace
 from typing import Any
 from unittest import mock
 
-import gguf
 import torch
 from torch import Tensor
 from transformers import modeling_gguf_pytorch_utils as older
@@ -13,9 +12,7 @@ from transformers.integrations.gguf import dequant, utils
 from transformers.quantizers import auto
 from transformers.quantizers.quantizer_gguf import GgufHfQuantizer
 
-from pumice.patching import Function, around
-from pumice.torch.quantized.gguf import FORMATS
-from pumice.torch.quantized.packed import Packed
+from pumice.torch.quantized.packed import GGUF_FORMATS, Packed
 
 # These change only vectors, or the order of a matrix's rows.
 _KEEP_ROWS_WHOLE = (
@@ -33,12 +30,12 @@ class _Linear(utils.GgufLinear):  # type: ignore[misc]
     def forward(self, x: Tensor) -> Tensor:
         if self.input_permutation is not None:
             x = x.index_select(-1, self.input_permutation)
-        return Packed(self.weight, FORMATS[self.ggml_type]).linear(x, self.bias)
+        return Packed(self.weight, GGUF_FORMATS[self.ggml_type]).linear(x, self.bias)
 
 
 class _Embedding(utils.GgufEmbedding):  # type: ignore[misc]
     def forward(self, input_ids: Tensor) -> Tensor:
-        rows = Packed(self.weight, FORMATS[self.ggml_type]).dequantize(
+        rows = Packed(self.weight, GGUF_FORMATS[self.ggml_type]).dequantize(
             self.compute_dtype, input_ids.flatten()
         )
         return rows.view(*input_ids.shape, self.embedding_dim)
@@ -46,7 +43,7 @@ class _Embedding(utils.GgufEmbedding):  # type: ignore[misc]
 
 def _through_experts(inputs: Tensor, experts: Tensor, codes: Tensor, number: int) -> Tensor:
     """Multiplies each of the rows `inputs` by the matrix of its own expert, without asking the host which."""
-    packed = Packed(codes.flatten(0, 1), FORMATS[number])
+    packed = Packed(codes.flatten(0, 1), GGUF_FORMATS[number])
     height, width = codes.shape[1], inputs.shape[1]
     rows = experts.unsqueeze(1) * height + torch.arange(height, device=experts.device)
     count = max(_MOST_CHOSEN_WEIGHTS // (height * width), 1)
@@ -95,7 +92,7 @@ class _Quantizer(GgufHfQuantizer):  # type: ignore[misc]
     def read_header(self, gguf_file: str) -> None:
         super().read_header(gguf_file)
         if self.stays_packed:
-            self.path, self.kernel = gguf_file, SimpleNamespace(supports=FORMATS.__contains__)
+            self.path, self.kernel = gguf_file, SimpleNamespace(supports=GGUF_FORMATS.__contains__)
             # Or else it would fetch a kernel for attention.
             self.attn_requested = True
 
@@ -108,6 +105,8 @@ class _Quantizer(GgufHfQuantizer):  # type: ignore[misc]
                 layer.__class__ = _LAYERS.get(type(layer), type(layer))
 
     def _pack_older_architecture(self, model: Any) -> None:
+        import gguf
+
         file = gguf.GGUFReader(self.path)
         processor = older.TENSOR_PROCESSORS.get(
             file.fields["general.architecture"].contents(), older.TensorProcessor
@@ -120,7 +119,7 @@ class _Quantizer(GgufHfQuantizer):  # type: ignore[misc]
         plan = {
             name: int(tensor.tensor_type)
             for name, tensor in self.stored.items()
-            if tensor.tensor_type in FORMATS
+            if tensor.tensor_type in GGUF_FORMATS
         }
         # Its own table of sizes lacks Q5_0 and Q5_1.
         with mock.patch.dict(dequant.GGML_BLOCK, gguf.GGML_QUANT_SIZES):
@@ -134,18 +133,11 @@ class _Quantizer(GgufHfQuantizer):  # type: ignore[misc]
         }
 
     def _convert(self, stored: Any, stays_packed: bool) -> Tensor:
+        import gguf
+
         array = stored.data if stays_packed else gguf.dequantize(stored.data, stored.tensor_type)
         converted = self.processor.process(weights=array, name=stored.name).weights
         return torch.tensor(converted, dtype=None if stays_packed else self.dtype)
-
-
-def _default_to_the_device(original: Function, quantizer: Any, device_map: Any) -> Any:
-    return original(quantizer, {"": torch.device("pumice")} if device_map is None else device_map)
-
-
-def place_bitsandbytes_models() -> None:
-    for quantizer in auto.Bnb4BitHfQuantizer, auto.Bnb8BitHfQuantizer:
-        around(quantizer, "update_device_map")(_default_to_the_device)
 
 
 def keep_gguf_packed() -> None:

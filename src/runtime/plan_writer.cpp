@@ -27,16 +27,16 @@ int64_t bytes_moved(const backend::Use& use, const graph::Node& node) {
   return std::min(use.range.size(), most.value_or(INT64_MAX));
 }
 
-/// Reads that interleave, as a block's codes and its scales do, move each byte once.
+/// Reads that interleave, as a block's codes and its scales do, move each byte once in a pass.
 int64_t bytes_moved(const Work& work) {
+  const graph::Node& node = *work.node;
+  const int64_t passes =
+      node.is<graph::Reduce>() && node.ports_of<graph::Reduce>().revisit != nullptr ? 2 : 1;
   int64_t total = 0;
   std::unordered_map<const graph::Storage*, int64_t> read;
-  for (const backend::Use& use : work.kernel->uses) {
-    int64_t& so_far = read[use.storage.get()];
-    const int64_t own = bytes_moved(use, *work.node);
-    total += use.writes ? own : std::min(own, use.storage->bytes - so_far);
-    if (!use.writes) so_far = std::min(so_far + own, use.storage->bytes);
-  }
+  for (const backend::Use& use : work.kernel->uses)
+    (use.writes ? total : read[use.storage.get()]) += bytes_moved(use, node);
+  for (const auto& [storage, bytes] : read) total += std::min(bytes, passes * storage->bytes);
   return total;
 }
 

@@ -137,6 +137,14 @@ def test_an_input_that_may_be_rounded(format):
         assert packed.linear(other.to(CPU_DEVICE), may_round_input=True)[0].isnan().all()
 
 
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.bfloat16], ids=str)
+def test_scales_alone_in_any_layout(dtype):
+    codes, scales = torch.randint(-128, 128, (37, 96), dtype=torch.int8), torch.randn(4, 38).to(dtype)
+    for some in (lambda x: x[1:, 1:].t(), lambda x: x[:1, :1].expand(37, 1)):
+        matrix = (codes.view(37, some(scales).shape[1], -1) * some(scales).float().unsqueeze(2)).flatten(1)
+        assert_behaves_as(Packed(codes, "int8", [some(scales.to(CPU_DEVICE))]), matrix, CPU_DEVICE)
+
+
 def test_many_samples_and_rows():
     assert_behaves_as(*random_blocks("Q4_0", 300, 1056), CPU_DEVICE, (2, 530))
 

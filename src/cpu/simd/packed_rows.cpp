@@ -8,7 +8,7 @@
 #define HWY_TARGET_INCLUDE "cpu/simd/packed_rows.cpp"
 #include <hwy/foreach_target.h>
 
-#include "cpu/simd/vectors.h"
+#include "cpu/simd/narrow.h"
 
 #undef PUMICE_MULTIPLIES_BYTES
 #define PUMICE_MULTIPLIES_BYTES (HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2)
@@ -25,33 +25,54 @@ constexpr uint32_t kEachByte = 0x01010101;
 HWY_INLINE Bytes bytes_of(Words words) { return hn::BitCast(kBytes, words); }
 HWY_INLINE Words low_bits_of_bytes(int bits) { return hn::Set(kWords, kEachByte * ((1U << bits) - 1)); }
 
+/// A vector of `value_of(first)`, `value_of(first + 1)` and so on, made in registers.
+template <class D, class ValueOf>
+HWY_INLINE hn::Vec<D> collect(D tag, const ValueOf& value_of, int first = 0) {
+  constexpr int kCount = hn::MaxLanes(D());
+  if constexpr (kCount * sizeof(hn::TFromD<D>) > 16) {
+    return hn::Combine(tag, collect(hn::Half<D>(), value_of, first + kCount / 2),
+                       collect(hn::Half<D>(), value_of, first));
+  } else {
+    hn::Vec<D> lanes = hn::Zero(tag);
+    PUMICE_UNROLLED
+    for (int lane = 0; lane < kCount; ++lane) lanes = hn::InsertLane(lanes, lane, value_of(first + lane));
+    return lanes;
+  }
+}
+
 /// Where a vector's rows are in a plane. The spare lanes repeat the last row.
 class RowsOfPlane {
  public:
-  RowsOfPlane(const CodePlane& plane, int64_t first_row, int64_t rows) : block_pitch_(plane.block_pitch) {
+  RowsOfPlane(const CodePlane& plane, int64_t first_row, int64_t rows) {
     for (int lane = 0; lane < kLanes; ++lane)
       rows_[lane] = plane.first + std::min(first_row + lane, rows - 1) * plane.row_pitch;
   }
 
-  HWY_INLINE void load_four(int64_t block, int word, Floats* out) const {
-    const int64_t offset = block * block_pitch_ + 4 * word;
+  HWY_INLINE void load_four(int64_t byte, Floats* out) const {
     load_transposed(
-        [&](int lane) PUMICE_INLINED { return reinterpret_cast<const float*>(rows_[lane] + offset); }, out);
+        [&](int lane) PUMICE_INLINED { return reinterpret_cast<const float*>(rows_[lane] + byte); }, out);
   }
-  HWY_INLINE void load(int64_t block, int words, Floats* out) const {
+  HWY_INLINE void load(int64_t byte, int words, Floats* out) const {
     int word = 0;
-    for (; word + 4 <= words; word += 4) load_four(block, word, out + word);
-    for (; word < words; ++word) {
-      HWY_ALIGN float lanes[kLanes];
-      for (int lane = 0; lane < kLanes; ++lane)
-        std::memcpy(&lanes[lane], rows_[lane] + block * block_pitch_ + 4 * word, 4);
-      out[word] = hn::Load(kFloats, lanes);
+    for (; word + 4 <= words; word += 4) load_four(byte + 4 * word, out + word);
+    for (; word < words; ++word) out[word] = load_one<DType::F32>(word, byte);
+  }
+  template <DType kType>
+  HWY_INLINE Floats load_one(int64_t index, int64_t first_byte = 0) const {
+    const auto stored = [&](int lane) PUMICE_INLINED {
+      Stored<kType> value;
+      std::memcpy(&value, rows_[lane] + first_byte + index * size_of(kType), sizeof value);
+      return value;
+    };
+    if constexpr (kHasVectors<kType>) {
+      return widen<kType>(collect(StoredTag<kType>(), stored));
+    } else {
+      return collect(kFloats, [&](int lane) PUMICE_INLINED { return decode<kType>(stored(lane)); });
     }
   }
 
  private:
   const uint8_t* rows_[kLanes];
-  int64_t block_pitch_;
 };
 
 /// Calls `take(quad_at, sources, first)` for each four words of a vector of rows. Quads are indexed a word at
@@ -65,34 +86,43 @@ HWY_INLINE void visit_quads(const Codes& codes, int64_t row, const Take& take) {
   const Words high_mask = low_bits_of_bytes(layout.high_bits);
   const RowsOfPlane lows(codes.low, row, codes.rows);
   const RowsOfPlane highs(codes.high, row, codes.rows);
-  const int64_t blocks = codes.blocks;
-  const int64_t step_ahead = kLanes * codes.low.block_pitch / (quads / kFields / 4);
-  intptr_t ahead = codes.ahead + row * blocks * codes.low.block_pitch;
+  const int64_t block_pitch = codes.low.block_pitch;
+  const int64_t block_bytes = quads * kBits / 2;
+  const int64_t end = codes.blocks * quads;
+  const intptr_t ahead = codes.ahead + row * codes.blocks * block_pitch;
+  Floats high_words[kHasHigh ? CodeLayout::kMostHighWords : 1];
 
-  for (int64_t block = 0; block < blocks; ++block) {
-    Floats high_words[kHasHigh ? CodeLayout::kMostHighWords : 1];
-    if constexpr (kHasHigh) highs.load(block, quads * layout.high_bits / 8, high_words);
-    for (int word = 0; word < quads / kFields; word += 4, ahead += step_ahead) {
-      PUMICE_UNROLLED
-      for (int line = 0; line <= kLanes / 4; ++line) Fetcher::fetch(ahead + line * Fetcher::kLine);
-      Floats words[4];
-      lows.load_four(block, word, words);
-      const CodeLayout::Source* const sources = &layout.sources[word * kFields];
-      const auto quad_at = [&](int index) PUMICE_INLINED {
-        Words own = hn::Xor(hn::BitCast(kWords, words[index / kFields]), flip);
-        if (index % kFields > 0) own = hn::ShiftRightSame(own, index % kFields * kBits);
-        if (kBits < 8) own = hn::And(own, low_bits_of_bytes(kBits));
-        if constexpr (kHasHigh) {
-          Words more = hn::Shr(hn::BitCast(kWords, high_words[sources[index].high_word]),
-                               hn::Set(kWords, sources[index].high_shift));
-          if (layout.has_adjacent_high_bits)
-            more = hn::Mul(hn::And(more, hn::Set(kWords, 15)), hn::Set(kWords, 0x204081));
-          own = hn::Or(own, hn::ShiftLeft<kBits>(hn::And(more, high_mask)));
-        }
-        return own;
-      };
-      take(quad_at, sources, block * quads);
+  // With a loop for the blocks too, the compiler would work out each row's address afresh for each.
+  for (int64_t first = 0, own_quad = 0, byte = 0, high_byte = 0; first < end;) {
+    if (kHasHigh && own_quad == 0) {
+      highs.load(high_byte, quads * layout.high_bits / 8, high_words);
+      high_byte += codes.high.block_pitch;
     }
+    PUMICE_UNROLLED
+    for (int line = 0; line <= kLanes / 4; ++line)
+      Fetcher::fetch(ahead + byte * kLanes + line * Fetcher::kLine);
+    Floats words[4];
+    lows.load_four(byte, words);
+    const CodeLayout::Source* const sources = &layout.sources[own_quad];
+    const auto quad_at = [&](int index) PUMICE_INLINED {
+      Words own = hn::Xor(hn::BitCast(kWords, words[index / kFields]), flip);
+      if (index % kFields > 0) own = hn::ShiftRightSame(own, index % kFields * kBits);
+      if (kBits < 8) own = hn::And(own, low_bits_of_bytes(kBits));
+      if constexpr (kHasHigh) {
+        Words more = hn::Shr(hn::BitCast(kWords, high_words[sources[index].high_word]),
+                             hn::Set(kWords, sources[index].high_shift));
+        if (layout.has_adjacent_high_bits)
+          more = hn::Mul(hn::And(more, hn::Set(kWords, 15)), hn::Set(kWords, 0x204081));
+        own = hn::Or(own, hn::ShiftLeft<kBits>(hn::And(more, high_mask)));
+      }
+      return own;
+    };
+    take(quad_at, sources, first);
+    byte += 16;
+    if (own_quad += 4 * kFields; own_quad < quads) continue;
+    own_quad = 0;
+    first += quads;
+    byte += block_pitch - block_bytes;
   }
 }
 
@@ -192,6 +222,8 @@ struct Factors {
       : scales(hn::LoadU(kFloats, band.scales + group * band.width + row)),
         offsets(hn::MulAdd(scales, all(band.base_level + band.centre),
                            hn::LoadU(kFloats, band.offsets + group * band.width + row))) {}
+  HWY_INLINE Factors(const Band& band, Floats own)
+      : scales(own), offsets(hn::Mul(own, all(band.base_level + band.centre))) {}
 
   /// `total`, plus what a span adds whose levels' products make `sum`.
   HWY_INLINE Floats add(Floats sum, const SampleSpan& span, Floats total) const {
@@ -251,12 +283,21 @@ class FloatDot {
 
 /// The codes go from memory to the sums in registers. Four words hold `kSpans` spans.
 template <int kBits, bool kHasHigh, int kSpans, class Dot>
-void multiply_directly(const Codes& codes, const Band& given, const Samples& given_sample, float* sums) {
+void multiply_directly(const Codes& codes, const Band& given, const StoredScales* stored,
+                       const Samples& given_sample, float* sums) {
   constexpr int kSpanQuads = 32 / kBits / kSpans;
   const Band band = given;
   const Samples sample = given_sample;
   const Dot dot(band);
+  const bool are_halves = stored != nullptr && stored->type == DType::F16;
+  const int64_t step = stored != nullptr ? stored->plane.block_pitch / size_of(stored->type) : 0;
   for (int64_t row = 0; row < codes.rows; row += kLanes) {
+    const RowsOfPlane scales(stored != nullptr ? stored->plane : codes.low, row, codes.rows);
+    const auto factors_of = [&](int32_t group) PUMICE_INLINED {
+      if (stored == nullptr) return Factors(band, group, row);
+      return Factors(band, are_halves ? scales.load_one<DType::F16>(group * step)
+                                      : scales.load_one<DType::F32>(group * step));
+    };
     Floats total = all(0);
     visit_quads<kBits, kHasHigh>(
         codes, row, [&](const auto& quad_at, const auto* sources, int64_t first) PUMICE_INLINED {
@@ -268,7 +309,7 @@ void multiply_directly(const Codes& codes, const Band& given, const Samples& giv
               for (int quad = 0; quad < kSpanQuads; ++quad)
                 add(quad_at(quad * kSpans + own), static_cast<int64_t>(span * kSpanQuads) + quad, quad);
             });
-            total = Factors(band, band.span_groups[span], row).add(sum, sample.spans[span], total);
+            total = factors_of(band.span_groups[span]).add(sum, sample.spans[span], total);
           }
         });
     hn::StoreU(total, kFloats, sums + row);
@@ -396,7 +437,8 @@ void expand_band(const Quad* quads, const Band& band, float* panels, int64_t pan
   (band.levels != nullptr ? expand<ListedLevels> : expand<CountedLevels>)(quads, band, panels, panel_width);
 }
 
-void multiply_band(const Codes& codes, const Band& band, const Samples& sample, float* sums) {
+void multiply_band(const Codes& codes, const Band& band, const StoredScales* stored, const Samples& sample,
+                   float* sums) {
   const auto choose = [&]<int kBits, bool kHasHigh>() {
 #if PUMICE_MULTIPLIES_BYTES
     if constexpr (kBits < 8) {
@@ -407,7 +449,7 @@ void multiply_band(const Codes& codes, const Band& band, const Samples& sample, 
     if (band.levels != nullptr) return direct_kernel<4, false, FloatDot<ListedLevels>>(band);
     return direct_kernel<kBits, kHasHigh, FloatDot<CountedLevels>>(band);
   };
-  for_layout(codes.layout, choose)(codes, band, sample, sums);
+  for_layout(codes.layout, choose)(codes, band, stored, sample, sums);
 }
 
 bool has_byte_products() { return PUMICE_MULTIPLIES_BYTES; }
@@ -462,8 +504,9 @@ bool multiplies_bytes() { return HWY_DYNAMIC_DISPATCH(has_byte_products)(); }
 void round_to_bytes(std::span<const float> sample, int64_t span_length, int8_t* bytes, SampleSpan* spans) {
   HWY_DYNAMIC_DISPATCH(round_spans)(sample, span_length, bytes, spans);
 }
-void multiply_codes(const Codes& codes, const Band& band, const Samples& sample, float* sums) {
-  HWY_DYNAMIC_DISPATCH(multiply_band)(codes, band, sample, sums);
+void multiply_codes(const Codes& codes, const Band& band, const StoredScales* stored, const Samples& sample,
+                    float* sums) {
+  HWY_DYNAMIC_DISPATCH(multiply_band)(codes, band, stored, sample, sums);
 }
 void unpack_quads(const Codes& codes, int64_t width, Quad* quads) {
   HWY_DYNAMIC_DISPATCH(unpack_band)(codes, width, quads);

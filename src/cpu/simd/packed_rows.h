@@ -6,6 +6,8 @@
 #include <cstdint>
 #include <span>
 
+#include "base/dtype.h"
+
 namespace pumice::cpu::simd {
 
 /// Four codes of one row, a byte each. They are all in one group.
@@ -65,6 +67,13 @@ struct Band {
   uint8_t centre;
 };
 
+/// Scales that need no arithmetic and come with no offsets, where they lie. A block is one of them.
+struct StoredScales {
+  CodePlane plane;
+  /// Float32 or float16.
+  DType type;
+};
+
 /// A sample's elements are these times `scale`.
 struct SampleSpan {
   float scale;
@@ -85,8 +94,9 @@ bool multiplies_bytes();
 void round_to_bytes(std::span<const float> sample, int64_t span_length, int8_t* bytes, SampleSpan* spans);
 
 /// Sets `sums` to the products with one sample. A span is what four words of the low plane hold, or else one
-/// field of them.
-void multiply_codes(const Codes& codes, const Band& band, const Samples& sample, float* sums);
+/// field of them. If there are `stored` scales, they take the place of the band's.
+void multiply_codes(const Codes& codes, const Band& band, const StoredScales* stored, const Samples& sample,
+                    float* sums);
 
 /// Writes `quads`, as (quad, row), for the next two.
 void unpack_quads(const Codes& codes, int64_t width, Quad* quads);

@@ -4,6 +4,7 @@
 
 #include "cpu/kernels/kernels.h"
 #include "cpu/kernels/product/code_order.h"
+#include "cpu/kernels/product/row_operand.h"
 #include "cpu/kernels/sweep.h"
 #include "cpu/ports/port_code.h"
 #include "cpu/simd/multiply.h"
@@ -55,21 +56,33 @@ struct Method {
   int64_t span = 0;
 };
 
-/// A plain read of (row, block, byte).
-struct PlaneOfCodes {
-  PlaneOfCodes(const graph::Port& port, Signature& signature)
-      : use(signature.add(port.accesses.front())),
-        offset(port.accesses.front().view.offset - port.accesses.front().range.begin),
-        pitches(port.accesses.front().view.strides) {}
+/// A plain read, whose first two dimensions are the rows and their blocks.
+struct Plane {
+  Plane(const graph::Port& port, Signature& signature) : use(signature.add(port.accesses.front())) {
+    const graph::Access& read = port.accesses.front();
+    type = read.view.dtype;
+    offset = read.view.offset * size_of(type) - read.range.begin;
+    row_pitch = read.view.strides[0] * size_of(type);
+    block_pitch = read.view.strides[1] * size_of(type);
+  }
 
   simd::CodePlane from(const Launch& launch, int64_t row, int64_t block) const {
-    return {launch.at<uint8_t>(use) + offset + row * pitches[0] + block * pitches[1], pitches[0], pitches[1]};
+    return {launch.at<uint8_t>(use) + offset + row * row_pitch + block * block_pitch, row_pitch, block_pitch};
   }
 
   size_t use;
+  DType type;
   int64_t offset;
-  Dims pitches;
+  int64_t row_pitch;
+  int64_t block_pitch;
 };
+
+/// Whether the inner loop can read the scales itself, while it waits for the codes.
+bool are_stored(const graph::Port& affine) {
+  const graph::Access* const read = plain_read(affine);
+  return read != nullptr && affine.yields.size() == 1 && affine.shape.size() == 2 &&
+         (read->view.dtype == DType::F32 || read->view.dtype == DType::F16);
+}
 
 class PackedProductKernel final : public Sweep {
  public:
@@ -98,6 +111,8 @@ class PackedProductKernel final : public Sweep {
         elements_(to.signature.add_scratch(samples_.end * depth_.end * (method_.rounds ? 1 : 4))),
         spans_(to.signature.add_scratch(samples_.end * depth_.end / method_.span *
                                         int64_t{sizeof(simd::SampleSpan)})) {
+    if (method_.kind == Method::Direct && are_stored(ports.affine))
+      stored_scales_.emplace(ports.affine, to.signature);
     const int half = 1 << (code_bits(format) - 1);
     const bool is_signed = format.levels == PackedProduct::Signed;
     centre_ = static_cast<uint8_t>(method_.rounds || is_listed_ ? 0 : half);
@@ -196,7 +211,7 @@ class PackedProductKernel final : public Sweep {
 
     void multiply(Range samples, Range rows) {
       std::ranges::fill(sums_, 0);
-      affine_({rows, kernel_.groups_}, scales_.data(), offsets_.data());
+      if (!kernel_.stored_scales_) affine_({rows, kernel_.groups_}, scales_.data(), offsets_.data());
       for (int64_t k = 0; k < kernel_.depth_.end; k += method_.run)
         add_run(samples, rows, kernel_.depth_.from(k, method_.run));
       store_({samples, rows}, sums_.data());
@@ -224,16 +239,22 @@ class PackedProductKernel final : public Sweep {
       const simd::Codes codes = codes_of(rows, run);
       band_.span_groups =
           std::span(kernel_.span_groups_).subspan(run.begin / method_.span, run.size() / method_.span);
-      if (method_.kind == Method::Direct) {
-        for (int64_t sample = 0; sample < samples.size(); ++sample)
-          simd::multiply_codes(codes, band_, samples_from(sample, run), &sums_[sample * band_.width]);
-        return;
-      }
+      if (method_.kind == Method::Direct) return multiply_directly(codes, samples.size(), rows.begin);
       simd::unpack_quads(codes, band_.width, quads_.data());
       const simd::Samples prepared = samples_from(samples.begin, run);
       if (method_.kind == Method::Panels)
         return add_by_panels(prepared.elements, samples.size(), rows.size(), run.size());
       simd::multiply_quads(quads_.data(), band_, prepared, samples.size(), sums_.data());
+    }
+
+    void multiply_directly(const simd::Codes& codes, int64_t samples, int64_t first_row) {
+      const std::optional<Plane>& plane = kernel_.stored_scales_;
+      const auto stored =
+          plane ? simd::StoredScales{plane->from(launch_, first_row, 0), plane->type} : simd::StoredScales{};
+      for (int64_t sample = 0; sample < samples; ++sample) {
+        simd::multiply_codes(codes, band_, plane ? &stored : nullptr, samples_from(sample, kernel_.depth_),
+                             &sums_[sample * band_.width]);
+      }
     }
 
     void add_by_panels(const void* floats, int64_t samples, int64_t rows, int64_t depth) {
@@ -280,8 +301,9 @@ class PackedProductKernel final : public Sweep {
   CodeOrder order_;
   bool is_listed_;
   int64_t task_samples_;
-  PlaneOfCodes low_;
-  PlaneOfCodes high_;
+  Plane low_;
+  Plane high_;
+  std::optional<Plane> stored_scales_;
   PortCode input_;
   PortCode levels_;
   PortCode affine_;

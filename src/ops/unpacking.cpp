@@ -78,7 +78,8 @@ View Unpacking::spread(const View& by_group) const {
 }
 
 Value Unpacker::read(const View& whole, const Placement& place, std::optional<Value> shift) {
-  invariant(!row_ || whole.storage || whole.strides[0] == 0, "chosen rows need not know their numbers");
+  invariant(!row_ || whole.storage || whole.strides[0] == 0 || whole.shape[0] == 1,
+            "chosen rows need not know their numbers");
   View view = place(whole);
   if (!view.storage && view.span().size() == size_of(view.dtype))
     return at_.constant(view.offset, view.dtype);

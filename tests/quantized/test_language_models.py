@@ -1,5 +1,8 @@
 """A small Llama, quantised as users of transformers do it."""
 
+import sys
+from types import SimpleNamespace
+
 import gguf
 import peft
 import pytest
@@ -52,6 +55,17 @@ def test_a_gguf_file_stays_packed(tmp_path, device):
     assert model.lm_head.weight.dtype == model.model.layers[0].self_attn.k_proj.weight.dtype == torch.uint8
     assert model.lm_head.weight is model.model.embed_tokens.weight
     torch.testing.assert_close(model(TOKENS.to(device)).logits.cpu(), reference(TOKENS).logits)
+
+
+def test_a_gguf_files_head_stays_tied_to_an_embedding_that_keeps_its_floats(tmp_path, monkeypatch):
+    """As Gemma's does, which is a subclass."""
+    write_gguf(tmp_path / "small.gguf", ["Q4_0"])
+    reference = AutoModelForCausalLM.from_pretrained(tmp_path, gguf_file="small.gguf")
+    layers = SimpleNamespace(**vars(torch.nn) | {"Embedding": type("Scaled", (torch.nn.Embedding,), {})})
+    monkeypatch.setattr(sys.modules[LlamaForCausalLM.__module__], "nn", layers)
+    model = AutoModelForCausalLM.from_pretrained(tmp_path, gguf_file="small.gguf", device_map=DEVICE)
+    assert model.lm_head.weight.dtype == torch.float32
+    torch.testing.assert_close(model(TOKENS.to(DEVICE)).logits.cpu(), reference(TOKENS).logits)
 
 
 def test_a_gguf_file_that_was_cut_short_names_the_tensor(tmp_path):

@@ -7,6 +7,7 @@ import gguf
 import pytest
 import torch
 import torch.nn.functional as F
+from safetensors.torch import load_model, save_model
 from torch import nn
 
 from harness import DEVICE, kernels_of, on_both
@@ -65,11 +66,12 @@ def test_it_follows_casts_and_autocast():
         assert (output - exact).norm() < 4 * torch.finfo(output.dtype).eps * exact.norm()
 
 
-def test_it_is_saved_and_copied_packed():
+def test_it_is_saved_and_copied_packed(tmp_path):
     model, tokens = quantize(language_model()).to(DEVICE), torch.arange(5, device=DEVICE)
     assert model.state_dict()["3.weight_codes"].shape == (40, 2 * 18)
     loaded = quantize(language_model()).to(DEVICE)
-    loaded.load_state_dict(model.state_dict())
+    save_model(model, tmp_path / "model.safetensors")
+    load_model(loaded, tmp_path / "model.safetensors")
     file = io.BytesIO()
     torch.save(model, file)
     file.seek(0)
@@ -115,3 +117,34 @@ def test_a_gated_mlp_takes_two_kernels_for_a_token(device):
     placed = input.to(device)
     torch.testing.assert_close(mlp(layers, placed).cpu(), mlp(reference, input))
     assert len([kernel for kernel in kernels_of(lambda: mlp(layers, placed), device) if kernel != "map"]) == 2
+
+
+def test_a_weight_stays_in_floats_if_one_that_it_is_tied_to_does():
+    model = quantize(language_model(), skip=["4"])
+    assert model[0].weight is model[4].weight
+
+
+def test_an_embedding_of_one_row():
+    layer = nn.Embedding(1, 32)
+    want = rounded(layer.weight, 4).expand(3, -1)
+    assert torch.equal(
+        quantize(layer).to(DEVICE)(torch.zeros(3, dtype=torch.long, device=DEVICE)).cpu(), want
+    )
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        "weight.data += 1",
+        "weight.data = weight * 2",
+        "weight[0].zero_()",
+        "nn.init.normal_(weight)",
+        "weight[0] = 1",
+    ],
+)
+def test_a_write_to_the_weight_is_not_lost_in_silence(write):
+    weight = quantize(nn.Linear(32, 4)).to(DEVICE).weight
+    weight.requires_grad = False
+    assert type(weight + 1) is torch.Tensor
+    with pytest.raises(RuntimeError, match="weight is Q4_0, so it cannot be changed"):
+        exec(write)

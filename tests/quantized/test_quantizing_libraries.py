@@ -132,6 +132,9 @@ def test_torchao(config, device):
     with torch.no_grad():
         assert_near(layer(placed), reference(input))
         assert_stays_packed(lambda: layer(placed), device)
+    if not isinstance(config, ao.Int8DynamicActivationInt8WeightConfig):
+        assert_near(output_and_gradient(layer, placed)[1], output_and_gradient(reference, input)[1])
+        assert_stays_packed(lambda: output_and_gradient(layer, placed), device)
 
 
 @pytest.mark.parametrize("packing", ["plain", "tile_packed_to_4d"])
@@ -143,12 +146,12 @@ def test_torchao_int4(packing, device):
     layer = nn.Linear(DEPTH, ROWS, dtype=torch.bfloat16)
     layer.weight.data = ((levels - torch.randint(16, (ROWS, DEPTH // 128, 1))) / 64).flatten(1).bfloat16()
     input = torch.randn(6, DEPTH).bfloat16()
-    want, placed = layer(input), input.to(device)
+    want, placed = output_and_gradient(layer, input), input.to(device)
     ao.quantize_(layer.to(device), ao.Int4WeightOnlyConfig(int4_packing_format=packing))
     assert type(layer.weight).__name__.startswith("Int4")
-    with torch.no_grad():
-        assert_near(layer(placed), want, 2**-8)
-        assert_stays_packed(lambda: layer(placed), device)
+    for pair in zip(output_and_gradient(layer, placed), want, strict=True):
+        assert_near(*pair, 2**-8)
+    assert_stays_packed(lambda: output_and_gradient(layer, placed), device)
 
 
 @pytest.mark.parametrize("weights", ["qint2", "qint4", "qint8", "qfloat8"])
@@ -164,6 +167,14 @@ def test_quanto(weights, device):
     for pair in zip(output_and_gradient(model, placed), output_and_gradient(reference, input), strict=True):
         assert_near(*pair)
     assert_stays_packed(lambda: output_and_gradient(model, placed), device)
+
+
+def test_an_input_that_is_too_narrow_is_refused():
+    model = nn.Sequential(nn.Linear(256, 64)).to(DEVICE)
+    quanto.quantize(model, weights=quanto.qint8)
+    quanto.freeze(model)
+    with pytest.raises(RuntimeError, match="takes 256 features"):
+        model(torch.ones(1, 5, device=DEVICE))
 
 
 def test_damaged_nf4_is_refused():

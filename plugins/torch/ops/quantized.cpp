@@ -93,6 +93,8 @@ Tensor quantized_linear(const Tensor& codes, std::string_view format, const Part
                         bool may_round_input) {
   TORCH_CHECK(input.dim() > 0, "quantized_linear: the input is a scalar");
   return Packed{codes, format, parts, name}.with({input, bias}, [&](ops::Quantized weights) {
+    TORCH_CHECK(input.size(-1) == weights.depth(), name, " takes ", weights.depth(),
+                " features, but got shape ", input.sizes());
     weights.may_round_input = may_round_input;
     at::DimVector shape(input.sizes());
     shape.back() = 1;

@@ -13,7 +13,7 @@ def _require(condition: bool, operator: str, expected: str, *tensors: Tensor) ->
         raise RuntimeError(f"{operator}: expected {expected}, but got {got}")
 
 
-@compose(aten._weight_int8pack_mm.default)
+@compose(aten._weight_int8pack_mm.default, differentiable=True)
 def _weight_int8pack_mm(input: Tensor, weight: Tensor, scales: Tensor) -> Tensor:
     fits = input.dim() == 2 and weight.dtype == torch.int8 and input.shape[1:] == weight.shape[1:]
     _require(fits, "_weight_int8pack_mm", "a matrix and an int8 one of the same width", input, weight)
@@ -28,7 +28,7 @@ def _convert_weight_to_int4pack(weight: Tensor, inner_k_tiles: int) -> Tensor:
     return weight.clone(memory_format=torch.contiguous_format)
 
 
-@compose(aten._weight_int4pack_mm.default)
+@compose(aten._weight_int4pack_mm.default, differentiable=True)
 def _weight_int4pack_mm(input: Tensor, weight: Tensor, group_size: int, scales_and_zeros: Tensor) -> Tensor:
     name = "_weight_int4pack_mm"
     is_ours = weight.dim() == 2 and weight.dtype == torch.uint8

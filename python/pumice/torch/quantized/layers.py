@@ -4,10 +4,12 @@ from collections.abc import Collection
 from typing import TypeVar
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from pumice.torch.quantized import blocks
 from pumice.torch.quantized.packed import Packed
+from pumice.torch.quantized.read_only import ReadOnly
 
 Model = TypeVar("Model", bound=nn.Module)
 
@@ -30,7 +32,12 @@ class _Quantized(nn.Module):
         """A copy in floats. On the device it costs nothing unless it is read, and little if by a product."""
         codes = self.weight_codes
         packed = Packed(codes.to("pumice") if codes.is_cpu else codes, self.weight_format)
-        return packed.dequantize(self.weight_like.dtype)[:, : self.weight_columns].to(codes.device)
+        floats = packed.dequantize(self.weight_like.dtype)[:, : self.weight_columns].to(codes.device)
+        return ReadOnly.of(
+            floats,
+            f"{self.weight_name} is {self.weight_format}, so it cannot be changed. "
+            "To merge an adapter, merge it into the model in floats, and quantize that",
+        )
 
     def extra_repr(self) -> str:
         return f"{super().extra_repr()}, format={self.weight_format}"
@@ -44,6 +51,8 @@ class QuantizedLinear(_Quantized, nn.Linear):  # type: ignore[override]
             raise RuntimeError(
                 f"{self.weight_name} takes {self.in_features} features, but got shape {tuple(input.shape)}"
             )
+        if padding := -self.in_features % blocks.BLOCK:
+            input = F.pad(input, (0, padding))
         return self._packed().linear(input, self.bias, self.int8_activations)
 
 
@@ -96,10 +105,13 @@ def quantize(
     within = {name: {part for part in skipped if f".{part}." in f".{name}."} for name in modules}
     if unknown := skipped.difference(*within.values()):
         raise ValueError(f"quantize: the model has no module called {min(unknown)!r} to skip")
+    chosen = {name for name, layer in modules.items() if not within[name] and _can_quantize(layer)}
+    # Codes beside floats that must stay would only take more memory.
+    kept = {id(each) for name in modules.keys() - chosen for each in modules[name].parameters(recurse=False)}
     layers = {
         f"{name}.weight".lstrip("."): layer
         for name, layer in modules.items()
-        if not within[name] and _can_quantize(layer)
+        if name in chosen and id(layer.weight) not in kept
     }
     # All are encoded first, so that an error leaves the model as it was.
     codes: dict[int, nn.Parameter] = {}

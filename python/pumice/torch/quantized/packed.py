@@ -58,7 +58,7 @@ class _Linear(torch.autograd.Function):
         gradient = gradient.reshape(-1, gradient.shape[-1])
         shape = context.input_shape
         return (
-            _linear_backward(*context.weights, gradient)[:, : shape[-1]].view(shape) if needs_input else None,
+            _linear_backward(*context.weights, gradient).view(shape) if needs_input else None,
             gradient.sum(0) if needs_bias else None,
             None,
             None,

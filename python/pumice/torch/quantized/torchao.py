@@ -1,4 +1,4 @@
-"""torchao's int4 formats, which it has only for CUDA, and its product of int8s."""
+"""torchao's products: those that it has only for CUDA, and those that would write their weights out."""
 
 from typing import Any
 from unittest import mock
@@ -6,8 +6,9 @@ from unittest import mock
 import torch
 import torch.nn.functional as F
 from torch import Tensor
+from torch.utils.checkpoint import checkpoint
 from torchao.kernel import intmm
-from torchao.quantization import Int4Tensor, quant_api
+from torchao.quantization import Float8Tensor, Int4Tensor, Int8Tensor, IntxUnpackedToInt8Tensor, quant_api
 
 from pumice.patching import Function, around
 from pumice.torch.quantized.packed import Packed
@@ -38,7 +39,7 @@ def _quantize(original: Function, weight: Tensor, config: Any) -> Any:
         return original(weight, config)
 
 
-def _multiply(input: Tensor, weight: Any, bias: Tensor | None = None) -> Tensor:
+def _multiply(_original: Function, input: Tensor, weight: Any, bias: Tensor | None = None) -> Tensor:
     if weight.activation_dtype == torch.float8_e4m3fn:
         raise NotImplementedError("on pumice, an Int4Tensor weight cannot take float8 activations")
     if weight.act_pre_scale is not None:
@@ -51,15 +52,31 @@ def _multiply_int8(original: Function, a: Tensor, b: Tensor) -> Any:
     return torch._int_mm(a, b) if a.device.type == "pumice" else original(a, b)
 
 
+def _keeping_no_floats(linear: Function, input: Tensor, *rest: Any, **options: Any) -> Any:
+    """Autograd would keep the unpacked weights. This unpacks them again, inside the gradient's product."""
+    if not (input.requires_grad and torch.is_grad_enabled()):
+        return linear(input, *rest, **options)
+    return checkpoint(
+        lambda x: linear(x, *rest, **options), input, use_reentrant=False, preserve_rng_state=False
+    )
+
+
+def _on_the_device(kind: Any, replacement: Function) -> None:
+    """Makes `F.linear` with such weights call `replacement`, with the original as first argument."""
+    original = kind._TORCH_FN_TABLE[kind][F.linear]
+
+    @kind.implements_torch_function(F.linear)  # type: ignore[untyped-decorator]
+    def linear(function: Function, types: Any, args: Any, kwargs: Any) -> Any:
+        def theirs(*arguments: Any, **options: Any) -> Any:
+            return original(function, types, arguments, options)
+
+        is_ours = args[0].device.type == "pumice"
+        return replacement(theirs, *args, **kwargs) if is_ours else theirs(*args, **kwargs)
+
+
 def register() -> None:
     around(intmm, "safe_int_mm")(_multiply_int8)
     around(quant_api, "_int4_weight_only_quantize_tensor")(_quantize)
-    elsewhere = Int4Tensor._TORCH_FN_TABLE[Int4Tensor][F.linear]
-
-    def linear(function: Function, types: Any, args: Any, kwargs: Any) -> Any:
-        if args[0].device.type != "pumice":
-            return elsewhere(function, types, args, kwargs)
-        return _multiply(*args, **kwargs)
-
-    Int4Tensor.implements(torch.ops.aten.linear.default)(linear)
-    Int4Tensor.implements_torch_function(F.linear)(linear)
+    _on_the_device(Int4Tensor, _multiply)
+    for kind in Float8Tensor, Int8Tensor, IntxUnpackedToInt8Tensor:
+        _on_the_device(kind, _keeping_no_floats)

@@ -1,6 +1,8 @@
 """Keeps a GGUF file's blocks packed when transformers loads it onto the device."""
 
 from collections.abc import Mapping
+from contextlib import nullcontext
+from pathlib import Path
 from types import MappingProxyType, SimpleNamespace
 from typing import Any
 from unittest import mock
@@ -8,7 +10,7 @@ from unittest import mock
 import torch
 from torch import Tensor
 from transformers import modeling_gguf_pytorch_utils as older
-from transformers.integrations.gguf import dequant, utils
+from transformers.integrations.gguf import dequant, kernels, utils
 from transformers.quantizers import auto
 from transformers.quantizers.quantizer_gguf import GgufHfQuantizer
 
@@ -30,12 +32,12 @@ class _Linear(utils.GgufLinear):  # type: ignore[misc]
     def forward(self, x: Tensor) -> Tensor:
         if self.input_permutation is not None:
             x = x.index_select(-1, self.input_permutation)
-        return Packed(self.weight, GGUF_FORMATS[self.ggml_type]).linear(x, self.bias)
+        return Packed(self.weight, GGUF_FORMATS[self.ggml_type], (), self.weight_name).linear(x, self.bias)
 
 
 class _Embedding(utils.GgufEmbedding):  # type: ignore[misc]
     def forward(self, input_ids: Tensor) -> Tensor:
-        rows = Packed(self.weight, GGUF_FORMATS[self.ggml_type]).dequantize(
+        rows = Packed(self.weight, GGUF_FORMATS[self.ggml_type], (), self.weight_name).dequantize(
             self.compute_dtype, input_ids.flatten()
         )
         return rows.view(*input_ids.shape, self.embedding_dim)
@@ -73,6 +75,21 @@ def _is_on_device(device_map: Any) -> bool:
     return all(torch.empty(0, device=place).device.type == "pumice" for place in device_map.values())
 
 
+def _is_plain(layer: torch.nn.Module) -> bool:
+    """A subclass keeps its floats, and so must whatever is tied to them."""
+    return type(layer) in (torch.nn.Linear, torch.nn.Embedding)
+
+
+def _require_whole(header: Any) -> None:
+    size = Path(header.path).stat().st_size
+    for tensor in header.tensors:
+        if (missing := header.data_start + tensor.offset + tensor.nbytes - size) > 0:
+            format = dequant.GGML_NAME.get(tensor.ggml_type, "whole")
+            raise ValueError(
+                f"the GGUF tensor {tensor.name} is not {format}: the file ends {missing} bytes before it does"
+            )
+
+
 class _Quantizer(GgufHfQuantizer):  # type: ignore[misc]
     """transformers packs the few architectures that it calls `supported`. This packs the Llama family too."""
 
@@ -95,13 +112,21 @@ class _Quantizer(GgufHfQuantizer):  # type: ignore[misc]
             self.path, self.kernel = gguf_file, SimpleNamespace(supports=GGUF_FORMATS.__contains__)
             # Or else it would fetch a kernel for attention.
             self.attn_requested = True
+        if self.stays_packed and self.supported:
+            _require_whole(self.header)
+
+    def _process_model_after_weight_loading(self, model: Any, **kwargs: Any) -> Any:
+        # The Hub's kernels are for other devices.
+        with mock.patch.object(kernels, "kernelize_ggml_layers") if self.stays_packed else nullcontext():
+            return super()._process_model_after_weight_loading(model, **kwargs)
 
     def _process_model_before_weight_loading(self, model: Any, **kwargs: Any) -> None:
         super()._process_model_before_weight_loading(model, **kwargs)
         if self.stays_packed and not self.supported:
             self._pack_older_architecture(model)
         if self.stays_packed:
-            for layer in self.packed_modules.values():
+            for name, layer in self.packed_modules.items():
+                layer.weight_name = name
                 layer.__class__ = _LAYERS.get(type(layer), type(layer))
 
     def _pack_older_architecture(self, model: Any) -> None:
@@ -119,7 +144,7 @@ class _Quantizer(GgufHfQuantizer):  # type: ignore[misc]
         plan = {
             name: int(tensor.tensor_type)
             for name, tensor in self.stored.items()
-            if tensor.tensor_type in GGUF_FORMATS
+            if tensor.tensor_type in GGUF_FORMATS and _is_plain(model.get_submodule(name.rpartition(".")[0]))
         }
         # Its own table of sizes lacks Q5_0 and Q5_1.
         with mock.patch.dict(dequant.GGML_BLOCK, gguf.GGML_QUANT_SIZES):

@@ -61,16 +61,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--program", default="llama-bench", help="best built for this processor")
     parser.add_argument("--size", choices=SIZES)
-    parser.add_argument(
-        "--activations", choices=["int8", "floats"], default="int8", help="llama.cpp's are int8"
-    )
     parser.add_argument("--rounds", type=int, default=3)
     arguments = parser.parse_args()
     device = in_use()[0]
     for name in "llm-decode-4bit", "llm-prefill-4bit":
         job = WORKLOADS[name].prepare(arguments.size or size_for(device))
         assert isinstance(job, Generation)
-        step = job.place("pumice", half=True, options=Options(activations=arguments.activations))
+        step = job.place("pumice", half=True, options=Options(int8_activations=True))
         step()
         ours = theirs = 0.0
         with tempfile.TemporaryDirectory() as folder:

@@ -9,7 +9,7 @@ Evidence = dict[str, np.ndarray]
 
 # The most relative error allowed: in float32, and with a shorter significand. Gradients and updates get more,
 # because a ReLU input that rounds across zero switches a whole path, and Adam magnifies gradients near zero.
-# A language model's logits get more because a side may choose bfloat16 or int8 for it.
+# A language model's logits get more because a side may choose bfloat16 for it.
 TOLERANCES = {
     "output": (1e-4, 1e-2),
     "logits": (1e-4, 5e-2),

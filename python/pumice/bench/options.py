@@ -18,11 +18,11 @@ class Options:
     optimizer: str = "default"
     dtype: str = "float16"
     """Of a language model."""
-    activations: str = "int8"
-    """Or "floats". They are what Pumice multiplies by quantised weights."""
 
     bfloat16: bool = False
     """Half precision is this, and not float16."""
+    int8_activations: bool = False
+    """Beside quantised weights. Only a peer that rounds them too does the same work."""
     compiled: bool = False
     copies: bool = False
     """Each step of inference takes its input from the host, and brings its output back."""

@@ -58,7 +58,7 @@ class Generation(Job):
         return {"dtype": ("float16", "bfloat16", "float32")}
 
     def own_menu(self) -> Menu:
-        return {"activations": ("int8", "floats")} if self.bits == 4 else self.menu()
+        return {} if self.bits == 4 else self.menu()
 
     def place(self, device: Device, half: bool, options: Options = PLAIN) -> Step:
         dtype = getattr(torch, options.dtype) if half else torch.float32
@@ -66,7 +66,7 @@ class Generation(Job):
             from pumice.devices import in_use
             from pumice.torch import quantize
 
-            quantize(self.model, int8_activations=options.activations == "int8")
+            quantize(self.model, int8_activations=options.int8_activations)
             # Only a GPU gains by narrow activations.
             dtype = dtype if in_use()[torch.device(device).index or 0].is_vulkan else torch.float32
         self.model.to(device, dtype)

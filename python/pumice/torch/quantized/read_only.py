@@ -29,9 +29,7 @@ class ReadOnly(Tensor):
             raise RuntimeError(written.complaint)
         with torch._C.DisableTorchFunctionSubclass():
             result = func(*args, **kwargs)
-            is_view = (
-                isinstance(first, ReadOnly)
-                and type(result) is Tensor
-                and torch._C._is_alias_of(result, first)
-            )  # type: ignore[attr-defined]
+            if not isinstance(first, ReadOnly) or type(result) is not Tensor:
+                return result
+            is_view = torch._C._is_alias_of(result, first)  # type: ignore[attr-defined]
             return ReadOnly.of(result, first.complaint) if is_view else result

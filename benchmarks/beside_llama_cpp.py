@@ -68,7 +68,9 @@ def main() -> None:
         job = WORKLOADS[name].prepare(arguments.size or size_for(device))
         assert isinstance(job, Generation)
         step = job.place("pumice", half=True, options=Options(int8_activations=True))
-        step()
+        # The second call compiles too, for a cache that has been cropped.
+        for _ in range(2):
+            step()
         ours = theirs = 0.0
         with tempfile.TemporaryDirectory() as folder:
             write_gguf(job.model, file := Path(folder, "model.gguf"))

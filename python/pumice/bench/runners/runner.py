@@ -39,6 +39,7 @@ class Runner(ABC):
         return Options(
             **choices,
             bfloat16=self.request.precision == "bf16",
+            int8_activations=False,
             compiled=self.compiles,
             copies=self.request.side.copies,
         )

@@ -38,7 +38,7 @@ Unpacking::Field field_of(const BitPlane& plane, int64_t word) {
 View reshaped(const View& view, const Dims& shape) {
   const std::optional<View> result = view.reshape(shape);
   invariant(result.has_value(), "the cuts only split dimensions");
-  return *result;
+  return result.value();  // NOLINT(bugprone-unchecked-optional-access)
 }
 
 }  // namespace
@@ -98,21 +98,21 @@ Value Unpacker::read(const View& whole, const Placement& place, std::optional<Va
 }
 
 Value Unpacker::level(const Placement& place) {
-  std::optional<Value> code;
+  Value code = 0;
   int bits = 0;
   for (const Unpacking::Field& field : unpacking_.fields()) {
     Value own = read(field.words, place);
     if (field.bits < 8 * size_of(field.words.dtype))
       own = shifted_right(own, read(field.shifts, place)) & ((1 << field.bits) - 1);
-    code = code ? *code | shifted_left(own, bits) : own;
+    code = bits > 0 ? code | shifted_left(own, bits) : own;
     bits += field.bits;
   }
   const Quantized& weights = unpacking_.weights();
-  if (weights.code_book) return entry(at_, *weights.code_book, *code);
+  if (weights.code_book) return entry(at_, *weights.code_book, code);
   const int half = 1 << (bits - 1);
-  if (weights.levels == Levels::Signed) return Expression::apply(graph::Op::Xor, {*code, half}) - half;
-  if (weights.levels == Levels::Unsigned) return *code;
-  return from_float8(*code, weights.levels == Levels::Float8E4M3 ? Float8::E4M3 : Float8::E5M2);
+  if (weights.levels == Levels::Signed) return Expression::apply(graph::Op::Xor, {code, half}) - half;
+  if (weights.levels == Levels::Unsigned) return code;
+  return from_float8(code, weights.levels == Levels::Float8E4M3 ? Float8::E4M3 : Float8::E5M2);
 }
 
 const Affine& Unpacker::affine(const Placement& place) {

@@ -34,9 +34,15 @@ int64_t bytes_moved(const Work& work) {
       node.is<graph::Reduce>() && node.ports_of<graph::Reduce>().revisit != nullptr ? 2 : 1;
   int64_t total = 0;
   std::unordered_map<const graph::Storage*, int64_t> read;
-  for (const backend::Use& use : work.kernel->uses)
-    (use.writes ? total : read[use.storage.get()]) += bytes_moved(use, node);
-  for (const auto& [storage, bytes] : read) total += std::min(bytes, passes * storage->bytes);
+  for (const backend::Use& use : work.kernel->uses) {
+    int64_t own = bytes_moved(use, node);
+    if (!use.writes) {
+      int64_t& so_far = read[use.storage.get()];
+      own = std::min(own, passes * use.storage->bytes - so_far);
+      so_far += own;
+    }
+    total += own;
+  }
   return total;
 }
 

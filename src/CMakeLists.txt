@@ -60,7 +60,7 @@ pumice_layer(vulkan USES base graph backend
 
 pumice_layer(cpu/simd USES base graph
   SOURCES depthwise.cpp folds.cpp functions.cpp instructions.cpp machine.cpp matrix_units.cpp memory.cpp
-          multiply.cpp packed_rows.cpp pairs.cpp random.cpp softmax.cpp winograd.cpp
+          multiply.cpp packed_dots.cpp packed_rows.cpp pairs.cpp random.cpp softmax.cpp winograd.cpp
   LIBRARIES hwy::hwy)
 # Each of these files includes itself, once for each instruction set.
 set_target_properties(pumice_cpu_simd PROPERTIES UNITY_BUILD OFF)

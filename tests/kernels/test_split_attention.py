@@ -58,3 +58,11 @@ def test_nan_stays_in_its_head():
 def test_one_slice_is_one_dispatch(device):
     tensors = [tensor.to(device) for tensor in inputs(1, 256)]
     assert kernels_of(partial(attend, *tensors), device) == ["split_attention"]
+
+
+@pytest.mark.parametrize(("key_heads", "dispatches"), [(2, 2), (6, 1)])
+def test_slices_are_merged_apart_only_if_the_heads_would_leave_the_card_idle(key_heads, dispatches):
+    card, tensors = DEVICES["gtx1060"], inputs(1, 700, key_heads=key_heads)
+    assert_matches_cpu(attend, *tensors, terms=700, devices=[card])
+    placed = [tensor.to(card) for tensor in tensors]
+    assert kernels_of(partial(attend, *placed), card) == ["split_attention"] * dispatches

@@ -6,15 +6,19 @@ namespace {
 
 using graph::SplitAttention;
 
-/// Cuts SplitAttention into a dispatch for the slices and, if there are several, one that merges them.
+/// Cuts SplitAttention into a dispatch for the slices and, if there are several, one that merges them. If the
+/// heads alone fill the device, each workgroup walks along all of its slices instead.
 class Splitter {
  public:
-  explicit Splitter(const SplitAttention::Ports& ports)
+  Splitter(const SplitAttention::Ports& ports, const Traits& device)
       : ports_(ports),
         batches_(ports.store.axis_size(0)),
         rows_(ports.store.axis_size(1)),
         quads_(ceil_div(ports.store.axis_size(kLastAxis), 4)),
-        slices_(ceil_div(ports.key.axis_size(1), SplitAttention::kSlice)) {
+        lanes_(std::min<int64_t>(SplitAttention::kSlice / quads_, 32)),
+        row_groups_(ceil_div(rows_, std::min(kMostRows, lanes_))),
+        walks_(batches_ * row_groups_ >= device.compute_units),
+        slices_(walks_ ? 1 : ceil_div(ports.key.axis_size(1), SplitAttention::kSlice)) {
     if (slices_ > 1)
       saved_ = std::make_shared<graph::Storage>(batches_ * rows_ * slices_ * (quads_ + 1) * 16);
   }
@@ -23,6 +27,8 @@ class Splitter {
 
  private:
   static constexpr int kLastAxis = 2;
+  /// A thread keeps a score and four sums for each row.
+  static constexpr int64_t kMostRows = 8;
 
   KernelWriter begin(bool reads) const {
     KernelWriter out(SplitAttention::kName);
@@ -49,15 +55,12 @@ class Splitter {
   }
 
   Dispatch attend() const {
-    // A thread keeps a score and four sums for each row.
-    constexpr int64_t kMostRows = 8;
-    const int64_t lanes = std::min<int64_t>(SplitAttention::kSlice / quads_, 32);
-    const int64_t row_groups = ceil_div(rows_, std::min(kMostRows, lanes));
     KernelWriter out = begin(/*reads=*/true);
     out.define("THREADS", SplitAttention::kSlice);
-    out.define("ROWS", ceil_div(rows_, row_groups));
-    out.define("LANES", lanes);
-    out.uint_argument("row_groups", row_groups);
+    out.define("ROWS", ceil_div(rows_, row_groups_));
+    out.define("LANES", lanes_);
+    out.define("WALKS", walks_);
+    out.uint_argument("row_groups", row_groups_);
     for (const auto& [name, port] :
          {std::pair("query", &ports_.query), {"key", &ports_.key}, {"value", &ports_.value}}) {
       out.define(fmt::format("{}_LENGTH", name), port->axis_size(kLastAxis));
@@ -66,7 +69,7 @@ class Splitter {
     }
     write_port(out, "weight", ports_.weight, {{DType::F32}});
     out.include("attention/split_slice.glsl");
-    return out.finish(slices_ * batches_ * row_groups);
+    return out.finish(slices_ * batches_ * row_groups_);
   }
 
   Dispatch merge() const {
@@ -83,6 +86,9 @@ class Splitter {
   int64_t batches_;
   int64_t rows_;
   int64_t quads_;
+  int64_t lanes_;
+  int64_t row_groups_;
+  bool walks_;
   int64_t slices_;
   graph::StorageRef saved_;
 };
@@ -90,8 +96,8 @@ class Splitter {
 }  // namespace
 
 Dispatches lower(const SplitAttention& /*attention*/, const SplitAttention::Ports& ports,
-                 const Target& /*target*/) {
-  return Splitter(ports).write();
+                 const Target& target) {
+  return Splitter(ports, target.device).write();
 }
 
 }  // namespace pumice::vulkan

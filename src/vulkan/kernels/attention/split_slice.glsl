@@ -90,6 +90,24 @@ Part weigh_values(uint batch, uint first_key, uint count, uint lane, uint quad) 
   return Part(largest_of(held_below(lane, ROWS)), own_total, own_sums);
 }
 
+Part attend_to_slice(uint batch, uint first_row, uint first_key) {
+  uint thread = gl_LocalInvocationID.x;
+  uint count = min(key_count() - first_key, SLICE);
+  float logits[ROWS];
+  UNROLLED(row, ROWS) logits[row] = -INFINITY;
+  if (thread < count) logits = logits_of(batch, first_row, first_key + held_below(thread, count));
+  soften(thread, count, logits);
+  return weigh_values(batch, first_key, count, thread / QUADS, thread % QUADS);
+}
+
+Part joined(Part first, Part second) {
+  float largest = max(first.largest, second.largest);
+  float earlier = weight_of(first.largest, largest), later = weight_of(second.largest, largest);
+  precise float total = fma(first.total, earlier, second.total * later);
+  precise vec4 sums = fma(first.sums, vec4(earlier), second.sums * later);
+  return Part(largest, total, sums);
+}
+
 void run(uint group) {
   uint thread = gl_LocalInvocationID.x;
   uint first_row = group % args.row_groups * ROWS;
@@ -97,20 +115,21 @@ void run(uint group) {
   uint slice = group / args.row_groups / args.batches;
   uint first_key = slice * SLICE;
   if (first_key >= key_count()) return;
-  uint count = min(key_count() - first_key, SLICE);
 
   [[dont_unroll]] for (uint place = thread; place < ROWS * query_QUADS; place += THREADS) {
     uint row = held_below(place / query_QUADS, ROWS), quad = place % query_QUADS;
     queries[row][quad] = query_quad(batch, min(first_row + row, args.rows - 1), quad);
   }
   barrier();
-  float logits[ROWS];
-  UNROLLED(row, ROWS) logits[row] = -INFINITY;
-  if (thread < count) logits = logits_of(batch, first_row, first_key + held_below(thread, count));
-  soften(thread, count, logits);
+#if WALKS
+  Part part = Part(-INFINITY, 0, vec4(0));
+  [[dont_unroll]] for (; first_key < key_count(); first_key += SLICE)
+    part = joined(part, attend_to_slice(batch, first_row, held_below(first_key, key_count())));
+#else
+  Part part = attend_to_slice(batch, first_row, first_key);
+#endif
 
   uint lane = thread / QUADS, quad = thread % QUADS;
-  Part part = weigh_values(batch, first_key, count, lane, quad);
   uint row = held_below(first_row + lane, args.rows);
   if (lane >= ROWS || row != first_row + lane) return;
 #if FINISHES

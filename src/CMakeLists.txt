@@ -100,12 +100,9 @@ pumice_layer(runtime USES base graph backend
 pumice_layer(devices USES base backend runtime vulkan cpu
   SOURCES adapters.cpp choice.cpp devices.cpp)
 
+file(GLOB_RECURSE operations RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/ops CONFIGURE_DEPENDS ops/*.cpp)
 pumice_layer(ops USES base graph backend runtime
-  SOURCES attention.cpp batch_norm.cpp concatenation.cpp convolution.cpp correlation.cpp
-          correlation_method.cpp float8.cpp grouped_matmul.cpp indexing.cpp layer_norm.cpp loss.cpp
-          loss_scaling.cpp map.cpp matmul.cpp optimizers.cpp pooling.cpp quantized.cpp quantized_formats.cpp
-          random.cpp reduction.cpp scan.cpp sliding.cpp softmax.cpp sort.cpp special_functions.cpp
-          unpacking.cpp winograd.cpp winograd_transforms.cpp)
+  SOURCES ${operations})
 
 pumice_layer(tile USES base graph ops
   SOURCES affine.cpp binder.cpp builtins.cpp checker.cpp collisions.cpp computation.cpp elementwise_calls.cpp

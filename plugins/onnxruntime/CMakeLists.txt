@@ -1,13 +1,6 @@
 # Only ONNX Runtime's headers are needed. The library then loads in that version and in any later one.
-add_library(pumice_onnxruntime MODULE
-  call.cpp device_memory.cpp factory.cpp host.cpp node.cpp subgraph.cpp provider.cpp widening.cpp
-  operators/attending.cpp operators/attention.cpp operators/block_quantization.cpp operators/composition.cpp
-  operators/convolution.cpp operators/elementwise.cpp operators/fills.cpp operators/fused.cpp
-  operators/grid_sample.cpp operators/group_query_attention.cpp operators/indexing.cpp operators/integers.cpp
-  operators/losses.cpp operators/movement.cpp operators/multi_head_attention.cpp operators/norms.cpp
-  operators/pooling.cpp operators/products.cpp operators/quantization.cpp operators/recurrent.cpp
-  operators/reductions.cpp operators/resize.cpp operators/rotary.cpp operators/sliding.cpp operators/spectrum.cpp
-  operators/table.cpp operators/views.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+add_library(pumice_onnxruntime MODULE ${sources})
 set_target_properties(pumice_onnxruntime PROPERTIES CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
 target_compile_definitions(pumice_onnxruntime PRIVATE PUMICE_VERSION="${PROJECT_VERSION}")
 target_include_directories(pumice_onnxruntime PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})

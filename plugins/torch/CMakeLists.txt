@@ -8,15 +8,8 @@ list(TRANSFORM checks REPLACE "(.+)" "#include <\\1>\n")
 string(JOIN "" checks ${checks})
 file(CONFIGURE OUTPUT generated/aten_checks.h CONTENT "${checks}")
 
-nanobind_add_module(_torch NOMINSIZE NOSTRIP NB_SUPPRESS_WARNINGS
-  bridge.cpp module.cpp
-  device/autograd_threads.cpp device/generator.cpp device/guard.cpp device/hooks.cpp
-  device/interruption.cpp device/storage.cpp
-  dispatch/autocast.cpp dispatch/fallback.cpp dispatch/outputs.cpp dispatch/pointwise.cpp dispatch/registry.cpp
-  ops/activations.cpp ops/arithmetic.cpp ops/attention.cpp ops/batch_norm.cpp ops/convolution.cpp
-  ops/copy.cpp ops/fills.cpp ops/functions.cpp ops/indexing.cpp ops/layer_norm.cpp ops/loss_scaling.cpp
-  ops/losses.cpp ops/matmul.cpp ops/optimizers.cpp ops/pooling.cpp ops/quantized.cpp ops/random.cpp ops/recurrent.cpp
-  ops/reductions.cpp ops/scatter.cpp ops/sort.cpp ops/storage.cpp ops/subscripts.cpp ops/tile.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+nanobind_add_module(_torch NOMINSIZE NOSTRIP NB_SUPPRESS_WARNINGS ${sources})
 target_include_directories(_torch PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_include_directories(_torch SYSTEM PRIVATE ${TORCH_INCLUDE_DIR} ${CMAKE_CURRENT_BINARY_DIR}/generated)
 target_precompile_headers(_torch PRIVATE aten.h)

@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 #include "capi/status.h"
-#include "ops/attention.h"
+#include "ops/products/attention.h"
 
 namespace pumice::capi {
 namespace {

@@ -1,7 +1,7 @@
 #include <map>
 
-#include "ops/indexing.h"
-#include "ops/softmax.h"
+#include "ops/indexing/indexing.h"
+#include "ops/reductions/softmax.h"
 #include "tile/lowering.h"
 
 namespace pumice::tile {

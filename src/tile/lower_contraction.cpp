@@ -1,7 +1,7 @@
 #include <cmath>
 
-#include "ops/reduction.h"
-#include "ops/sliding.h"
+#include "ops/reductions/reduction.h"
+#include "ops/windows/sliding.h"
 #include "tile/lowering.h"
 
 namespace pumice::tile {

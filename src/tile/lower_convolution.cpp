@@ -1,4 +1,4 @@
-#include "ops/correlation.h"
+#include "ops/windows/correlation.h"
 #include "tile/lowering.h"
 
 namespace pumice::tile {

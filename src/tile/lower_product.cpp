@@ -1,4 +1,4 @@
-#include "ops/matmul.h"
+#include "ops/products/matmul.h"
 #include "tile/lowering.h"
 
 namespace pumice::tile {

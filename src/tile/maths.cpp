@@ -1,5 +1,5 @@
-#include "ops/formulas.h"
-#include "ops/special_functions.h"
+#include "ops/elementwise/formulas.h"
+#include "ops/elementwise/special_functions.h"
 #include "tile/point.h"
 
 namespace pumice::tile {

@@ -1,7 +1,7 @@
 #include "tile/point.h"
 
 #include "base/check.h"
-#include "ops/sliding.h"
+#include "ops/windows/sliding.h"
 
 namespace pumice::tile {
 

@@ -4,16 +4,16 @@
 #include <cmath>
 
 #include "exact_memory.h"
-#include "ops/attention.h"
-#include "ops/batch_norm.h"
-#include "ops/convolution.h"
-#include "ops/indexing.h"
-#include "ops/matmul.h"
-#include "ops/pooling.h"
-#include "ops/scan.h"
-#include "ops/softmax.h"
-#include "ops/sort.h"
-#include "ops/special_functions.h"
+#include "ops/elementwise/special_functions.h"
+#include "ops/indexing/indexing.h"
+#include "ops/norms/batch_norm.h"
+#include "ops/products/attention.h"
+#include "ops/products/matmul.h"
+#include "ops/reductions/scan.h"
+#include "ops/reductions/softmax.h"
+#include "ops/reductions/sort.h"
+#include "ops/windows/convolution.h"
+#include "ops/windows/pooling.h"
 
 namespace pumice::tests {
 namespace {

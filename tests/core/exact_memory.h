@@ -9,7 +9,7 @@
 #include "cpu/workers.h"
 #include "helpers.h"
 #include "ops/map.h"
-#include "ops/random.h"
+#include "ops/random/random.h"
 
 namespace pumice::tests {
 

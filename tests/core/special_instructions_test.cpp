@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "on_mock_gpu.h"
-#include "ops/matmul.h"
+#include "ops/products/matmul.h"
 #include "vulkan/device/emulation.h"
 #include "vulkan/device/glsl.h"
 #include "vulkan/kernels/families.h"

@@ -3,9 +3,9 @@
 #include <cmath>
 
 #include "operators/products.h"
-#include "ops/matmul.h"
-#include "ops/reduction.h"
-#include "ops/softmax.h"
+#include "ops/products/matmul.h"
+#include "ops/reductions/reduction.h"
+#include "ops/reductions/softmax.h"
 
 namespace pumice::onnx {
 namespace {

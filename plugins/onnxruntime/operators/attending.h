@@ -1,7 +1,7 @@
 #pragma once
 
 #include "call.h"
-#include "ops/attention.h"
+#include "ops/products/attention.h"
 
 // What the attention operators share.
 namespace pumice::onnx {

@@ -3,7 +3,7 @@
 
 #include "operators/quantization.h"
 #include "operators/table.h"
-#include "ops/quantized_formats.h"
+#include "ops/quantized/quantized_formats.h"
 
 namespace pumice::onnx {
 namespace {

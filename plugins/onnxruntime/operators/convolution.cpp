@@ -2,7 +2,7 @@
 
 #include "operators/sliding.h"
 #include "operators/table.h"
-#include "ops/convolution.h"
+#include "ops/windows/convolution.h"
 
 namespace pumice::onnx {
 namespace {

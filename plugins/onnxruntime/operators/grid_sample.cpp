@@ -1,5 +1,5 @@
 #include "operators/table.h"
-#include "ops/formulas.h"
+#include "ops/elementwise/formulas.h"
 
 namespace pumice::onnx {
 namespace {

@@ -7,7 +7,7 @@
 #include "operators/norms.h"
 #include "operators/rotary.h"
 #include "operators/table.h"
-#include "ops/formulas.h"
+#include "ops/elementwise/formulas.h"
 
 namespace pumice::onnx {
 namespace {

@@ -1,7 +1,7 @@
-#include "ops/indexing.h"
+#include "ops/indexing/indexing.h"
 
 #include "operators/table.h"
-#include "ops/sort.h"
+#include "ops/reductions/sort.h"
 
 namespace pumice::onnx {
 namespace {

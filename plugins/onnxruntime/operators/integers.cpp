@@ -7,8 +7,8 @@
 #include "operators/products.h"
 #include "operators/sliding.h"
 #include "operators/table.h"
-#include "ops/matmul.h"
-#include "ops/reduction.h"
+#include "ops/products/matmul.h"
+#include "ops/reductions/reduction.h"
 
 namespace pumice::onnx {
 namespace {

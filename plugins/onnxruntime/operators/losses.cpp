@@ -1,6 +1,6 @@
 #include "operators/table.h"
-#include "ops/loss.h"
-#include "ops/softmax.h"
+#include "ops/reductions/softmax.h"
+#include "ops/training/loss.h"
 
 namespace pumice::onnx {
 namespace {

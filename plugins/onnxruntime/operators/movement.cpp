@@ -3,8 +3,8 @@
 #include "operators/movement.h"
 
 #include "operators/table.h"
-#include "ops/formulas.h"
-#include "ops/sliding.h"
+#include "ops/elementwise/formulas.h"
+#include "ops/windows/sliding.h"
 
 namespace pumice::onnx {
 namespace {

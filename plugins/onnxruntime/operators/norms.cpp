@@ -1,11 +1,11 @@
 #include "operators/norms.h"
 
 #include "operators/table.h"
-#include "ops/batch_norm.h"
-#include "ops/formulas.h"
-#include "ops/indexing.h"
-#include "ops/layer_norm.h"
-#include "ops/reduction.h"
+#include "ops/elementwise/formulas.h"
+#include "ops/indexing/indexing.h"
+#include "ops/norms/batch_norm.h"
+#include "ops/norms/layer_norm.h"
+#include "ops/reductions/reduction.h"
 
 namespace pumice::onnx {
 namespace {

@@ -1,9 +1,9 @@
-#include "ops/pooling.h"
+#include "ops/windows/pooling.h"
 
 #include "operators/sliding.h"
 #include "operators/table.h"
-#include "ops/formulas.h"
-#include "ops/reduction.h"
+#include "ops/elementwise/formulas.h"
+#include "ops/reductions/reduction.h"
 
 namespace pumice::onnx {
 namespace {

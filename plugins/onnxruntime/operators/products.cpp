@@ -3,8 +3,8 @@
 #include <sstream>
 
 #include "operators/table.h"
-#include "ops/matmul.h"
-#include "ops/reduction.h"
+#include "ops/products/matmul.h"
+#include "ops/reductions/reduction.h"
 
 namespace pumice::onnx {
 namespace {

@@ -1,8 +1,8 @@
 #include "operators/quantization.h"
 
 #include "operators/table.h"
-#include "ops/formulas.h"
-#include "ops/reduction.h"
+#include "ops/elementwise/formulas.h"
+#include "ops/reductions/reduction.h"
 
 namespace pumice::onnx {
 namespace {

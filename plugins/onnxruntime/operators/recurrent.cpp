@@ -5,8 +5,8 @@
 #include "operators/products.h"
 #include "operators/quantization.h"
 #include "operators/table.h"
-#include "ops/formulas.h"
-#include "ops/matmul.h"
+#include "ops/elementwise/formulas.h"
+#include "ops/products/matmul.h"
 
 namespace pumice::onnx {
 namespace {

@@ -1,8 +1,8 @@
 #include "operators/table.h"
-#include "ops/formulas.h"
-#include "ops/reduction.h"
-#include "ops/scan.h"
-#include "ops/softmax.h"
+#include "ops/elementwise/formulas.h"
+#include "ops/reductions/reduction.h"
+#include "ops/reductions/scan.h"
+#include "ops/reductions/softmax.h"
 
 namespace pumice::onnx {
 namespace {

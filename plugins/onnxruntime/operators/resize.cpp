@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "operators/table.h"
-#include "ops/reduction.h"
+#include "ops/reductions/reduction.h"
 
 namespace pumice::onnx {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "call.h"
-#include "ops/indexing.h"
+#include "ops/indexing/indexing.h"
 
 namespace pumice::onnx {
 

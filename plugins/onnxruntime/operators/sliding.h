@@ -1,7 +1,7 @@
 #pragma once
 
 #include "call.h"
-#include "ops/sliding.h"
+#include "ops/windows/sliding.h"
 
 namespace pumice::onnx {
 

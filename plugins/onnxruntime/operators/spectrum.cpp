@@ -4,8 +4,8 @@
 #include <numbers>
 
 #include "operators/table.h"
-#include "ops/matmul.h"
-#include "ops/sliding.h"
+#include "ops/products/matmul.h"
+#include "ops/windows/sliding.h"
 
 namespace pumice::onnx {
 namespace {

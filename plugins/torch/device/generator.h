@@ -4,7 +4,7 @@
 
 #include <optional>
 
-#include "ops/random.h"
+#include "ops/random/random.h"
 
 namespace pumice::pytorch {
 

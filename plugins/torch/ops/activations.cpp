@@ -1,5 +1,5 @@
 #include "dispatch/pointwise.h"
-#include "ops/formulas.h"
+#include "ops/elementwise/formulas.h"
 
 namespace pumice::pytorch {
 namespace {

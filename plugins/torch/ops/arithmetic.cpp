@@ -3,8 +3,8 @@
 #include <ATen/ScalarOps.h>
 
 #include "dispatch/pointwise.h"
-#include "ops/formulas.h"
-#include "ops/special_functions.h"
+#include "ops/elementwise/formulas.h"
+#include "ops/elementwise/special_functions.h"
 
 namespace pumice::pytorch {
 namespace {

@@ -1,6 +1,6 @@
 // `scaled_dot_product_attention`. What the fused kernel cannot take, PyTorch composes from other operators.
 
-#include "ops/attention.h"
+#include "ops/products/attention.h"
 
 #include <ATen/SDPBackend.h>
 #include <ATen/native/transformers/attention.h>

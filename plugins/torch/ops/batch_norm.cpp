@@ -1,6 +1,6 @@
 
 
-#include "ops/batch_norm.h"
+#include "ops/norms/batch_norm.h"
 
 #include "dispatch/define.h"
 #include "ops/norm_parameters.h"

@@ -1,4 +1,4 @@
-#include "ops/convolution.h"
+#include "ops/windows/convolution.h"
 
 #include <ATen/core/grad_mode.h>
 #include <ATen/native/ConvUtils.h>

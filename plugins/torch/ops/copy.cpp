@@ -9,7 +9,7 @@
 #include "device/storage.h"
 #include "devices/devices.h"
 #include "dispatch/fallback.h"
-#include "ops/float8.h"
+#include "ops/elementwise/float8.h"
 
 namespace pumice::pytorch {
 namespace {

@@ -1,8 +1,8 @@
 // Elementwise functions of one tensor.
 
 #include "dispatch/pointwise.h"
-#include "ops/formulas.h"
-#include "ops/special_functions.h"
+#include "ops/elementwise/formulas.h"
+#include "ops/elementwise/special_functions.h"
 
 namespace pumice::pytorch {
 

@@ -5,7 +5,7 @@
 #include <ranges>
 
 #include "dispatch/define.h"
-#include "ops/concatenation.h"
+#include "ops/indexing/concatenation.h"
 #include "ops/subscripts.h"
 
 namespace pumice::pytorch {

@@ -1,6 +1,6 @@
 // Layer norm and group norm.
 
-#include "ops/layer_norm.h"
+#include "ops/norms/layer_norm.h"
 
 #include "dispatch/define.h"
 #include "ops/norm_parameters.h"

@@ -1,6 +1,6 @@
 // What `GradScaler` calls.
 
-#include "ops/loss_scaling.h"
+#include "ops/training/loss_scaling.h"
 
 #include "dispatch/define.h"
 

@@ -1,6 +1,6 @@
 #include "dispatch/define.h"
-#include "ops/formulas.h"
-#include "ops/loss.h"
+#include "ops/elementwise/formulas.h"
+#include "ops/training/loss.h"
 
 namespace pumice::pytorch {
 namespace {

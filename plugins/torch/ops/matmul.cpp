@@ -1,9 +1,9 @@
-#include "ops/matmul.h"
+#include "ops/products/matmul.h"
 
 #include <ATen/native/GroupedMMUtils.h>
 
 #include "dispatch/define.h"
-#include "ops/grouped_matmul.h"
+#include "ops/products/grouped_matmul.h"
 #include "ops/tf32.h"
 
 namespace pumice::pytorch {

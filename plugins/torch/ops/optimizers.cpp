@@ -1,6 +1,6 @@
 // The optimizers' `fused=True` forms.
 
-#include "ops/optimizers.h"
+#include "ops/training/optimizers.h"
 
 #include "dispatch/define.h"
 

@@ -1,4 +1,4 @@
-#include "ops/pooling.h"
+#include "ops/windows/pooling.h"
 
 #include <ATen/native/Pool.h>
 

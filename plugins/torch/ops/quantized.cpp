@@ -1,8 +1,8 @@
 // Quantised weights as operators, on which pumice/torch/quantized builds the libraries' own.
 
 #include "dispatch/define.h"
-#include "ops/matmul.h"
-#include "ops/quantized_formats.h"
+#include "ops/products/matmul.h"
+#include "ops/quantized/quantized_formats.h"
 
 namespace pumice::pytorch {
 namespace {

@@ -1,6 +1,6 @@
 #include "dispatch/define.h"
-#include "ops/scan.h"
-#include "ops/softmax.h"
+#include "ops/reductions/scan.h"
+#include "ops/reductions/softmax.h"
 
 namespace pumice::pytorch {
 namespace {

@@ -1,4 +1,4 @@
-#include "ops/sort.h"
+#include "ops/reductions/sort.h"
 
 #include "dispatch/define.h"
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "bridge.h"
-#include "ops/indexing.h"
+#include "ops/indexing/indexing.h"
 
 // PyTorch's ways to name elements by index, as the core's gather and scatter take them.
 

@@ -3,7 +3,7 @@
 // PyTorch's TF32 switches, which are those of its CUDA back end.
 
 #include "bridge.h"
-#include "ops/precision.h"
+#include "ops/products/precision.h"
 
 namespace pumice::pytorch {
 

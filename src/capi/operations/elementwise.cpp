@@ -4,8 +4,8 @@
 
 #include "base/check.h"
 #include "capi/call.h"
-#include "ops/formulas.h"
-#include "ops/special_functions.h"
+#include "ops/elementwise/formulas.h"
+#include "ops/elementwise/special_functions.h"
 
 namespace pumice::capi {
 namespace {

@@ -1,8 +1,8 @@
-#include "ops/indexing.h"
+#include "ops/indexing/indexing.h"
 
 #include "base/check.h"
 #include "capi/call.h"
-#include "ops/sort.h"
+#include "ops/reductions/sort.h"
 
 namespace pumice::capi {
 namespace {

@@ -4,11 +4,11 @@
 
 #include "base/check.h"
 #include "capi/call.h"
-#include "ops/attention.h"
-#include "ops/batch_norm.h"
-#include "ops/layer_norm.h"
-#include "ops/loss.h"
-#include "ops/matmul.h"
+#include "ops/norms/batch_norm.h"
+#include "ops/norms/layer_norm.h"
+#include "ops/products/attention.h"
+#include "ops/products/matmul.h"
+#include "ops/training/loss.h"
 
 namespace pumice::capi {
 namespace {

@@ -2,8 +2,8 @@
 
 #include "base/check.h"
 #include "capi/call.h"
-#include "ops/concatenation.h"
-#include "ops/random.h"
+#include "ops/indexing/concatenation.h"
+#include "ops/random/random.h"
 
 namespace pumice::capi {
 namespace {

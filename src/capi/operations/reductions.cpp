@@ -4,9 +4,9 @@
 
 #include "base/check.h"
 #include "capi/call.h"
-#include "ops/reduction.h"
-#include "ops/scan.h"
-#include "ops/softmax.h"
+#include "ops/reductions/reduction.h"
+#include "ops/reductions/scan.h"
+#include "ops/reductions/softmax.h"
 
 namespace pumice::capi {
 namespace {

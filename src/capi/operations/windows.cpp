@@ -2,8 +2,8 @@
 
 #include "base/check.h"
 #include "capi/call.h"
-#include "ops/convolution.h"
-#include "ops/pooling.h"
+#include "ops/windows/convolution.h"
+#include "ops/windows/pooling.h"
 
 namespace pumice::capi {
 namespace {

@@ -1,0 +1,176 @@
+#include "ops/indexing/indexing.h"
+
+#include "base/check.h"
+#include "ops/reductions/scan.h"
+#include "ops/reductions/sort.h"
+#include "ops/windows/sliding.h"
+
+namespace pumice::ops {
+
+namespace {
+
+/// For each source, a key that it shares with those that land on the same elements of `target`.
+View landing_keys(Stream& stream, std::string_view name, View target, std::vector<Subscript> subscripts,
+                  const Dims& columns) {
+  for (Subscript& subscript : subscripts) subscript.indices = subscript.indices.expand(target.shape);
+  for (const int64_t dim : columns) {
+    target.shape[dim] = 1;
+    for (Subscript& subscript : subscripts) subscript.indices.shape[dim] = 1;
+  }
+  const View keys = empty(stream, DType::I32, target.shape);
+  map(stream, name, keys, [&](Expression& at) {
+    const graph::Reach reach = follow(at, name, target, subscripts);
+    const Value offset = at.read({nullptr, DType::I32, 0, target.shape, target.strides});
+    // Those that land nowhere need not wait for each other.
+    return where(reach.guard.value_or(1), offset + reach.shift.value_or(0),
+                 -1 - at.read(View::positions(keys.shape)));
+  });
+  return View::contiguous(keys.storage, DType::I32, {keys.numel()});
+}
+
+Value combined(Combine combine, Value old, Value value) {
+  if (combine == Combine::Add) return old + value;
+  if (combine == Combine::Multiply) return old * value;
+  return combine == Combine::Max ? max(old, value) : min(old, value);
+}
+
+/// The run of `target`'s storage in which every update lands.
+View reachable(const View& target, std::span<const Subscript> subscripts) {
+  int64_t first = target.offset;
+  int64_t last = target.offset;
+  const auto extend = [&](int64_t size, int64_t stride) {
+    (stride < 0 ? first : last) += (size - 1) * stride;
+  };
+  for (int dim = 0; dim < target.rank(); ++dim) extend(target.shape[dim], target.strides[dim]);
+  for (const Subscript& subscript : subscripts) extend(subscript.size, subscript.stride);
+  return {target.storage, target.dtype, first, {last - first + 1}, {1}};
+}
+
+/// A Tally copies all that it could reach, and a Scatter pays dearly for each source, however few its
+/// columns.
+bool prefers_tally(const View& totals, int64_t sources, int64_t columns) {
+  return totals.dtype == arithmetic_type(totals.dtype) && columns <= 64 &&
+         totals.numel() <= std::min<int64_t>(128 * sources, 1 << 24);
+}
+
+void tally(Stream& stream, std::string_view name, const View& totals, const View& target, const View& values,
+           std::span<const Subscript> subscripts, Combine combine) {
+  using enum graph::Reducer;
+  constexpr graph::Reducer kReducers[] = {None, None, Sum, Product, Max, Min};
+  Expression update(target.shape);
+  const graph::Reach reach = follow(update, name, target, subscripts);
+  const Value offset =
+      update.read({nullptr, DType::I32, target.offset - totals.offset, target.shape, target.strides});
+  update.yield(where(reach.guard.value_or(1), offset + reach.shift.value_or(0), -1).to(DType::I32));
+  update.yield(update.read(values).to(target.dtype));
+  Expression start(totals.shape);
+  start.yield(start.read(totals));
+  Expression store(totals.shape);
+  store.write(totals, store.given(0, totals.dtype));
+  stream.enqueue(make_node(name, graph::Tally{kReducers[static_cast<size_t>(combine)]}, update.finish(),
+                           start.finish(), store.finish()));
+}
+
+}  // namespace
+
+graph::Reach follow(Expression& at, std::string_view name, const View& start,
+                    std::span<const Subscript> subscripts) {
+  int64_t farthest = 0;
+  for (const Subscript& subscript : subscripts) farthest += subscript.size * std::abs(subscript.stride);
+  const DType type = graph::index_type(farthest);
+  graph::Reach reach;
+  for (const Subscript& subscript : subscripts) {
+    require(!is_float(subscript.indices.dtype), "{}: expected indices to be integers, but got {}", name,
+            name_of(subscript.indices.dtype));
+    Value index = at.read(subscript.indices).to(DType::I64);
+    if (subscript.ignored) {
+      const Value wanted = index != at.argument(*subscript.ignored, DType::I64);
+      reach.guard = also(reach.guard, wanted);
+      index = where(wanted, index, 0);
+    }
+    if (subscript.counts_from_the_end)
+      index = where(index < 0, index + at.argument(subscript.size, DType::I64), index);
+    reach.guard = also(reach.guard, at.check_index(index, subscript.size, name));
+    reach.shift = reach.shift.value_or(0) + index.to(type) * at.argument(subscript.stride, type);
+  }
+  // Bounds move with a slice, so that one plan serves every slice.
+  if (start.storage && start.numel() > 0 && std::ranges::all_of(subscripts, &Subscript::size))
+    reach.bounds = reachable(start, subscripts).span();
+  return reach;
+}
+
+void gather(Stream& stream, std::string_view name, const View& out, const View& source,
+            std::span<const Subscript> subscripts) {
+  map(stream, name, out,
+      [&](Expression& at) { return at.read(source, follow(at, name, source, subscripts)); });
+}
+
+void scatter(Stream& stream, std::string_view name, const View& target, const View& values,
+             std::span<const Subscript> subscripts, Combine combine) {
+  const auto update = [&](Expression& at) {
+    const graph::Reach reach = follow(at, name, target, subscripts);
+    const Value value = at.read(values).to(target.dtype);
+    at.write(target, combine <= Combine::Replace ? value : combined(combine, at.read(target, reach), value),
+             reach);
+  };
+  // A narrow element that is written as part of a word takes two steps, so a race could mix two values.
+  const bool writes_whole = size_of(target.dtype) >= 4 || stream.capabilities().writes_narrow_elements_whole;
+  if ((combine == Combine::Race && writes_whole) || target.numel() == 0) {
+    for_each(stream, name, View::positions(target.shape), update);
+    return;
+  }
+
+  require<Unsupported>(std::max(target.numel(), target.storage->bytes / size_of(target.dtype)) <= INT32_MAX,
+                       "its ordered updates cover 2^31 elements or more");
+  // Along a column no index changes, so nothing collides.
+  Dims sources;
+  Dims columns;
+  for (int dim = 0; dim < target.rank(); ++dim) {
+    const auto varies = [&](const Subscript& subscript) {
+      return subscript.indices.expand(target.shape).strides[dim] != 0;
+    };
+    (target.strides[dim] == 0 || std::ranges::any_of(subscripts, varies) ? sources : columns).push_back(dim);
+  }
+  if (stream.capabilities().serial_families && std::ranges::all_of(subscripts, &Subscript::size)) {
+    const View totals = reachable(target, subscripts);
+    if (prefers_tally(totals, target.shape.pick(sources).product(), target.shape.pick(columns).product()))
+      return tally(stream, name, totals, target, values, subscripts, combine);
+  }
+  graph::Port store =
+      Expression::build(target.shape, sources + columns, {sources.size(), columns.size()}, update);
+  const View keys = landing_keys(stream, name, target, {subscripts.begin(), subscripts.end()}, columns);
+  const View sorted = empty(stream, DType::I32, keys.shape);
+  const View order = empty(stream, DType::I32, keys.shape);
+  sort(stream, sorted, order, keys, 0, /*descending=*/false);
+  Expression entry(keys.shape);
+  entry.yield(entry.read(sorted));
+  entry.yield(entry.read(order));
+  stream.enqueue(make_node(name, graph::Scatter{}, entry.finish(), std::move(store)));
+}
+
+Selection::Selection(Stream& stream, View mask)
+    : stream_(stream),
+      mask_(std::move(mask)),
+      ranks_(empty(stream, graph::index_type(mask_.numel()), mask_.shape)) {
+  const Dims flat{mask_.numel()};
+  if (flat[0] == 0) return;
+  const View flags = empty(stream, DType::Bool, mask_.shape);
+  copy(stream, flags, mask_);
+  scan(stream, "select", Reducer::Sum, View::contiguous(ranks_.storage, ranks_.dtype, flat),
+       View::contiguous(flags.storage, DType::Bool, flat), 0);
+  // All devices and hosts are little-endian, so a narrower count fills the low bytes.
+  const int64_t bytes = size_of(ranks_.dtype);
+  stream.download(ranks_.storage, (flat[0] - 1) * bytes,
+                  std::as_writable_bytes(std::span(&count_, 1)).first(bytes));
+}
+
+void Selection::take(const View& out, const View& source) const {
+  require_shape("select", "the output", out, {count_});
+  if (count_ == 0) return;
+  for_each(stream_, "select", ranks_, [&](Expression& at) {
+    const Value shift = (at.read(ranks_) - 1) * at.stride(out, 0);
+    at.write(out.select(0, 0), at.read(source), {at.read(mask_) != 0, shift});
+  });
+}
+
+}  // namespace pumice::ops

@@ -16,8 +16,8 @@ pumice_layer(base
 target_include_directories(pumice_base SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 
 pumice_layer(graph USES base
-  SOURCES arena.cpp casts.cpp correspondence.cpp dead_work.cpp eviction.cpp expression.cpp faults.cpp
-          fills.cpp forwarding.cpp fusion.cpp hazards.cpp history.cpp node.cpp ordering.cpp padding.cpp
+  SOURCES arena.cpp casts.cpp composite_types.cpp correspondence.cpp dead_work.cpp eviction.cpp expression.cpp
+          faults.cpp fills.cpp forwarding.cpp fusion.cpp hazards.cpp history.cpp node.cpp ordering.cpp padding.cpp
           pieces.cpp port.cpp rearrangements.cpp splice.cpp unpacks.cpp varying.cpp view.cpp window.cpp)
 
 pumice_layer(backend USES base graph

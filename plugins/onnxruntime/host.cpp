@@ -33,6 +33,10 @@ void with_type_of(DType dtype, Visit visit) {
     case DType::BF16: return visit(Ort::BFloat16_t{});
     case DType::F32: return visit(float{});
     case DType::F64: return visit(double{});
+    case DType::U16: return visit(uint16_t{});
+    case DType::U32: return visit(uint32_t{});
+    case DType::U64: return visit(uint64_t{});
+    default: fail<Unsupported>("the host has no {} type", name_of(dtype));
   }
 }
 

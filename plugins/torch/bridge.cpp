@@ -22,17 +22,30 @@ DType dtype_of(at::ScalarType type) {
     case at::kBFloat16: return DType::BF16;
     case at::kFloat: return DType::F32;
     case at::kDouble: return DType::F64;
+    case at::kUInt16: return DType::U16;
+    case at::kUInt32: return DType::U32;
+    case at::kUInt64: return DType::U64;
+    case at::kComplexHalf: return DType::C32;
+    case at::kComplexFloat: return DType::C64;
+    case at::kComplexDouble: return DType::C128;
     default: throw Unsupported(c10::str("kernels have no ", type, " type"));
   }
 }
 
 Scalar scalar_of(const at::Scalar& scalar) {
-  if (scalar.isComplex()) throw Unsupported("kernels have no complex type");
+  if (scalar.isComplex()) return {scalar.toComplexDouble().real(), scalar.toComplexDouble().imag()};
+  if (scalar.type() == at::kUInt64) return scalar.toUInt64();
   return scalar.isFloatingPoint() ? Scalar(scalar.toDouble()) : Scalar(scalar.toLong());
 }
 
 View view_of(const Tensor& tensor) {
   if (tensor.is_cpu()) return view_of(tensor.to(at::Device(kDeviceType, current_device())));
+  // PyTorch leaves these flags to the kernels of a few operators, and only on what they read.
+  if (tensor.is_conj() || tensor.is_neg()) return view_of(tensor.clone());
+  return stored_view_of(tensor);
+}
+
+View stored_view_of(const Tensor& tensor) {
   const DType dtype = dtype_of(tensor.scalar_type());
   auto [storage, offset] = place_of(tensor);
   return {std::move(storage), dtype, offset / size_of(dtype), dims_of(tensor.sizes()),

@@ -25,6 +25,8 @@ inline Dims dims_of(at::IntArrayRef values) { return Dims(std::span(values.data(
 /// A CPU tensor, such as a scalar or a list of indices, is uploaded.
 View view_of(const Tensor& tensor);
 std::optional<View> view_of(const std::optional<Tensor>& tensor);
+/// Leaves out its lazy conjugation and negation.
+View stored_view_of(const Tensor& tensor);
 /// For operators along a dimension, which treat a scalar as a vector of one.
 inline View at_least_1d(const Tensor& tensor) {
   return tensor.dim() == 0 ? view_of(tensor).repeat(0, 1) : view_of(tensor);

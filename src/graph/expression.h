@@ -14,6 +14,9 @@ class Expression;
 
 /// A scalar inside an Expression, or a literal on its way into one. Literals take the type of the
 /// value that they meet, and are compiled in: pass anything that varies as an `argument`.
+///
+/// A complex value is two real ones. It takes arithmetic, tests of equality, `where` and casts, and any other
+/// operation throws Unsupported.
 class Value {
  public:
   Value(std::integral auto literal) : literal_(literal) {}
@@ -22,6 +25,9 @@ class Value {
   DType type() const;
   /// Converts as PyTorch does: rounds to narrow floats, and wraps to narrow integers.
   Value to(DType type) const;
+  /// Of any value.
+  Value real() const { return imaginary_ != kNoValue ? Value(owner_, id_) : *this; }
+  Value imag() const;
 
  private:
   friend class Expression;
@@ -29,6 +35,9 @@ class Value {
 
   Expression* owner_ = nullptr;
   ValueId id_ = kNoValue;
+  ValueId imaginary_ = kNoValue;
+  /// Its int64 stands for a uint64.
+  bool is_unsigned_ = false;
   Scalar literal_ = 0;
 };
 
@@ -72,6 +81,7 @@ class Expression {
   void write(const View& view, Value value, const Reach& reach = {});
   /// For one of several nodes that together write the bytes `whole`. What reads those can then join them all.
   void write_piece(const View& view, Value value, ByteRange whole);
+  /// Throws Unsupported for a complex value or a uint64, whose meaning no kernel knows.
   void yield(Value value);
   /// Whether `0 <= index < size`. If not, the next synchronisation raises an error naming `operation`.
   Value check_index(Value index, int64_t size, std::string_view operation);
@@ -82,12 +92,22 @@ class Expression {
 
   static Value apply(Op op, std::initializer_list<Value> operands);
   static Value select(Value condition, Value if_true, Value if_false);
+  static Value complex(Value real, Value imaginary);
 
  private:
   friend class Value;
 
   static Expression& owner_of(std::initializer_list<Value> values);
   static DType common_type(std::initializer_list<Value> values);
+  // In composite_types.cpp.
+  static Value apply_to_complex(Op op, Value a, Value b);
+  static Value apply_to_unsigned(Op op, Value a, Value b);
+  static Value with_sign(Value value, bool is_unsigned);
+  Value cast_composite(Value value, DType type);
+  Value read_composite(const View& view, const Reach& reach);
+  void write_composite(const View& view, Value value, const Reach& reach);
+  void mark_parts(const View& whole);
+
   Value emit(const Instruction& instruction) { return {this, port_.append(instruction)}; }
   Value cast(Value value, DType type);
   ValueId operand(Value value, DType type);
@@ -132,6 +152,9 @@ inline Value sin(Value x) { return Expression::apply(Op::Sin, {x}); }
 inline Value cos(Value x) { return Expression::apply(Op::Cos, {x}); }
 inline Value tanh(Value x) { return Expression::apply(Op::Tanh, {x}); }
 inline Value erf(Value x) { return Expression::apply(Op::Erf, {x}); }
+
+inline Value complex(Value real, Value imaginary) { return Expression::complex(real, imaginary); }
+inline Value conj(Value x) { return is_complex(x.type()) ? complex(x.real(), -x.imag()) : x; }
 // clang-format on
 
 }  // namespace pumice::graph

@@ -7,6 +7,16 @@
 
 namespace pumice::graph {
 
+bool Access::interleaves_with(const Access& other) const {
+  const auto steps_evenly = [](const Access& access) {
+    return (!access.roams || access.is_part) &&
+           std::ranges::equal(access.view.shape, access.view.strides,
+                              [](int64_t size, int64_t stride) { return size == 1 || stride % 2 == 0; });
+  };
+  return view.dtype == other.view.dtype && (view.offset - other.view.offset) % 2 != 0 &&
+         steps_evenly(*this) && steps_evenly(other);
+}
+
 int Port::first_dim(int axis) const {
   return static_cast<int>(std::accumulate(axis_ranks.begin(), axis_ranks.begin() + axis, int64_t{0}));
 }

@@ -60,6 +60,8 @@ struct Access {
   bool writes = false;
   /// Guarded or shifted: the view may hang over `range`, which then starts at a multiple of kAlignment.
   bool roams = false;
+  /// One part of complex elements, so any shift is even.
+  bool is_part = false;
 
   /// Counts bytes from `origin` instead of from the start of the storage.
   void measure_from(int64_t origin) {
@@ -68,8 +70,10 @@ struct Access {
   }
   bool conflicts_with(const Access& other) const {
     return (writes || other.writes) && view.storage && view.storage == other.view.storage &&
-           range.overlaps(other.range);
+           range.overlaps(other.range) && !interleaves_with(other);
   }
+  /// Whether one keeps to the even elements and the other to the odd, as a complex tensor's parts do.
+  bool interleaves_with(const Access& other) const;
   /// Whether both touch one and the same element at every coordinate.
   bool in_step_with(const Access& other) const {
     return !roams && !other.roams && view.same_elements(other.view);

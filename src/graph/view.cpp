@@ -116,6 +116,18 @@ View View::split(int dim, int64_t outer) const {
   return result;
 }
 
+View View::part(int number) const {
+  View result{storage, real_type(dtype), 2 * offset + number, shape, strides};
+  for (int64_t& stride : result.strides) stride *= 2;
+  return result;
+}
+
+View View::parts() const {
+  View result = part(0).repeat(rank(), 2);
+  result.strides[rank()] = 1;
+  return result;
+}
+
 std::optional<View> View::reshape(const Dims& target) const {
   invariant(target.product() == numel(), "a reshape keeps the number of elements");
   View result{storage, dtype, offset, target, contiguous_strides(target)};

@@ -77,6 +77,10 @@ struct View {
   View flip(int dim) const;
   /// Makes `dim` two dimensions, of which the first has size `outer`.
   View split(int dim, int64_t outer) const;
+  /// Of complex elements: part 0 is the real one, and 1 the imaginary.
+  View part(int number) const;
+  /// Likewise, with a last dimension for the two.
+  View parts() const;
   /// The same elements in the same order, or nothing if no strides can express that.
   std::optional<View> reshape(const Dims& target) const;
 };

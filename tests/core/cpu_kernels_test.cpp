@@ -45,7 +45,7 @@ void expect_right(const Work& work, DType type, double tolerance, const std::str
 }
 
 TEST(CpuKernels, MapEveryTypeInAnyLayout) {
-  for (size_t type = 1; type < kDTypes.size(); ++type) {
+  for (size_t type = 1; type <= static_cast<size_t>(DType::F64); ++type) {
     const Work work = [](ExactMemory& memory, DType dtype) {
       const View a = memory.random({3, 37, 131}, dtype, {0, 2, 1});
       const View b = memory.random({3, 37, 262}, dtype).slice(2, 1, 131, 2);

@@ -134,14 +134,25 @@ bool converts_float8(const Tensor& destination, const Tensor& source) {
   return true;
 }
 
+void copy_with_signs(const Tensor& destination, const Tensor& source) {
+  const View out = stored_view_of(destination);
+  ops::map(stream_of(destination), "copy", out, [&](Expression& at) {
+    Value value = at.read(stored_view_of(source));
+    if (destination.is_conj() != source.is_conj()) value = conj(value);
+    return destination.is_neg() != source.is_neg() ? -value : value;
+  });
+}
+
 void copy_on_device(const Tensor& destination, const Tensor& source) {
   at::assert_no_partial_overlap(destination, source);
   const bool same_flags =
       destination.is_conj() == source.is_conj() && destination.is_neg() == source.is_neg();
   try {
-    if (!same_flags) throw Unsupported("it conjugates or negates");
-    if (!converts_float8(destination, source))
-      ops::copy(stream_of(destination), view_of(destination), view_of(source));
+    if (!same_flags) {
+      copy_with_signs(destination, source);
+    } else if (!converts_float8(destination, source)) {
+      ops::copy(stream_of(destination), stored_view_of(destination), stored_view_of(source));
+    }
   } catch (const Unsupported& reason) {
     if (same_flags && destination.dtype() == source.dtype() && destination.dim() < Dims::kCapacity) {
       copy_bits(destination, source);

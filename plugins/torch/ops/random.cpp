@@ -28,9 +28,12 @@ std::pair<int64_t, int64_t> exact_integers(const Tensor& tensor) {
     case DType::BF16: return {-(1 << 8), 1 << 8};
     case DType::F32: return {-(1 << 24), 1 << 24};
     case DType::F64: return {-(int64_t{1} << 53), int64_t{1} << 53};
-    case DType::I64: break;
+    case DType::U16: return {0, UINT16_MAX};
+    case DType::U32: return {0, UINT32_MAX};
+    case DType::U64: return {0, INT64_MAX};
+    case DType::I64: return {INT64_MIN, INT64_MAX};
+    default: throw InvalidArgument("expected real numbers, but got complex ones");
   }
-  return {INT64_MIN, INT64_MAX};
 }
 
 void integers(const Tensor& self, int64_t low, std::optional<int64_t> end, const Generator& generator) {

@@ -21,9 +21,9 @@ View landing_keys(Stream& stream, std::string_view name, View target, std::vecto
   map(stream, name, keys, [&](Expression& at) {
     const graph::Reach reach = follow(at, name, target, subscripts);
     const Value offset = at.read({nullptr, DType::I32, 0, target.shape, target.strides});
+    const Value key = offset + reach.shift.value_or(0);
     // Those that land nowhere need not wait for each other.
-    return where(reach.guard.value_or(1), offset + reach.shift.value_or(0),
-                 -1 - at.read(View::positions(keys.shape)));
+    return reach.guard ? where(*reach.guard, key, -1 - at.read(View::positions(keys.shape))) : key;
   });
   return View::contiguous(keys.storage, DType::I32, {keys.numel()});
 }
@@ -47,22 +47,23 @@ View reachable(const View& target, std::span<const Subscript> subscripts) {
 }
 
 /// A Tally copies all that it could reach, and a Scatter pays dearly for each source, however few its
-/// columns.
-bool prefers_tally(const View& totals, int64_t sources, int64_t columns) {
-  return totals.dtype == arithmetic_type(totals.dtype) && columns <= 64 &&
+/// columns, and more dearly if they must be sorted.
+bool prefers_tally(const View& totals, int64_t sources, int64_t columns, bool are_grouped) {
+  return totals.dtype == stored_type(arithmetic_type(totals.dtype)) && columns <= (are_grouped ? 16 : 64) &&
          totals.numel() <= std::min<int64_t>(128 * sources, 1 << 24);
 }
 
-void tally(Stream& stream, std::string_view name, const View& totals, const View& target, const View& values,
-           std::span<const Subscript> subscripts, Combine combine) {
+void tally(Stream& stream, std::string_view name, const View& totals, const View& target,
+           const Updates& updates, std::span<const Subscript> subscripts, Combine combine) {
   using enum graph::Reducer;
   constexpr graph::Reducer kReducers[] = {None, None, Sum, Product, Max, Min};
   Expression update(target.shape);
   const graph::Reach reach = follow(update, name, target, subscripts);
   const Value offset =
       update.read({nullptr, DType::I32, target.offset - totals.offset, target.shape, target.strides});
-  update.yield(where(reach.guard.value_or(1), offset + reach.shift.value_or(0), -1).to(DType::I32));
-  update.yield(update.read(values).to(target.dtype));
+  const Value element = offset + reach.shift.value_or(0);
+  update.yield((reach.guard ? where(*reach.guard, element, -1) : element).to(DType::I32));
+  update.yield(updates.value(update).to(target.dtype));
   Expression start(totals.shape);
   start.yield(start.read(totals));
   Expression store(totals.shape);
@@ -82,7 +83,7 @@ graph::Reach follow(Expression& at, std::string_view name, const View& start,
   for (const Subscript& subscript : subscripts) {
     require(!is_float(subscript.indices.dtype), "{}: expected indices to be integers, but got {}", name,
             name_of(subscript.indices.dtype));
-    Value index = at.read(subscript.indices).to(DType::I64);
+    Value index = at.read(subscript.indices).to(subscript.is_checked ? type : DType::I64);
     if (subscript.ignored) {
       const Value wanted = index != at.argument(*subscript.ignored, DType::I64);
       reach.guard = also(reach.guard, wanted);
@@ -90,7 +91,7 @@ graph::Reach follow(Expression& at, std::string_view name, const View& start,
     }
     if (subscript.counts_from_the_end)
       index = where(index < 0, index + at.argument(subscript.size, DType::I64), index);
-    reach.guard = also(reach.guard, at.check_index(index, subscript.size, name));
+    if (!subscript.is_checked) reach.guard = also(reach.guard, at.check_index(index, subscript.size, name));
     reach.shift = reach.shift.value_or(0) + index.to(type) * at.argument(subscript.stride, type);
   }
   // Bounds move with a slice, so that one plan serves every slice.
@@ -107,9 +108,15 @@ void gather(Stream& stream, std::string_view name, const View& out, const View& 
 
 void scatter(Stream& stream, std::string_view name, const View& target, const View& values,
              std::span<const Subscript> subscripts, Combine combine) {
+  scatter(stream, name, target, Updates{[&](Expression& at) { return at.read(values); }}, subscripts,
+          combine);
+}
+
+void scatter(Stream& stream, std::string_view name, const View& target, const Updates& updates,
+             std::span<const Subscript> subscripts, Combine combine) {
   const auto update = [&](Expression& at) {
     const graph::Reach reach = follow(at, name, target, subscripts);
-    const Value value = at.read(values).to(target.dtype);
+    const Value value = updates.value(at).to(target.dtype);
     at.write(target, combine <= Combine::Replace ? value : combined(combine, at.read(target, reach), value),
              reach);
   };
@@ -133,15 +140,20 @@ void scatter(Stream& stream, std::string_view name, const View& target, const Vi
   }
   if (stream.capabilities().serial_families && std::ranges::all_of(subscripts, &Subscript::size)) {
     const View totals = reachable(target, subscripts);
-    if (prefers_tally(totals, target.shape.pick(sources).product(), target.shape.pick(columns).product()))
-      return tally(stream, name, totals, target, values, subscripts, combine);
+    if (prefers_tally(totals, target.shape.pick(sources).product(), target.shape.pick(columns).product(),
+                      updates.are_grouped))
+      return tally(stream, name, totals, target, updates, subscripts, combine);
   }
   graph::Port store =
       Expression::build(target.shape, sources + columns, {sources.size(), columns.size()}, update);
   const View keys = landing_keys(stream, name, target, {subscripts.begin(), subscripts.end()}, columns);
-  const View sorted = empty(stream, DType::I32, keys.shape);
-  const View order = empty(stream, DType::I32, keys.shape);
-  sort(stream, sorted, order, keys, 0, /*descending=*/false);
+  View sorted = keys;
+  View order = View::positions(keys.shape);
+  if (!updates.are_grouped) {
+    sorted = empty(stream, DType::I32, keys.shape);
+    order = empty(stream, DType::I32, keys.shape);
+    sort(stream, sorted, order, keys, 0, /*descending=*/false);
+  }
   Expression entry(keys.shape);
   entry.yield(entry.read(sorted));
   entry.yield(entry.read(order));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <span>
 
@@ -16,6 +17,8 @@ struct Subscript {
   bool counts_from_the_end = false;
   /// An index that names no element, and is no error.
   std::optional<int64_t> ignored;
+  /// Whether an earlier node has made every index a good one.
+  bool is_checked = false;
 };
 
 /// Where the subscripts move an access of `start` to. A bad index turns it off, and is reported.
@@ -41,6 +44,15 @@ enum class Combine : uint8_t {
 /// `target`, moved along by the subscripts. A bad index writes nothing, and gives an error at the next
 /// synchronisation.
 void scatter(Stream& stream, std::string_view name, const View& target, const View& values,
+             std::span<const Subscript> subscripts, Combine combine);
+
+/// Values that are worked out as they land, and never stored.
+struct Updates {
+  std::function<Value(Expression&)> value;
+  /// Whether those that land on the same elements are already side by side, which saves a sort.
+  bool are_grouped = false;
+};
+void scatter(Stream& stream, std::string_view name, const View& target, const Updates& updates,
              std::span<const Subscript> subscripts, Combine combine);
 
 /// The elements where a mask is not zero, in row-major order.

@@ -35,6 +35,7 @@ Value is_kept(Expression& at, const Dims& shape, double probability, Draw draw) 
 }
 
 void uniform(Stream& stream, const View& out, double low, double high, Draw draw) {
+  if (is_complex(out.dtype)) return uniform(stream, out.parts(), low, high, draw);
   require_floats("uniform", out);
   require(low <= high, "uniform: expected from <= to, but got from={} and to={}", low, high);
   const DType type = arithmetic_type(out.dtype);
@@ -48,8 +49,10 @@ void uniform(Stream& stream, const View& out, double low, double high, Draw draw
 }
 
 void normal(Stream& stream, const View& out, double mean, double deviation, Draw draw) {
-  require_floats("normal", out);
   require(deviation >= 0, "normal: expected std >= 0, but got {}", deviation);
+  // Each part has half of the variance.
+  if (is_complex(out.dtype)) return normal(stream, out.parts(), mean, deviation / std::numbers::sqrt2, draw);
+  require_floats("normal", out);
   const DType type = arithmetic_type(out.dtype);
   map(stream, "normal", out, [&](Expression& at) {
     // Box and Muller's transform. Both draws are taken in the output's precision.

@@ -5,6 +5,7 @@
 #include <ATen/SDPBackend.h>
 #include <ATen/native/transformers/attention.h>
 
+#include <algorithm>
 #include <cmath>
 
 #include "device/generator.h"
@@ -27,7 +28,7 @@ View with_rank(int rank, const Tensor& tensor) {
 bool is_plain(const Tensor& tensor) {
   constexpr c10::DispatchKeySet kTransforms(
       {c10::DispatchKey::FuncTorchBatched, c10::DispatchKey::FuncTorchGradWrapper});
-  return !tensor.is_nested() && !tensor.key_set().has_any(kTransforms) && tensor.numel() > 0;
+  return !tensor.is_nested() && !tensor.key_set().has_any(kTransforms) && tensor.sym_numel() > 0;
 }
 
 bool can_fuse(const Tensor& query, const Tensor& key, const Tensor& value, const Mask& mask, bool causal,
@@ -35,14 +36,18 @@ bool can_fuse(const Tensor& query, const Tensor& key, const Tensor& value, const
   const int64_t rank = query.dim();
   if (!is_plain(query) || !is_plain(key) || !is_plain(value) || !query.is_floating_point()) return false;
   if (rank > 4 || key.dim() != rank || value.dim() != rank) return false;
+  // Tracers know the fused operator's results only for four dimensions.
+  if (rank < 4 && query.key_set().has(c10::DispatchKey::Python)) return false;
   // A mask's gradient is as large as the scores. With `causal`, a mask is an error that PyTorch words.
   if (mask && (causal || !is_plain(*mask) || mask->dim() > rank ||
                (mask->requires_grad() && at::GradMode::is_enabled())))
     return false;
   for (int64_t dim = 0; dim < rank - 2; ++dim) {
-    const bool shares_heads = grouped && dim == rank - 3 && query.size(dim) % key.size(dim) == 0;
-    if (key.size(dim) != value.size(dim) || (query.size(dim) != key.size(dim) && !shares_heads)) return false;
-    if (mask && dim + mask->dim() >= rank && mask->size(dim - rank) > query.size(dim)) return false;
+    const c10::SymInt queries = query.sym_size(dim);
+    const c10::SymInt keys = key.sym_size(dim);
+    const bool shares_heads = grouped && dim == rank - 3 && queries % keys == 0;
+    if (keys != value.sym_size(dim) || (queries != keys && !shares_heads)) return false;
+    if (mask && dim + mask->dim() >= rank && mask->sym_size(dim - rank) > queries) return false;
   }
   return ops::has_attention_kernel(devices::stream(query.device().index()), dtype_of(query.scalar_type()));
 }
@@ -69,13 +74,14 @@ ops::Attention describe(const Tensor& query, const Tensor& key, const Tensor& va
 }
 
 /// Heads are usually a view of (batch, position, head, feature). A result in that order needs no copy to go
-/// back.
+/// back. A traced graph counts on this layout.
 Tensor empty_in_order_of(const Tensor& model, int64_t features) {
+  if (features == model.size(-1)) return at::empty_like(model);
   at::DimVector sizes(model.sizes());
   sizes.back() = features;
-  const bool positions_first = model.dim() == 4 && model.stride(1) < model.stride(2);
-  return positions_first ? at::empty_permuted(sizes, {0, 2, 1, 3}, model.options())
-                         : at::empty(sizes, model.options());
+  Dims order = Dims::range(0, static_cast<int>(model.dim()));
+  std::ranges::stable_sort(order, std::greater(), [&](int64_t dim) { return model.stride(dim); });
+  return at::empty_permuted(sizes, sizes_of(order), model.options());
 }
 
 auto attend(const Tensor& query, const Tensor& key, const Tensor& value, const Mask& mask, double dropout,

@@ -28,6 +28,19 @@ class KernelRun:
     start_ms: float
     duration_ms: float
 
+    def as_trace_event(self) -> dict[str, object]:
+        """In Chrome's trace format."""
+        return {
+            "name": self.operations,
+            "cat": self.kernel,
+            "ph": "X",
+            "pid": 0,
+            "tid": 0,
+            "ts": self.start_ms * 1000,
+            "dur": self.duration_ms * 1000,
+            "args": {"extent": self.extent, "bytes": self.bytes_moved, "flops": self.flops},
+        }
+
 
 @dataclass
 class Profile:
@@ -63,19 +76,7 @@ class Profile:
 
     def save_trace(self, path: str | PathLike[str]) -> None:
         """Writes Chrome's trace format, which Perfetto and chrome://tracing open."""
-        events = [
-            {
-                "name": run.operations,
-                "cat": run.kernel,
-                "ph": "X",
-                "pid": 0,
-                "tid": 0,
-                "ts": run.start_ms * 1000,
-                "dur": run.duration_ms * 1000,
-                "args": {"extent": run.extent, "bytes": run.bytes_moved, "flops": run.flops},
-            }
-            for run in self.runs
-        ]
+        events = [run.as_trace_event() for run in self.runs]
         Path(path).write_text(json.dumps({"traceEvents": events}), encoding="utf-8")
 
     def _figures(self, whole_ms: float) -> list[str]:

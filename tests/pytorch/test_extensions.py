@@ -1,12 +1,15 @@
 """Moving modules, checkpointing, `torch.compile`, the profilers, memory statistics and process groups."""
 
+import json
+
 import pytest
 import torch
 import torch.distributed as dist
 from torch import nn
 from torch.utils.checkpoint import checkpoint
 
-from harness import DEVICE
+import pumice
+from harness import DEVICE, on_both
 
 
 def test_moving_a_module_keeps_its_parameters_and_their_ties():
@@ -73,6 +76,32 @@ def test_the_profilers_record_operations(profiler, capfd):
         (x * 2).cpu()
     assert "aten::mul" in taken.key_averages().table()
     assert "Exception" not in capfd.readouterr().err
+
+
+@on_both
+def test_a_profile_has_the_kernels_on_its_timeline(device, tmp_path):
+    x = torch.ones(64, 64).to(device)
+    activities = [torch.profiler.ProfilerActivity.CPU, torch.profiler.ProfilerActivity.PrivateUse1]
+    with torch.pumice.device(device), torch.profiler.profile(activities=activities) as taken:
+        (x @ x).relu().cpu()
+    (kernel,) = (each for each in taken.key_averages() if each.key == "mm+relu (matmul)")
+    assert (kernel.count, kernel.self_device_time_total > 0) == (1, True)
+    assert "Self PUMICE time total" in taken.key_averages().table(sort_by="self_device_time_total")
+
+    taken.export_chrome_trace(str(tmp_path / "trace.json"))
+    events = {each["name"]: each for each in json.loads((tmp_path / "trace.json").read_text())["traceEvents"]}
+    assert (events[kernel.key]["cat"], events[kernel.key]["pid"]) == ("kernel", device.index)
+    assert events[kernel.key]["ts"] > events["aten::mm"]["ts"]
+
+
+def test_a_profile_inside_pumices_own_has_only_the_host():
+    with pumice.profile() as outer:
+        with pytest.warns(UserWarning, match="lack Pumice's kernels"):
+            inner = torch.autograd.profiler.profile(use_device="pumice").__enter__()
+        _kept = torch.ones(2, device=DEVICE)
+        inner.__exit__(None, None, None)
+    assert len(outer.runs) == 1
+    assert all(each.device_type == torch.autograd.DeviceType.CPU for each in inner.function_events)
 
 
 def test_memory_statistics_keep_the_peak():

@@ -1,6 +1,7 @@
 """Small formulas that PyTorch has no usable decomposition for."""
 
 import math
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor
@@ -108,14 +109,6 @@ def shrink_backward(grad: Tensor, self: Tensor, limit: float) -> Tensor:
     return torch.where(self.abs() <= limit, 0, grad)
 
 
-@compose(aten.norm.ScalarOpt_dim, aten.norm.ScalarOpt_dim_dtype)
-def norm(
-    self: Tensor, p: float | None, dim: list[int], keepdim: bool = False, *, dtype: torch.dtype | None = None
-) -> Tensor:
-    result: Tensor = torch.linalg.vector_norm(self, 2 if p is None else p, dim or None, keepdim, dtype=dtype)
-    return result
-
-
 @compose(aten.addbmm.default)
 def addbmm(self: Tensor, left: Tensor, right: Tensor, *, beta: float = 1, alpha: float = 1) -> Tensor:
     if left.dim() != 3 or right.dim() != 3 or len(left) != len(right):
@@ -123,6 +116,25 @@ def addbmm(self: Tensor, left: Tensor, right: Tensor, *, beta: float = 1, alpha:
             f"addbmm: expected two batches of matrices, but got {left.shape} and {right.shape}"
         )
     return torch.addmm(self, left.transpose(0, 1).flatten(1), right.flatten(0, 1), beta=beta, alpha=alpha)
+
+
+@compose(aten.hash_tensor.default)
+def hash_tensor(self: Tensor, dims: Sequence[int] = (), *, keepdim: bool = False, mode: int = 0) -> Tensor:
+    """The exclusive or of the elements, as 64 bits each."""
+    if mode != 0 or self.is_complex():
+        raise RuntimeError(f"hash_tensor: expected real numbers and mode 0, but got {self.dtype} and {mode}")
+    shape = self.sum(list(dims), keepdim).shape
+    bits: Tensor = torch.atleast_1d(
+        self.double().view(torch.long) if self.is_floating_point() else self.long()
+    )
+    for dim in dims or range(bits.dim()):
+        if bits.size(dim) == 0:
+            raise IndexError(f"hash_tensor: Expected reduction dim {dim} to have non-zero size")
+        while (size := bits.size(dim)) > 1:
+            bits, rest = bits.split([size - size // 2, size // 2], dim)
+            bits = bits.clone()
+            bits.narrow(dim, 0, size // 2).bitwise_xor_(rest)
+    return bits.reshape(shape).view(torch.uint64)
 
 
 def _gcd(self: Tensor, other: Tensor) -> Tensor:

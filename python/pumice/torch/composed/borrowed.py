@@ -14,6 +14,7 @@ OPERATORS = """
     special_entr special_xlog1py special_log_ndtr rsub.Tensor vdot
     addr linalg_cross renorm trace aminmax nansum
     im2col unfold_backward
+    isin.Tensor_Tensor isin.Tensor_Scalar norm.ScalarOpt_dim norm.ScalarOpt_dim_dtype
     """
 
 for name in OPERATORS.split():

@@ -78,21 +78,7 @@ def bucketize(self: Tensor, boundaries: Tensor, *, out_int32: bool = False, righ
     return torch.searchsorted(boundaries, self, out_int32=out_int32, right=right)
 
 
-@compose(aten.isin.Tensor_Tensor)
-def isin(
-    elements: Tensor, candidates: Tensor, *, assume_unique: bool = False, invert: bool = False
-) -> Tensor:
-    if candidates.numel() <= 8:
-        found = (elements.unsqueeze(-1) == candidates.reshape(-1)).any(-1)
-        return ~found if invert else found
-    ordered = candidates.reshape(-1).sort().values
-    found = torch.searchsorted(ordered, elements, right=True) > torch.searchsorted(ordered, elements)
-    return (found & ~elements.isnan()) ^ invert
-
-
-compose(aten.isin.Tensor_Scalar)(
-    lambda elements, candidate, invert=False, **_: (elements == candidate) ^ invert
-)
+# PyTorch's decomposition rounds the number to float32.
 compose(aten.isin.Scalar_Tensor)(
     lambda element, candidates, invert=False, **_: (candidates == element).any() ^ invert
 )

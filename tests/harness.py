@@ -53,6 +53,10 @@ def on_each(devices):
 
 
 on_both = on_each(BOTH)
+on_either = pytest.mark.parametrize(
+    "device", [CPU_DEVICE, pytest.param(VULKAN, marks=pytest.mark.conformance)], ids=name_of
+)
+"""Likewise, but Vulkan's turn is a conformance check. For tests that compile many shaders."""
 
 
 def alone(device):

@@ -116,7 +116,8 @@ def assert_agrees(entry, sample, got, want, precise, roundings, title):
     if is_random(entry, sample):
         assert (got.shape, got.dtype) == (want.shape, want.dtype), title
     elif want.dtype in NARROW:
-        assert_only_rounded(got, want, precise.detach(), roundings, title)
+        assert got.layout == want.layout, title
+        assert_only_rounded(*(each.to_dense() for each in (got, want, precise.detach())), roundings, title)
     else:
         torch.testing.assert_close(
             got, want, equal_nan=True, msg=lambda text: f"{title}: {text}", **tolerance_for(want)

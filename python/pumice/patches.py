@@ -223,7 +223,19 @@ FOR_THE_DEVICE = [
         TORCH,
         "pumice.torch",
         "pumice.torch.profiler:register",
-        "the profiler would have the device time operations that run fused and later",
+        "the profiler would not see the kernels, which run fused and later than their operations",
+    ),
+    Patch(
+        TORCH,
+        "torch.nn.attention.flex_attention",
+        "pumice.torch.flex_attention:register",
+        "flex_attention refuses the device, and would store every score",
+    ),
+    Patch(
+        TORCH,
+        "torch.nested._internal.ops",
+        "pumice.torch.composed.jagged:attend_on_the_device",
+        "attention on jagged tensors needs CUDA's kernels, or the older kind of nested tensor",
     ),
     Patch(
         TORCH,

@@ -55,7 +55,7 @@ def test_an_operators_other_forms_stay_on_the_device(dtype, name):
     assert pumice.stats()["fallbacks"] == 0
 
 
-@pytest.mark.parametrize("name", [name for name in entries_for(torch.float32) if "sparse" not in name])
+@pytest.mark.parametrize("name", entries_for(torch.float32))
 def test_an_operator_runs_on_a_device_that_is_not_current(name):
     """With `--first vulkan`, the first device is current and the last does the work."""
     with torch.pumice.device(VULKAN):

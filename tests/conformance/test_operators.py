@@ -10,14 +10,11 @@ from ratchet import NATIVE_OPERATORS
 
 pytestmark = pytest.mark.conformance
 
-# Pumice has only strided tensors.
-SPARSE = pytest.mark.xfail(raises=NotImplementedError, strict=True, reason="no sparse tensors")
-
 
 @pytest.mark.parametrize(
     ("dtype", "name"),
     [
-        pytest.param(dtype, name, id=f"{dtype}-{name}", marks=[SPARSE] if "sparse" in name else [])
+        pytest.param(dtype, name, id=f"{dtype}-{name}")
         for dtype in NATIVE_OPERATORS
         for name in entries_for(getattr(torch, dtype))
     ],

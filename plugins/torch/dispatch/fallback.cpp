@@ -54,11 +54,12 @@ std::map<std::string, int64_t> fallback_counts() {
   return counts;
 }
 
-void run_on_cpu(const c10::OperatorHandle& op, torch::jit::Stack* stack, std::string_view reason) {
+void run_on_cpu(const c10::OperatorHandle& op, torch::jit::Stack* stack, std::string_view reason,
+                c10::DispatchKey kernel) {
   note_fallback(c10::toString(op.operator_name()), reason);
   substitute_generator(op.schema(), std::span(*stack).last(op.schema().arguments().size()));
   // A view made on the CPU would not share the device's memory.
-  at::native::cpu_fallback(op, stack, /*error_on_views=*/true);
+  at::native::cpu_fallback(op, stack, /*error_on_views=*/true, kernel);
   // It puts results on the first argument's device, even if that is a CPU scalar.
   for (c10::IValue& result : std::span(*stack).last(op.schema().returns().size())) {
     if (result.isTensor() && result.toTensor().defined() && result.toTensor().is_cpu()) {

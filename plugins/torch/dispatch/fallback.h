@@ -13,6 +13,7 @@ void note_fallback(const std::string& operation, std::string_view reason);
 std::map<std::string, int64_t> fallback_counts();
 
 /// Runs a boxed call on copies of its tensors, and copies the results back.
-void run_on_cpu(const c10::OperatorHandle& op, torch::jit::Stack* stack, std::string_view reason);
+void run_on_cpu(const c10::OperatorHandle& op, torch::jit::Stack* stack, std::string_view reason,
+                c10::DispatchKey kernel = c10::DispatchKey::CPU);
 
 }  // namespace pumice::pytorch

@@ -15,7 +15,8 @@ from torch.multiprocessing.reductions import reduce_storage, reduce_tensor
 
 
 def _reduce_tensor(tensor: torch.Tensor) -> Any:  # noqa: ANN401 (pickle has many forms for this)
-    if tensor.device.type != "pumice":
+    # A sparse tensor goes as its dense parts, whose storages come back here.
+    if tensor.device.type != "pumice" or tensor.layout != torch.strided:
         return reduce_tensor(tensor)
     # Resolving these flags would take the CPU fallback, so they travel beside the elements.
     elements = _with_flags(tensor.detach(), is_conj=False, is_neg=False)

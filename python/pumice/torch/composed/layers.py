@@ -22,13 +22,9 @@ def embedding_bag(
     include_last_offset: bool = False,
     padding_idx: int = -1,
 ) -> tuple[Tensor, ...]:
-    if sparse and table.requires_grad and torch.is_grad_enabled():
-        raise NotImplementedError("embedding_bag: Pumice has no sparse tensors, so use sparse=False")
     is_valid = (offsets[:1] == 0).all() & (offsets.diff() >= 0).all() & (offsets <= len(indices)).all()
     torch._assert_async(is_valid, "embedding_bag: offsets must rise from 0, and stay within the indices")
-    rows = F.embedding(
-        indices, table, None if padding_idx < 0 else padding_idx, scale_grad_by_freq=scale_grad_by_freq
-    )
+    rows = torch.embedding(table, indices, padding_idx, scale_grad_by_freq, sparse)
     if weights is not None:
         rows = rows * weights.unsqueeze(1)
     bags = len(offsets) - include_last_offset
@@ -82,6 +78,21 @@ def embedding_renorm_(table: Tensor, indices: Tensor, max_norm: float, norm_type
     return table.index_put_(
         (indices.reshape(-1),), rows * torch.where(norms > max_norm, max_norm / (norms + 1e-7), 1)
     )
+
+
+@compose(aten.glu_jvp.default)
+def glu_jvp(result: Tensor, x: Tensor, dx: Tensor, dim: int) -> Tensor:
+    gate, (d_value, d_logit) = x.chunk(2, dim)[1].sigmoid(), dx.chunk(2, dim)
+    return d_value * gate + result * (1 - gate) * d_logit
+
+
+@compose(aten.glu_backward_jvp.default)
+def glu_backward_jvp(_: Tensor, grad: Tensor, x: Tensor, d_grad: Tensor, dx: Tensor, dim: int) -> Tensor:
+    (value, logit), (d_value, d_logit) = x.chunk(2, dim), dx.chunk(2, dim)
+    gate = logit.sigmoid()
+    slope = gate * (1 - gate)
+    for_logit = slope * (d_grad * value + grad * (d_value + value * (1 - 2 * gate) * d_logit))
+    return torch.cat([d_grad * gate + grad * slope * d_logit, for_logit], dim)
 
 
 def take_plain_paths() -> None:

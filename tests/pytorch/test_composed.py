@@ -8,8 +8,8 @@ import torch
 import torch.nn.functional as F
 from torchvision.ops import nms, roi_align
 
-from harness import DEVICE, assert_matches_cpu
-from pumice.torch.composed import detection, losses
+from harness import BOTH, DEVICE, assert_matches_cpu
+from pumice.torch.composed import losses
 
 check = partial(assert_matches_cpu, devices=[DEVICE])
 
@@ -54,9 +54,8 @@ def random_boxes(count):
     return torch.cat([corners, corners + torch.rand(count, 2) * 12], 1)
 
 
-def test_nms_across_blocks(monkeypatch):
-    monkeypatch.setattr(detection, "BOXES_AT_ONCE", 64)
-    check(partial(nms, iou_threshold=0.2), random_boxes(100), torch.rand(100))
+def test_nms_across_blocks():
+    check(partial(nms, iou_threshold=0.2), random_boxes(600), torch.rand(600))
 
 
 @pytest.mark.parametrize(("sampling_ratio", "aligned"), [(-1, False), (-1, True), (2, True)])
@@ -66,15 +65,25 @@ def test_roi_align(sampling_ratio, aligned):
     def pool(image):
         return roi_align(image, rois.to(image), [3, 2], 0.5, sampling_ratio, aligned)
 
-    check(pool, torch.randn(2, 3, 10, 12), gradients=True)
+    check(pool, torch.randn(2, 3, 10, 12), gradients=True, devices=BOTH)
 
 
 @pytest.mark.parametrize("sampling_ratio", [-1, 2])
-def test_roi_align_in_pieces_reads_only_its_regions(sampling_ratio, monkeypatch):
-    monkeypatch.setattr(detection, "GATHERED_AT_ONCE", 1000)
+def test_roi_align_reads_only_its_regions(sampling_ratio):
     image, rois = torch.randn(1, 3, 40, 40), F.pad(random_boxes(9), (1, 0))
     image[..., -1, -1] = torch.inf
     check(lambda x: roi_align(x, rois.to(x), 3, sampling_ratio=sampling_ratio), image, gradients=True)
+
+
+@pytest.mark.conformance
+def test_roi_aligns_gradient_in_several_pieces():
+    rois = F.pad(random_boxes(200), (1, 0))
+    check(
+        lambda x: roi_align(x, rois.to(x), 7, sampling_ratio=2),
+        torch.randn(1, 256, 30, 30),
+        gradients=True,
+        terms=2000,
+    )
 
 
 @pytest.mark.parametrize("aligned", [False, True])

@@ -8,8 +8,8 @@ import torch
 import torch.nn.functional as F
 from torchvision.ops import roi_align
 
+import pumice
 from harness import BOTH, DEVICE, assert_matches_cpu, on_both, results_of
-from pumice.torch.composed.taps import RecentTaps, Taps
 
 MIB = 1 << 20
 NEEDS_LANCZOS = pytest.mark.skipif(
@@ -111,13 +111,19 @@ def test_a_wide_replicated_edge_sums_its_gradient(padding):
     assert_matches_cpu(pad, torch.randn(2, 23, 37), devices=BOTH, gradients=True)
 
 
+def device_bytes():
+    torch.pumice.synchronize()
+    return pumice.stats()["device_bytes"]
+
+
 def peak_bytes(function, *inputs):
-    """Of the tensors that a forward and backward pass make, with any that are left in caches."""
+    """Of all that a forward and backward pass make, with whatever is left in caches."""
     placed = [each.to(DEVICE) for each in inputs]
-    torch.pumice.reset_peak_memory_stats()
-    before = torch.pumice.memory_allocated()
-    results_of(function, placed, differentiate=True)
-    return torch.pumice.max_memory_allocated() - before
+    before = device_bytes()
+    pumice.reset_stats()
+    _kept = results_of(function, placed, differentiate=True)
+    torch.pumice.synchronize()
+    return pumice.stats()["peak_device_bytes"] - before
 
 
 @pytest.mark.parametrize(
@@ -161,15 +167,32 @@ def test_no_table_has_outputs_times_inputs(function, inputs):
 
 
 def test_the_tables_of_many_lengths_are_not_all_kept():
-    before = torch.pumice.memory_allocated()
+    before = device_bytes()
     for length in range(50_000, 50_020):
-        F.interpolate(torch.ones(1, 1, 100, device=DEVICE), size=length, mode="linear")
-    assert torch.pumice.memory_allocated() - before <= 4 * MIB
+        F.interpolate(torch.ones(1, 1, 100, device=DEVICE), size=length, mode="linear").cpu()
+    assert device_bytes() - before <= 4 * MIB
 
 
-def test_the_tables_that_were_used_last_are_kept():
-    recent, made = RecentTaps(limit=2 * MIB + 2 * RecentTaps.OVERHEAD), []
-    for name in ["a", "b", "a", "c", "a", "large", "b"]:
-        size = 3 * MIB if name == "large" else MIB
-        recent.get(name, lambda name=name, size=size: made.append(name) or Taps(torch.empty(size // 4)))
-    assert made == ["a", "b", "c", "large", "b"]
+def test_the_table_that_was_used_last_is_kept():
+    image = torch.ones(1, 1, 100, device=DEVICE)
+    for _ in range(2):
+        before = device_bytes()
+        pumice.reset_stats()
+        F.interpolate(image, size=33_333, mode="linear").cpu()
+    # The second call makes only its result, which is a quarter as large as the table.
+    assert pumice.stats()["peak_device_bytes"] - before < 33_333 * 8
+
+
+@pytest.mark.parametrize(
+    ("rank", "mode", "padding", "aligned"),
+    [
+        (2, "bilinear", "zeros", False),
+        (2, "bicubic", "reflection", True),
+        (3, "bilinear", "reflection", False),
+        (2, "nearest", "border", True),
+    ],
+)
+def test_a_grid_sample_and_both_its_gradients(rank, mode, padding, aligned):
+    sample = partial(F.grid_sample, mode=mode, padding_mode=padding, align_corners=aligned)
+    image, grid = torch.randn(2, 3, *[4, 5, 3][:rank]), torch.randn(2, *[3, 4, 2][:rank], rank) * 1.5
+    assert_matches_cpu(sample, image, grid, layout=rank, devices=BOTH, gradients=True, terms=200)

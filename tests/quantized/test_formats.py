@@ -158,19 +158,35 @@ def test_chosen_rows(device):
         moved(packed, device).dequantize(torch.float32, torch.tensor([9], device=device)).cpu()
 
 
-@pytest.mark.parametrize("dtype", [torch.float8_e4m3fn, torch.float8_e5m2], ids=str)
+@pytest.mark.parametrize(
+    "dtype",
+    [
+        torch.float8_e4m3fn,
+        torch.float8_e5m2,
+        torch.float8_e4m3fnuz,
+        torch.float8_e5m2fnuz,
+        torch.float8_e8m0fnu,
+    ],
+    ids=str,
+)
 @on_both
-def test_float8(dtype, device):
+def test_float8_casts(dtype, device):
     every = torch.arange(256, dtype=torch.uint8).view(dtype)
     torch.testing.assert_close(every.to(device).float().cpu(), every.float(), rtol=0, atol=0, equal_nan=True)
 
     # These hold every tie, and the numbers on each side of it.
     halves = torch.arange(-(2**15), 2**15).short().view(torch.float16)
-    numbers = torch.cat([halves.float()[~halves.isnan()], torch.tensor([torch.nan, 1e-40, 6.2e4, -1e38])])
+    numbers = torch.cat(
+        [halves.float()[~halves.isnan()], torch.tensor([torch.nan, 1e-40, 6.2e4, -1e38, 3e38, 1e-30])]
+    )
     assert torch.equal(
         numbers.to(device).to(dtype).cpu().view(torch.uint8), numbers.to(dtype).view(torch.uint8)
     )
 
+
+@pytest.mark.parametrize("dtype", [torch.float8_e4m3fn, torch.float8_e5m2], ids=str)
+@on_both
+def test_float8_weights(dtype, device):
     weights, scales = torch.randn(9, 40).to(dtype), torch.randn(9, 1)
     packed = Packed(weights.view(torch.uint8), str(dtype).removeprefix("torch."), [scales])
     assert_behaves_as(packed, weights.float() * scales, device, (1, 7))

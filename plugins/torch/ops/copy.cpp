@@ -115,8 +115,14 @@ void copy_through_host(const Tensor& destination, const Tensor& source) {
 }
 
 std::optional<ops::Float8> float8_of(const Tensor& tensor) {
-  if (tensor.scalar_type() == at::kFloat8_e4m3fn) return ops::Float8::E4M3;
-  return tensor.scalar_type() == at::kFloat8_e5m2 ? std::optional(ops::Float8::E5M2) : std::nullopt;
+  switch (tensor.scalar_type()) {
+    case at::kFloat8_e4m3fn: return ops::Float8::E4M3;
+    case at::kFloat8_e5m2: return ops::Float8::E5M2;
+    case at::kFloat8_e4m3fnuz: return ops::Float8::E4M3UnsignedZero;
+    case at::kFloat8_e5m2fnuz: return ops::Float8::E5M2UnsignedZero;
+    case at::kFloat8_e8m0fnu: return ops::Float8::E8M0;
+    default: return std::nullopt;
+  }
 }
 
 /// Does nothing unless their dtypes differ, and one is a float8.
@@ -124,7 +130,8 @@ bool converts_float8(const Tensor& destination, const Tensor& source) {
   const auto [to, from] = std::pair(float8_of(destination), float8_of(source));
   if (to == from) return false;
   // PyTorch's releases differ in this.
-  const bool saturates = !std::isnan(static_cast<float>(at::Float8_e4m3fn(1000.0F)));
+  const bool saturates =
+      to == ops::Float8::E4M3 && !std::isnan(static_cast<float>(at::Float8_e4m3fn(1000.0F)));
   const View out = to ? bits_of(destination).select(destination.dim(), 0) : view_of(destination);
   const View in = from ? bits_of(source).select(source.dim(), 0) : view_of(source);
   ops::map(stream_of(destination), "copy", out, [&](Expression& at) {

@@ -4,6 +4,7 @@
 #include <ATen/native/RangeUtils.h>
 
 #include "dispatch/define.h"
+#include "ops/indexing/diagonals.h"
 
 namespace pumice::pytorch {
 namespace {
@@ -70,21 +71,15 @@ void eye(Arguments arguments, Outputs& outputs) {
   TORCH_CHECK(rows >= 0 && columns >= 0, "eye: expected sizes of 0 or more, but got ", rows, " and ",
               columns);
   outputs.shape(0, {rows, columns}, {}, outputs[0].options());
-  ops::map(stream(), "eye", view_of(outputs[0]), [](Expression& element) {
-    const Value row = element.coordinate(0);
-    return row == element.coordinate(1);
-  });
+  ops::map(stream(), "eye", view_of(outputs[0]),
+           [](Expression& element) { return ops::above_diagonal(element, 2) == 0; });
 }
 
 template <bool kUpper>
 void triangle(const Outputs& outputs, const Tensor& self, int64_t diagonal) {
   const View input = view_of(self);
   ops::map(stream(), kUpper ? "triu" : "tril", view_of(outputs[0]), [&](Expression& element) {
-    const Value row = element.coordinate(input.rank() - 2);
-    const Value above = element.coordinate(input.rank() - 1) - row;
-    const Value limit = element.argument(diagonal, DType::I64);
-    const Value kept = kUpper ? above >= limit : above <= limit;
-    return where(kept, element.read(input), 0);
+    return ops::triangle(element, input, kUpper, element.argument(diagonal, DType::I64));
   });
 }
 

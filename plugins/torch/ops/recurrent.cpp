@@ -1,7 +1,8 @@
-// PyTorch gives every accelerator these two fused cells, which the CPU lacks. Here they are composed
-// from elementwise operations, above autograd, and the stream fuses them.
+// PyTorch gives every accelerator these two fused cells, which the CPU lacks. Their formulas run on
+// tensors, above autograd, and the stream fuses the parts.
 
 #include "bridge.h"
+#include "ops/recurrent/cells.h"
 
 namespace pumice::pytorch {
 namespace {
@@ -12,6 +13,8 @@ Tensor biased(const Tensor& gates, const Bias& bias) {
   return bias && bias->defined() ? gates + *bias : gates;
 }
 
+const ops::CellFunctions<Tensor> kCellFunctions{at::sigmoid, at::tanh, at::tanh};
+
 /// Each cell's last result is scratch for a fused backward pass.
 Tensor no_workspace(const Tensor& like) { return at::empty({0}, like.options()); }
 
@@ -19,18 +22,20 @@ std::tuple<Tensor, Tensor, Tensor> lstm_cell(const Tensor& input_gates, const Te
                                              const Tensor& cell, const Bias& input_bias,
                                              const Bias& hidden_bias) {
   const auto gates = (biased(input_gates, input_bias) + biased(hidden_gates, hidden_bias)).chunk(4, 1);
-  const Tensor next = gates[1].sigmoid() * cell + gates[0].sigmoid() * gates[2].tanh();
-  return {gates[3].sigmoid() * next.tanh(), next, no_workspace(cell)};
+  const ops::LstmCell<Tensor> sums{
+      .input = gates[0], .output = gates[3], .forget = gates[1], .candidate = gates[2]};
+  const auto [hidden, memory] = sums.step(kCellFunctions, cell);
+  return {hidden, memory, no_workspace(cell)};
 }
 
 std::tuple<Tensor, Tensor> gru_cell(const Tensor& input_gates, const Tensor& hidden_gates,
                                     const Tensor& hidden, const Bias& input_bias, const Bias& hidden_bias) {
   const auto from_input = biased(input_gates, input_bias).chunk(3, 1);
   const auto from_hidden = biased(hidden_gates, hidden_bias).chunk(3, 1);
-  const Tensor reset = (from_input[0] + from_hidden[0]).sigmoid();
-  const Tensor update = (from_input[1] + from_hidden[1]).sigmoid();
-  const Tensor candidate = (from_input[2] + reset * from_hidden[2]).tanh();
-  return {candidate + update * (hidden - candidate), no_workspace(hidden)};
+  const Tensor remembered =
+      ops::gru_remembered(kCellFunctions, from_input[0] + from_hidden[0], from_hidden[2]);
+  return {ops::gru_step(kCellFunctions, from_input[1] + from_hidden[1], from_input[2], remembered, hidden),
+          no_workspace(hidden)};
 }
 
 void add_cells(torch::Library& library) {

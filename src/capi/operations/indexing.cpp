@@ -1,34 +1,15 @@
-#include "ops/indexing/indexing.h"
-
 #include "base/check.h"
 #include "capi/call.h"
+#include "ops/indexing/slices.h"
 #include "ops/reductions/sort.h"
 
 namespace pumice::capi {
 namespace {
 
-/// A tensor seen with the shape of the indices in place of one dimension, and the subscript that moves along
-/// it.
-struct Indexed {
-  View view;
-  ops::Subscript subscript;
-
-  Indexed(const Call& call, const View& whole) : subscript{call["indices"]} {
-    const int dim = call.dim(whole);
-    subscript.size = whole.shape[dim];
-    subscript.stride = whole.strides[dim];
-    view = whole.select(dim, 0);
-    for (int added = 0; added < call["indices"].rank(); ++added)
-      view = view.repeat(dim + added, call["indices"].shape[added]);
-    View& indices = subscript.indices;
-    for (int later = dim + 1; later < whole.rank(); ++later) indices = indices.repeat(indices.rank(), 1);
-  }
-};
-
 Results gather(const Call& call) {
-  const Indexed source(call, call["input"]);
-  const View out = call.result_like(source.view);
-  ops::gather(call.stream, call.name, out, source.view, std::span(&source.subscript, 1));
+  const ops::Slices source(call["input"], call.dim(call["input"]), call["indices"]);
+  const View out = call.result_like(source.elements);
+  ops::gather(call.stream, call.name, out, source.elements, std::span(&source.subscript, 1));
   return {out};
 }
 
@@ -36,9 +17,9 @@ auto scattering(ops::Combine combine) {
   return [=](const Call& call) -> Results {
     const View out = call.result_like(call["input"]);
     ops::copy(call.stream, out, call["input"]);
-    const Indexed target(call, out);
-    checked_shape(target.view.shape);
-    ops::scatter(call.stream, call.name, target.view, call["values"], std::span(&target.subscript, 1),
+    const ops::Slices target(out, call.dim(out), call["indices"]);
+    checked_shape(target.elements.shape);
+    ops::scatter(call.stream, call.name, target.elements, call["values"], std::span(&target.subscript, 1),
                  combine);
     return {out};
   };

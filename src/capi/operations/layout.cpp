@@ -43,13 +43,8 @@ Results slice(const Call& call) {
 Results concatenate(const Call& call) {
   const Results parts = call.all_operands();
   const int dim = call.dim(parts.front());
-  Dims shape = parts.front().shape;
-  shape[dim] = 0;
-  for (const View& part : parts) shape[dim] += part.rank() == shape.size() ? part.shape[dim] : 1;
-  const View out = call.result(parts.front().dtype, shape);
+  const View out = call.result(parts.front().dtype, ops::joined_shape(parts, dim));
   for (const View& part : parts) {
-    shape[dim] = part.rank() == shape.size() ? part.shape[dim] : 1;
-    ops::require_shape(call.name, "each part", part, shape);
     require(part.dtype == out.dtype, "expected one dtype, but got {} and {}", name_of(out.dtype),
             name_of(part.dtype));
   }

@@ -1,5 +1,7 @@
 #include "ops/indexing/concatenation.h"
 
+#include "base/check.h"
+
 namespace pumice::ops {
 namespace {
 
@@ -13,6 +15,20 @@ bool are_halves(const View& out, const View& first, const View& second, int dim)
 }
 
 }  // namespace
+
+Dims joined_shape(std::span<const View> parts, int dim) {
+  Dims shape = parts.front().shape;
+  shape[dim] = 0;
+  for (const View& part : parts) {
+    if (part.rank() != shape.size() || part.shape.slice(0, dim) != shape.slice(0, dim) ||
+        part.shape.from(dim + 1) != shape.from(dim + 1)) {
+      fail("shapes {} and {} cannot be joined along dimension {}", to_string(parts.front().shape),
+           to_string(part.shape), dim);
+    }
+    shape[dim] += part.shape[dim];
+  }
+  return shape;
+}
 
 void concatenate(Stream& stream, const View& out, std::span<const View> parts, int dim) {
   if (out.numel() == 0) return;

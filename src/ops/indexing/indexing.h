@@ -62,13 +62,14 @@ class Selection {
   Selection(Stream& stream, View mask);
 
   int64_t count() const { return count_; }
+  /// How many are selected up to and including each element.
+  const View& ranks() const { return ranks_; }
   /// Writes the selected elements of `source` to the vector `out`.
   void take(const View& out, const View& source) const;
 
  private:
   Stream& stream_;
   View mask_;
-  /// How many are selected up to and including each element.
   View ranks_;
   int64_t count_ = 0;
 };

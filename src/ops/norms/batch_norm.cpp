@@ -73,7 +73,7 @@ void batch_norm_training(Stream& stream, const BatchNorm& norm, double momentum,
     if (norm.running_mean) update(*norm.running_mean, channels.running_mean(channel), mean);
     if (norm.running_variance) {
       update(*norm.running_variance, channels.running_variance(channel),
-             deviations / channel.argument(channels.count - 1, type));
+             deviations / channel.argument(channels.count - norm.correction, type));
     }
     channel.yield(mean);
     channel.yield(channels.weighted(channel, scale));

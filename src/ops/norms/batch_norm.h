@@ -14,6 +14,8 @@ struct BatchNorm {
   std::optional<View> running_mean;
   std::optional<View> running_variance;
   double epsilon = 1e-5;
+  /// Taken off the count that divides the squared deviations, for the running variance.
+  double correction = 1;
 };
 
 /// What training measures on the batch, and saves for the backward pass.

@@ -81,19 +81,26 @@ class Bins {
   }
   Value end(Expression& at, Value bin) const {
     if (adaptive()) return ((bin + 1) * size(at) + count(at) - 1) / count(at);
-    return min(begin(at, bin) + widest(), size(at) + padding());
+    return min(begin(at, bin) + widest() * dilation(), size(at) + end_padding());
   }
   Value last_bin_over(Expression& at, Value x) const {
     return adaptive() ? ((x + 1) * count(at) - 1) / size(at) : (x + padding()) / pool_.stride[axis_];
   }
   Value counted(Expression& at, Value bin) const {
-    if (pool_.counts_padding) return end(at, bin) - begin(at, bin);
-    return min(end(at, bin), size(at)) - max(begin(at, bin), 0);
+    const Value first = begin(at, bin);
+    const auto taps_before = [&](Value limit) {
+      return dilation() == 1 ? limit - first : (limit - first + (dilation() - 1)) / dilation();
+    };
+    if (pool_.counts_padding) return taps_before(end(at, bin));
+    const Value inside = taps_before(min(end(at, bin), size(at)));
+    return inside - taps_before(max(first, 0));
   }
+  int64_t dilation() const { return pool_.dilation.empty() ? 1 : pool_.dilation[axis_]; }
 
  private:
   bool adaptive() const { return pool_.window.empty(); }
   int64_t padding() const { return pool_.padding[axis_]; }
+  int64_t end_padding() const { return pool_.end_padding.empty() ? padding() : pool_.end_padding[axis_]; }
 
   const AveragePool& pool_;
   int axis_;
@@ -188,9 +195,15 @@ void average_pool(Stream& stream, const AveragePool& pool, const View& out, cons
   const std::vector<Bins> bins = bins_of("average_pool", pool, input, out);
   const int first = out.rank() - pool.rank;
   Dims taps;
-  for (const Bins& along : bins) taps.push_back(along.widest());
+  Dims dilation;
+  for (const Bins& along : bins) {
+    taps.push_back(along.widest());
+    dilation.push_back(along.dilation());
+  }
 
   const auto term = [&](Expression& at) {
+    if (!pool.window.empty())
+      return SlidingView(input, {pool.stride, pool.padding, dilation}, out.shape.from(first), taps).read(at);
     std::vector<Value> place;
     std::optional<Value> inside;
     for (int axis = 0; axis < pool.rank; ++axis) {
@@ -217,7 +230,10 @@ void average_pool_backward(Stream& stream, const AveragePool& pool, const View& 
   const std::vector<Bins> bins = bins_of(kName, pool, input_gradient, output_gradient);
   const int first = input_gradient.rank() - pool.rank;
   Dims overlaps;
-  for (const Bins& along : bins) overlaps.push_back(along.overlap());
+  for (const Bins& along : bins) {
+    require<Unsupported>(along.dilation() == 1, "its windows are dilated");
+    overlaps.push_back(along.overlap());
+  }
 
   sum_over_taps(stream, kName, input_gradient, overlaps, [&](Expression& at) {
     std::vector<Value> window;
@@ -230,6 +246,32 @@ void average_pool_backward(Stream& stream, const AveragePool& pool, const View& 
     }
     return where(*covers, read_at(at, output_gradient, window, *covers) / divisor(at, pool, bins, window), 0);
   });
+}
+
+void norm_pool(Stream& stream, const Dims& window, const Sliding& sliding, double order, const View& out,
+               const View& input) {
+  require_pooled("norm_pool", window.size(), input, out);
+  const SlidingView windows(input, sliding, out.shape.from(out.rank() - window.size()), window);
+  sum_over_taps(
+      stream, "norm_pool", out, window, [&](Expression& at) { return pow(abs(windows.read(at)), order); },
+      [&](Expression& /*at*/, Value sum) { return pow(sum, 1 / order); });
+}
+
+void local_response_norm(Stream& stream, const ResponseNorm& norm, const View& out, const View& input) {
+  constexpr std::string_view kName = "local_response_norm";
+  require(norm.window > 0, "{}: expected a positive size, but got {}", kName, norm.window);
+  const int last = input.rank() - 1;
+  const View rows = input.transpose(norm.dim, last);
+  const SlidingView windows(rows, {{1}, {(norm.window - 1) / 2}, {1}}, {rows.shape[last]}, {norm.window});
+  const auto square = [&](Expression& at) {
+    const Value x = windows.read(at);
+    return x * x;
+  };
+  sum_over_taps(stream, kName, out.transpose(norm.dim, last), {norm.window}, square,
+                [&](Expression& at, Value sum) {
+                  const Value divisor = pow(norm.bias + norm.scale * sum, norm.power);
+                  return at.read(append(rows, {1})) / divisor;
+                });
 }
 
 }  // namespace pumice::ops

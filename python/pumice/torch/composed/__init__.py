@@ -3,9 +3,7 @@
 from pumice.torch.composed import (  # noqa: F401 (importing them registers their operators)
     arithmetic,
     borrowed,
-    detection,
     distributions,
-    grid_sampling,
     histograms,
     indexing,
     jagged,
@@ -13,7 +11,6 @@ from pumice.torch.composed import (  # noqa: F401 (importing them registers thei
     losses,
     ordering,
     pooling,
-    resampling,
     sample_gradients,
     segments,
     sparse,

@@ -84,27 +84,6 @@ def bincount(self: Tensor, weights: Tensor | None = None, minlength: int = 0) ->
     return weights.new_zeros(size).index_add_(0, self.long(), weights)
 
 
-@compose(aten.col2im.default)
-def col2im(
-    self: Tensor,
-    size: list[int],
-    kernel: list[int],
-    dilation: list[int],
-    padding: list[int],
-    stride: list[int],
-) -> Tensor:
-    """Each tap is a plane, which lands on a strided window of the padded image."""
-    padded = [side + 2 * margin for side, margin in zip(size, padding, strict=True)]
-    blocks = [(padded[axis] - dilation[axis] * (kernel[axis] - 1) - 1) // stride[axis] + 1 for axis in (0, 1)]
-    planes = self.unflatten(-1, blocks).unflatten(-3, [-1, *kernel])
-    image = self.new_zeros(*planes.shape[:-4], *padded)
-    for y in range(kernel[0]):
-        for x in range(kernel[1]):
-            window = image[..., y * dilation[0] :: stride[0], x * dilation[1] :: stride[1]]
-            window[..., : blocks[0], : blocks[1]].add_(planes[..., y, x, :, :])
-    return image[..., padding[0] : padding[0] + size[0], padding[1] : padding[1] + size[1]].contiguous()
-
-
 @compose(aten.histc.default)
 def histc(self: Tensor, bins: int = 100, low: float = 0, high: float = 0) -> Tensor:
     if low == high and self.numel():

@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from pumice.torch.composed.registry import aten, compose, widened
@@ -81,40 +80,6 @@ def bucketize(self: Tensor, boundaries: Tensor, *, out_int32: bool = False, righ
 # PyTorch's decomposition rounds the number to float32.
 compose(aten.isin.Scalar_Tensor)(
     lambda element, candidates, invert=False, **_: (candidates == element).any() ^ invert
-)
-
-
-def _runs(rows: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """For each run of equal rows, its first; for each row, its run; and each run's length."""
-    starts = torch.ones(len(rows), dtype=torch.bool, device=rows.device)
-    starts[1:] = (rows[1:] != rows[:-1]).unsqueeze(-1).flatten(1).any(1)
-    firsts = starts.nonzero().squeeze(1)
-    return rows[firsts], starts.cumsum(0) - 1, F.pad(firsts, (0, 1), value=len(rows)).diff()
-
-
-def _unique(rows: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    order = torch.arange(len(rows), device=rows.device)
-    for column in reversed(rows.unsqueeze(-1).flatten(1).unbind(1)):
-        order = order[column[order].argsort(stable=True)]
-    distinct, runs, counts = _runs(rows[order])
-    return distinct, torch.empty_like(runs).index_copy_(0, order, runs), counts
-
-
-def _distinct(
-    find: Callable[[Tensor], tuple[Tensor, Tensor, Tensor]], self: Tensor, dim: int | None
-) -> tuple[Tensor, Tensor, Tensor]:
-    distinct, inverse, counts = find(self.reshape(-1) if dim is None else self.movedim(dim, 0))
-    if dim is None:
-        return distinct, inverse.view(self.shape), counts
-    return distinct.movedim(0, dim), inverse, counts
-
-
-compose(aten._unique2.default)(lambda self, *_: _distinct(_unique, self, None))
-compose(aten._unique.default)(lambda self, *_: _distinct(_unique, self, None)[:2])
-compose(aten.unique_dim.default)(lambda self, dim, *_: _distinct(_unique, self, dim))
-compose(aten.unique_dim_consecutive.default)(lambda self, dim, *_: _distinct(_runs, self, dim))
-compose(aten.unique_consecutive.default)(
-    lambda self, _=False, __=False, dim=None: _distinct(_runs, self, dim)
 )
 
 

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstdint>
+
+namespace pumice::ops {
+
+/// How a place between elements takes from those around it.
+enum class Filter : uint8_t { Nearest, Linear, Cubic, Lanczos };
+
+/// The distance at which its weights end.
+constexpr int radius_of(Filter filter) { return static_cast<int>(filter); }
+
+inline constexpr double kUsualSharpness = -0.75;
+
+/// Keys's cubic kernel, with the parameter `a`, in its two pieces: for distances up to 1, and from 1 to 2.
+template <class Number>
+Number cubic_weight(Number distance, bool is_near, double a) {
+  if (is_near) return ((a + 2) * distance - (a + 3)) * distance * distance + 1;
+  return a * (((distance - 5) * distance + 8) * distance - 4);
+}
+
+template <class Number>
+Number cubic_slope(Number distance, bool is_near, double a) {
+  if (is_near) return (3 * (a + 2) * distance - 2 * (a + 3)) * distance;
+  return a * ((3 * distance - 10) * distance + 8);
+}
+
+}  // namespace pumice::ops

@@ -7,7 +7,7 @@ import pytest
 from onnx import helper, numpy_helper
 
 import pumice.onnx
-from harness import BOTH, PROVIDER_INDICES, name_of
+from harness import BOTH, PROVIDER_INDICES, VULKAN, name_of
 
 
 def model_of(body, inputs, outputs="y", opset=21, **weights):
@@ -67,3 +67,12 @@ on_both_back_ends = pytest.mark.parametrize(
     "index",
     [pytest.param(device.index, id=name_of(device)) for device in BOTH if device.index in PROVIDER_INDICES],
 )
+on_vulkan_in_long_checks = pytest.mark.parametrize(
+    "index",
+    [
+        pytest.param(device.index, id=name_of(device), marks=[pytest.mark.conformance] * (device == VULKAN))
+        for device in BOTH
+        if device.index in PROVIDER_INDICES
+    ],
+)
+"""As `on_both_back_ends`, for tests with many shaders to compile."""

@@ -1,4 +1,4 @@
-"""ONNX's own tests of single operators, run with the CPU provider turned off."""
+"""ONNX's own tests of single operators, run with the CPU provider turned off, and on that provider alone."""
 
 import ctypes
 import re
@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import onnxruntime as ort
-from onnx import numpy_helper
+from onnx import helper, numpy_helper
 from onnxruntime.capi.onnxruntime_pybind11_state import Fail, InvalidArgument, InvalidGraph
 from onnxruntime.capi.onnxruntime_pybind11_state import NotImplemented as NoKernel
 
@@ -24,8 +24,12 @@ TOLERANCE = {"rtol": 1e-3, "atol": 1e-7}
 
 PAGE = Path(__file__).parents[1] / "docs" / "onnx-coverage.md"
 EVERY_CASE = "Every case"
-ON_DEVICE, DECLINED, UNLOADABLE = "right, on the device", "not taken", "not loaded by ONNX Runtime"
-WRONG = "wrong, or an error"
+ON_DEVICE = "right, on the device"
+AS_CPU_PROVIDER = "on the device, with the CPU provider's result rather than ONNX's"
+RANDOM = "on the device, with random numbers of its own"
+DECLINED, UNLOADABLE, WRONG = "not taken", "not loaded by ONNX Runtime", "wrong, or an error"
+RANDOM_OPERATORS = {"Bernoulli", "Dropout", "RandomUniformLike"}
+LOAD_ERRORS = Fail, InvalidArgument, InvalidGraph, NoKernel
 # What ONNX Runtime says of a node that only the CPU provider takes, and of one that no provider does.
 NOT_CLAIMED = "fallback to CPU EP has been explicitly disabled|Provider type for .* is not set"
 
@@ -41,82 +45,155 @@ def cases_by_operator():
     return dict(sorted(cases.items()))
 
 
-def _tensors(folder, role):
-    paths = sorted(folder.glob(f"{role}_*.pb"), key=lambda path: int(path.stem.split("_")[1]))
-    return [onnx.load_tensor(path) for path in paths]
+def _values(folder, role, declared):
+    """As arrays, lists of those, or None."""
+    for number, info in enumerate(declared):
+        kind = info.type.WhichOneof("value")
+        proto, convert = {
+            "tensor_type": (onnx.TensorProto, numpy_helper.to_array),
+            "sequence_type": (onnx.SequenceProto, numpy_helper.to_list),
+            "optional_type": (onnx.OptionalProto, numpy_helper.to_optional),
+        }[kind]
+        yield convert(proto.FromString((folder / f"{role}_{number}.pb").read_bytes()))
 
 
-def _ort_value(tensor):
-    array = numpy_helper.to_array(tensor)
-    if tensor.data_type == onnx.TensorProto.BFLOAT16:
-        return ort.OrtValue.ortvalue_from_numpy_with_onnx_type(array.view(np.uint16), tensor.data_type)
-    return ort.OrtValue.ortvalue_from_numpy(array)
+def _ort_value(array):
+    """Through the bytes, since ONNX Runtime knows only NumPy's own dtypes."""
+    tensor = numpy_helper.from_array(array)
+    value = ort.OrtValue.ortvalue_from_shape_and_type(array.shape, tensor.data_type)
+    if array.size:
+        ctypes.memmove(value.data_ptr(), tensor.raw_data, len(tensor.raw_data))
+    return value
 
 
-def _compare(actual, tensor):
-    expected = numpy_helper.to_array(tensor)
-    assert (actual.element_type(), tuple(actual.shape())) == (tensor.data_type, expected.shape)
-    # NumPy has no bfloat16 of its own, so the bytes are what all dtypes have in common.
-    contents = ctypes.string_at(actual.data_ptr(), expected.nbytes)
-    values = np.frombuffer(contents, expected.dtype).reshape(expected.shape)
-    if expected.dtype.kind in "biu":
-        np.testing.assert_array_equal(values, expected)
+def _array(value):
+    contents = ctypes.string_at(value.data_ptr(), value.tensor_size_in_bytes())
+    return numpy_helper.to_array(
+        helper.make_tensor("", value.element_type(), value.shape(), contents, raw=True)
+    )
+
+
+def run(session, inputs):
+    """Like the session's own `run`, but for any dtype."""
+    types = [each.type for each in session.get_inputs() + session.get_outputs()]
+    if not all(each.startswith("tensor") and "string" not in each for each in types):
+        return session.run(None, inputs)
+    outputs = session.run_with_ort_values(None, {name: _ort_value(array) for name, array in inputs.items()})
+    return [_array(value) for value in outputs]
+
+
+def _compare(actual, expected):
+    if not isinstance(expected, np.ndarray):
+        for pair in zip(actual or [], expected or [], strict=True):
+            _compare(*pair)
+        return
+    assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
+    if expected.dtype.kind in "biuO":
+        np.testing.assert_array_equal(actual, expected)
     else:
-        np.testing.assert_allclose(values.astype(np.float64), expected.astype(np.float64), **TOLERANCE)
+        np.testing.assert_allclose(actual.astype(np.float64), expected.astype(np.float64), **TOLERANCE)
 
 
-def check(name, device=0):
-    """Says where the case ran. Raises if it ran on the device, and failed or gave a wrong result."""
+def _results(name, session):
+    """What the session gives for each of the case's sets of data, and what it should."""
+    graph = onnx.load(FOLDER / name / "model.onnx").graph
+    actual, expected = [], []
+    for folder in sorted((FOLDER / name).glob("test_data_set_*")):
+        inputs = zip(graph.input, _values(folder, "input", graph.input), strict=True)
+        actual += run(session, {info.name: value for info, value in inputs})
+        expected += _values(folder, "output", graph.output)
+    return actual, expected
+
+
+def _options(level=ort.GraphOptimizationLevel.ORT_ENABLE_ALL):
     options = ort.SessionOptions()
     options.log_severity_level = 4
     options.intra_op_num_threads = 1
-    options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
+    options.graph_optimization_level = level
+    return options
+
+
+def _on_cpu_provider(name):
+    return ort.InferenceSession(FOLDER / name / "model.onnx", _options(), providers=["CPUExecutionProvider"])
+
+
+def passes_on_cpu_provider(name):
     try:
+        _compare(*_results(name, _on_cpu_provider(name)))
+    except (AssertionError, *LOAD_ERRORS):
+        return False
+    return True
+
+
+def _on_device(name, device):
+    """ONNX Runtime folds some cases into constants, and those are loaded again without its optimisers."""
+    for level in ort.GraphOptimizationLevel.ORT_ENABLE_ALL, ort.GraphOptimizationLevel.ORT_DISABLE_ALL:
+        options = _options(level)
+        options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
         session = pumice.onnx.session(FOLDER / name / "model.onnx", options, device=device)
-    except (Fail, InvalidArgument, InvalidGraph, NoKernel) as error:
+        if session.get_provider_graph_assignment_info():
+            return session
+    return None
+
+
+def check(name, device=0):
+    """Says whether the case ran on the device, or why not. Raises if it failed or was wrong there."""
+    try:
+        session = _on_device(name, device)
+    except LOAD_ERRORS as error:
         if isinstance(error, NoKernel) or re.search(NOT_CLAIMED, str(error)):
-            return DECLINED
+            (_, reason), *_ = pumice.onnx._latest_refusals()
+            return f"{DECLINED}: " + re.sub(r"'[^']*'", "a value", reason)
         if "Load model from" in str(error):
             return UNLOADABLE
         raise
-    if not session.get_provider_graph_assignment_info():
-        # ONNX Runtime has folded it all into constants.
-        return DECLINED
-    for folder in sorted((FOLDER / name).glob("test_data_set_*")):
-        inputs = zip(session.get_inputs(), _tensors(folder, "input"), strict=True)
-        outputs = session.run_with_ort_values(
-            None, {each.name: _ort_value(tensor) for each, tensor in inputs}
-        )
-        for actual, expected in zip(outputs, _tensors(folder, "output"), strict=True):
-            _compare(actual, expected)
+    if session is None:
+        return f"{DECLINED}: ONNX Runtime makes it a weight, so there is nothing to run"
+    actual, expected = _results(name, session)
+    try:
+        _compare(actual, expected)
+    except AssertionError:
+        if passes_on_cpu_provider(name):
+            raise
+        if RANDOM_OPERATORS & {node.op_type for node in onnx.load(FOLDER / name / "model.onnx").graph.node}:
+            assert [(x.dtype, x.shape) for x in actual] == [(x.dtype, x.shape) for x in expected]
+            return RANDOM
+        _compare(actual, _results(name, _on_cpu_provider(name))[0])
+        return AS_CPU_PROVIDER
     return ON_DEVICE
+
+
+def _listing(names):
+    return textwrap.fill(", ".join(names), 110) or "None."
 
 
 def write_page(outcomes):
     """`outcomes` has what `check` gave for each case, or WRONG."""
-    totals = Counter(outcomes.values())
+    target = {
+        name for name, outcome in outcomes.items() if outcome != UNLOADABLE and passes_on_cpu_provider(name)
+    }
+    totals = Counter((outcome.partition(":")[0], name in target) for name, outcome in outcomes.items())
     lines = [
         f"From onnx {onnx.__version__} and ONNX Runtime {ort.__version__}.",
         "",
-        "| outcome | cases |",
-        "| --- | --- |",
+        "| outcome | cases that the CPU provider passes | other cases |",
+        "| --- | --- | --- |",
     ]
-    lines += [f"| {outcome} | {totals[outcome]} |" for outcome in (ON_DEVICE, DECLINED, UNLOADABLE, WRONG)]
-    lines += [f"| all | {len(outcomes)} |"]
-    ran = {
-        operator: Counter(outcomes[name] == ON_DEVICE for name in names if outcomes[name] != UNLOADABLE)
+    for outcome in ON_DEVICE, AS_CPU_PROVIDER, RANDOM, DECLINED, UNLOADABLE, WRONG:
+        lines.append(f"| {outcome} | {totals[outcome, True]} | {totals[outcome, False]} |")
+    lines += [f"| all | {len(target)} | {len(outcomes) - len(target)} |", "", "## What is left"]
+    left = defaultdict(list)
+    for name, outcome in outcomes.items():
+        if outcome not in (ON_DEVICE, UNLOADABLE):
+            left[outcome].append(f"`{name.removeprefix('test_')}`" + "†" * (name not in target))
+    for outcome, names in sorted(left.items()):
+        lines += ["", f"**{outcome[0].upper()}{outcome[1:]}** ({len(names)})", "", _listing(names)]
+    whole = [
+        f"`{operator}`"
         for operator, names in cases_by_operator().items()
-    }
-    for title, names in {
-        EVERY_CASE: [f"`{operator}`" for operator, count in ran.items() if count[True] and not count[False]],
-        "Some cases": [
-            f"`{operator}` ({count[True]}/{count.total()})"
-            for operator, count in ran.items()
-            if count[True] and count[False]
-        ],
-        "No case": [f"`{operator}`" for operator, count in ran.items() if count[False] and not count[True]],
-    }.items():
-        lines += ["", f"## {title}", "", textwrap.fill(", ".join(names), 110)]
+        if {outcomes[name] for name in names} - {UNLOADABLE} == {ON_DEVICE}
+    ]
+    lines += ["", f"## {EVERY_CASE}", "", _listing(whole)]
     introduction = PAGE.read_text(encoding="utf-8").split(MARK)[0]
     PAGE.write_text(f"{introduction}{MARK}\n\n" + "\n".join(lines) + "\n", encoding="utf-8")
 

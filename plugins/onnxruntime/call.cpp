@@ -1,6 +1,7 @@
 #include "call.h"
 
 #include "device_memory.h"
+#include "program.h"
 
 namespace pumice::onnx {
 
@@ -110,6 +111,14 @@ Value Call::read(Expression& at, size_t index) const {
   return at.read((*this)[index]);
 }
 
+std::vector<View> Call::run_body(std::string_view name, std::vector<View> inputs) const {
+  const auto body = node.bodies.find(name);
+  require(body != node.bodies.end(), "the attribute '{}' is missing", name);
+  inputs.insert(inputs.end(), inputs_.end() - static_cast<ptrdiff_t>(node.captures), inputs_.end());
+  Run inner{stream};
+  return body->second.program->run(inner, std::move(inputs));
+}
+
 int dim_of(int64_t axis, int rank) {
   require(axis >= -rank && axis < rank, "axis {} is out of range for {} dimensions", axis, rank);
   return static_cast<int>(axis < 0 ? axis + rank : axis);
@@ -136,12 +145,8 @@ Dims checked_shape(const Dims& sizes) {
 std::pair<int, int> range_of(DType narrow) {
   if (narrow == DType::Bool) return {0, 1};
   const int count = 1 << 8 * size_of(narrow);
-  return narrow == DType::U8 ? std::pair(0, count - 1) : std::pair(-count / 2, count / 2 - 1);
-}
-
-View with_ones(View view, int dim, int count) {
-  for (int added = 0; added < count; ++added) view = view.repeat(dim, 1);
-  return view;
+  return narrow == DType::U8 || narrow == DType::U16 ? std::pair(0, count - 1)
+                                                     : std::pair(-count / 2, count / 2 - 1);
 }
 
 }  // namespace pumice::onnx

@@ -4,6 +4,7 @@
 
 #include "host.h"
 #include "node.h"
+#include "ops/indexing/slices.h"
 
 namespace pumice::onnx {
 
@@ -27,7 +28,8 @@ class Call {
   Stream& stream;
   const Node& node;
 
-  size_t size() const { return inputs_.size(); }
+  /// Leaves out the captures.
+  size_t size() const { return inputs_.size() - node.captures; }
   bool has(size_t index) const { return node.has_input(index); }
   const Dims& shape(size_t index) const { return given(index).shape; }
   /// On the device, unless the operator takes shapes.
@@ -61,6 +63,9 @@ class Call {
   /// The current element of an input. A single number on the host becomes an argument of the kernel.
   Value read(Expression& at, size_t index) const;
 
+  /// Queues one of the node's bodies on its own `inputs` and the captures, and gives its outputs.
+  std::vector<View> run_body(std::string_view name, std::vector<View> inputs) const;
+
  private:
   const View& given(size_t index) const;
   View allocate(DType dtype, const Dims& shape) const;
@@ -81,11 +86,7 @@ Dims checked_shape(const Dims& sizes);
 /// The lowest and highest values of a bool or of an integer narrower than 32 bits.
 std::pair<int, int> range_of(DType narrow);
 
-/// `view`, with `count` dimensions of size 1 inserted before `dim`.
-View with_ones(View view, int dim, int count);
-/// `view`, with dimensions of size 1 at its end until it has `rank`.
-inline View padded_to_rank(const View& view, int rank) {
-  return with_ones(view, view.rank(), rank - view.rank());
-}
+using ops::padded_to_rank;
+using ops::with_ones;
 
 }  // namespace pumice::onnx

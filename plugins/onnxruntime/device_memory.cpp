@@ -4,6 +4,7 @@
 
 #include "base/log.h"
 #include "devices/devices.h"
+#include "ops/indexing/bit_fields.h"
 #include "runtime/addresses.h"
 
 namespace pumice::onnx {
@@ -96,6 +97,12 @@ View uploaded(Stream& stream, Ort::ConstValue tensor) {
 
 View input_view(Stream& stream, Ort::ConstValue tensor) {
   return device_of(tensor) ? view_of(stream, tensor) : uploaded(stream, tensor);
+}
+
+View unpacked(Stream& stream, Ort::ConstValue tensor, View stored) {
+  if (size_of(stored.dtype) > 1) return stored;
+  const std::optional<int> bits = packed_bits(tensor);
+  return bits ? ops::unpack_fields(stream, stored, *bits, shape_of(tensor)) : stored;
 }
 
 View output_view(Stream& stream, Ort::KernelContext context, size_t index, const Dims& shape) {

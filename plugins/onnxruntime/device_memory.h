@@ -19,6 +19,8 @@ View view_of(Stream& stream, Ort::ConstValue tensor);
 View uploaded(Stream& stream, Ort::ConstValue tensor);
 /// Either of those. ONNX Runtime leaves a CPU node's result on the host, even after its own MemcpyFromHost.
 View input_view(Stream& stream, Ort::ConstValue tensor);
+/// The elements of `tensor`, with a byte each at least. `stored` is what one of those three gave for it.
+View unpacked(Stream& stream, Ort::ConstValue tensor, View stored);
 /// ONNX Runtime's tensor for one of a subgraph's outputs. It is made at the first call, unless it was bound.
 View output_view(Stream& stream, Ort::KernelContext context, size_t index, const Dims& shape);
 

@@ -26,7 +26,8 @@ Ort::ConstHardwareDevice hardware_for(const backend::Adapter& adapter,
 
 class Factory : public OrtEpFactory {
  public:
-  Factory() : OrtEpFactory{ORT_API_VERSION} {
+  /// `release` is the second number of ONNX Runtime's version.
+  explicit Factory(int release) : OrtEpFactory{ORT_API_VERSION}, release_(release) {
     GetName = [](const OrtEpFactory*) noexcept { return kProviderName; };
     GetVendor = [](const OrtEpFactory*) noexcept { return "Pumice"; };
     GetVendorId = [](const OrtEpFactory*) noexcept { return kVendorId; };
@@ -67,16 +68,18 @@ class Factory : public OrtEpFactory {
     });
   }
 
-  static OrtStatus* create_provider(OrtEpFactory* /*self*/, const OrtHardwareDevice* const* /*hardware*/,
+  static OrtStatus* create_provider(OrtEpFactory* self, const OrtHardwareDevice* const* /*hardware*/,
                                     const OrtKeyValuePairs* const* metadata, size_t count,
                                     const OrtSessionOptions* /*options*/, const OrtLogger* logger,
                                     OrtEp** provider) noexcept {
     return guarded([&] {
       require(count == 1, "a session runs on one of Pumice's devices, but was given {}", count);
-      *provider = new Provider(std::stoi(Ort::ConstKeyValuePairs(metadata[0]).GetValue("index")), logger);
+      *provider = new Provider(std::stoi(Ort::ConstKeyValuePairs(metadata[0]).GetValue("index")), logger,
+                               /*passes_captures=*/static_cast<Factory*>(self)->release_ >= 27);
     });
   }
 
+  int release_;
   /// ONNX Runtime keeps pointers to these.
   std::vector<Ort::MemoryInfo> memories_;
 };
@@ -102,7 +105,8 @@ PUMICE_ENTRY_POINT OrtStatus* CreateEpFactories(const char* /*registered_name*/,
   Ort::InitApi(api);
   return pumice::onnx::guarded([&] {
     pumice::require(most >= 1, "ONNX Runtime has no room for Pumice's factory");
-    factories[0] = new pumice::onnx::Factory;
+    const std::string version = base->GetVersionString();
+    factories[0] = new pumice::onnx::Factory(std::stoi(version.substr(version.find('.') + 1)));
     *count = 1;
   });
 }

@@ -89,6 +89,12 @@ Scalar operate(Op op, T a, T b) {
     if (op == Op::Modulo) return a % b;
     if (op == Op::And) return a & b;
     if (op == Op::Or) return a | b;
+    if (op == Op::Xor) return a ^ b;
+    if (op == Op::ShiftRight) return a >> (b & 63);
+    // These wrap, as in a kernel.
+    if (op == Op::Add) return static_cast<uint64_t>(a) + static_cast<uint64_t>(b);
+    if (op == Op::Subtract) return static_cast<uint64_t>(a) - static_cast<uint64_t>(b);
+    if (op == Op::Multiply) return static_cast<uint64_t>(a) * static_cast<uint64_t>(b);
     if (op == Op::Floor || op == Op::Ceil) return a;
   }
   switch (op) {
@@ -150,6 +156,12 @@ View host_tensor(DType dtype, const Dims& shape, std::span<const std::byte> cont
   auto storage = std::make_shared<HostStorage>(shape.product() * size_of(dtype));
   std::ranges::copy(contents, storage->contents.begin());
   return View::contiguous(std::move(storage), dtype, shape);
+}
+
+View host_number(DType dtype, Scalar value, int rank) {
+  View view = host_tensor(dtype, Dims::filled(rank, 1));
+  encode(dtype, value, address_in(view, 0));
+  return view;
 }
 
 View on_device(Stream& stream, View view) {

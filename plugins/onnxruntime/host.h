@@ -16,6 +16,9 @@ bool is_on_host(const View& view);
 /// A new contiguous tensor on the host, which holds `contents`, or else zeros.
 View host_tensor(DType dtype, const Dims& shape, std::span<const std::byte> contents = {});
 
+/// One number, with so many dimensions.
+View host_number(DType dtype, Scalar value, int rank = 0);
+
 /// The same elements on the device. A storage on the host is uploaded once, and must not change afterwards.
 View on_device(Stream& stream, View view);
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <string>
 #include <variant>
 #include <vector>
@@ -19,14 +20,21 @@ inline constexpr int kNewestOpset = 25;
 struct Operand {
   /// Empty if it is optional and left out.
   std::string name;
+  /// For a sequence, that of its tensors.
   DType dtype = DType::F32;
   std::optional<int> rank;
+  /// With -1 for a size that is not known. Empty if the rank is not.
+  Dims declared_shape;
+  std::optional<Coding> coding;
+  bool is_sequence = false;
+  /// For a constant of the model. It lives only as long as the graph.
+  const OrtValueInfo* weight = nullptr;
   /// On the host, for a small constant.
   std::optional<View> value;
   /// For a constant.
   std::optional<Dims> shape;
-  /// Whether it is a constant of 4-bit integers, with the sign of `dtype`. Its view is then a vector of
-  /// bytes, in which the low half comes first.
+  /// Whether it is a constant of 4-bit integers. To an operator that `takes_nibbles`, its view is then a
+  /// vector of bytes, in which the low half comes first.
   bool has_nibbles = false;
   /// Its place among the subgraph's outputs, if a node makes it and it is one.
   std::optional<size_t> exit;
@@ -37,11 +45,24 @@ struct Operand {
   }
 };
 
+struct Node;
+class Program;
+
+/// The nodes of a subgraph, of a branch or of a loop, in an order in which they can run.
+struct Body {
+  /// A node's body has its own, and then the node's captures.
+  std::vector<Operand> inputs;
+  std::vector<Operand> outputs;
+  std::vector<Node> nodes;
+  /// Takes the place of the nodes once the session is made.
+  std::shared_ptr<const Program> program;
+};
+
 /// A node of a model. It outlives the graph that it was read from.
 struct Node {
-  /// A tensor is kept only if it has one element.
-  using Attribute = std::variant<int64_t, float, std::string, Integers, std::vector<float>,
-                                 std::vector<std::string>, Scalar>;
+  /// A tensor is on the host.
+  using Attribute =
+      std::variant<int64_t, float, std::string, Integers, std::vector<float>, std::vector<std::string>, View>;
   using Attributes = std::map<std::string, Attribute, std::less<>>;
 
   std::string name;
@@ -56,6 +77,12 @@ struct Node {
   std::string domain;
   /// The type that the model gives it, or gives the node that it is a part of.
   std::string written_type;
+  /// By their attributes' names.
+  std::map<std::string, Body, std::less<>> bodies;
+  /// How many of the last inputs are values from outside that the bodies read. Weights are not among them.
+  size_t captures = 0;
+  /// How often it has drawn random numbers. Runs take turns, so this needs no lock.
+  mutable uint64_t draws = 0;
 
   bool has_input(size_t index) const { return index < inputs.size() && !inputs[index].name.empty(); }
   bool has_output(size_t index) const { return index < outputs.size() && !outputs[index].name.empty(); }
@@ -78,10 +105,11 @@ struct Node {
   bool flag(std::string_view key) const { return find<int64_t>(key).value_or(0) != 0; }
 };
 
-/// Throws Unsupported for an operand that is not a tensor of one of the core's dtypes.
+/// Throws Unsupported for an operand, here or in a body, that is neither a tensor of numbers nor a sequence
+/// of those.
 Node read_node(Ort::ConstNode source);
 
 /// The tensor behind a constant initializer, which lives as long as its graph.
-Ort::ConstValue initializer_of(Ort::ConstValueInfo constant);
+Ort::ConstValue initializer_of(const OrtValueInfo* weight);
 
 }  // namespace pumice::onnx

@@ -1,11 +1,9 @@
 #include "provider.h"
 
-#include <map>
 #include <memory>
-#include <unordered_map>
 
 #include "devices/devices.h"
-#include "operators/table.h"
+#include "partition.h"
 #include "subgraph.h"
 
 namespace pumice::onnx {
@@ -27,29 +25,18 @@ struct Compiled : OrtNodeComputeInfo {
   const Subgraph subgraph;
 };
 
-/// Where a node comes among the alternating turns of the device and the CPU. The device has the even ones.
-using Stage = int;
-
-/// The first stage of the node's own kind that is not before any of its inputs'.
-Stage stage_of(Ort::ConstNode node, bool on_device, const std::unordered_map<std::string, Stage>& made_at) {
-  Stage stage = 0;
-  for (const auto& inputs : {node.GetInputs(), node.GetImplicitInputs()}) {
-    for (const Ort::ConstValueInfo& input : inputs) {
-      const auto found = input != nullptr ? made_at.find(input.GetName()) : made_at.end();
-      if (found != made_at.end()) stage = std::max(stage, found->second);
-    }
-  }
-  return (stage % 2 == 0) == on_device ? stage : stage + 1;
-}
-
 thread_local std::string refusals;
 
 }  // namespace
 
 const std::string& latest_refusals() { return refusals; }
 
-Provider::Provider(int device, const OrtLogger* logger)
-    : OrtEp{ORT_API_VERSION}, device_(device), stream_(devices::stream(device)), logger_(logger) {
+Provider::Provider(int device, const OrtLogger* logger, bool passes_captures)
+    : OrtEp{ORT_API_VERSION},
+      device_(device),
+      stream_(devices::stream(device)),
+      logger_(logger),
+      passes_captures_(passes_captures) {
   refusals.clear();
   GetName = [](const OrtEp*) noexcept { return kProviderName; };
   GetCapability = [](OrtEp* self, const OrtGraph* graph, OrtEpGraphSupportInfo* claims) noexcept {
@@ -73,41 +60,22 @@ Provider::Provider(int device, const OrtLogger* logger)
   };
 }
 
-bool Provider::can_run(Ort::ConstNode node) const {
-  if (!node.GetEpName().empty()) return false;
-  try {
-    require_support(read_node(node), stream_.capabilities());
-    return true;
-  } catch (const Unsupported& reason) {
-    ORT_CXX_LOG(
-        logger_, ORT_LOGGING_LEVEL_INFO,
-        fmt::format("Pumice leaves {} node '{}': {}", node.GetOperatorType(), node.GetName(), reason.what())
-            .c_str());
-    refusals += fmt::format("{}\t{}\t{}\n", node.GetOperatorType(), node.GetName(), reason.what());
-    return false;
-  }
-}
-
 void Provider::claim(Ort::ConstGraph graph, OrtEpGraphSupportInfo* claims) const {
   // ONNX Runtime also offers the bodies of If and Loop, and the nodes of each function that it has had to
   // inline. But it then rejects its own graph: for a fused node in a body, or before 1.24.4 for a repeated
-  // name.
+  // name. So a body runs on the device only as a part of its node.
   if (has_compiled_ || graph.GetParentNode() != nullptr) return;
   refusals.clear();
 
-  // A group must have no path that leaves it and comes back, and the nodes of one stage have none.
-  std::unordered_map<std::string, Stage> made_at;
-  std::map<Stage, std::vector<const OrtNode*>> groups;
-  for (const Ort::ConstNode& node : graph.GetNodes()) {
-    const bool on_device = can_run(node);
-    const Stage stage = stage_of(node, on_device, made_at);
-    for (const Ort::ConstValueInfo& output : node.GetOutputs()) {
-      if (output != nullptr) made_at[output.GetName()] = stage;
-    }
-    if (on_device) groups[stage].push_back(node);
+  const Partition chosen = partition(graph, stream_.capabilities(), passes_captures_);
+  for (const auto& [node, reason] : chosen.refusals) {
+    ORT_CXX_LOG(logger_, ORT_LOGGING_LEVEL_INFO,
+                fmt::format("Pumice leaves {} node '{}': {}", node.GetOperatorType(), node.GetName(), reason)
+                    .c_str());
+    refusals += fmt::format("{}\t{}\t{}\n", node.GetOperatorType(), node.GetName(), reason);
   }
   const OrtNodeFusionOptions options{ORT_API_VERSION, /*drop_constant_initializers=*/true};
-  for (const auto& [stage, nodes] : groups)
+  for (const std::vector<const OrtNode*>& nodes : chosen.groups)
     Ort::ThrowOnError(
         Ort::GetEpApi().EpGraphSupportInfo_AddNodesToFuse(claims, nodes.data(), nodes.size(), &options));
 }

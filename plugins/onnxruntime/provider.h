@@ -7,16 +7,16 @@ namespace pumice::onnx {
 /// One session's provider: it claims the nodes that its device can run, and makes programs of them.
 class Provider : public OrtEp {
  public:
-  /// Opens the device.
-  Provider(int device, const OrtLogger* logger);
+  /// Opens the device. See `partition` for the last.
+  Provider(int device, const OrtLogger* logger, bool passes_captures);
 
  private:
-  bool can_run(Ort::ConstNode node) const;
   void claim(Ort::ConstGraph graph, OrtEpGraphSupportInfo* claims) const;
 
   int device_;
   Stream& stream_;
   Ort::Logger logger_;
+  bool passes_captures_;
   bool has_compiled_ = false;
 };
 

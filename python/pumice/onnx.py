@@ -5,6 +5,7 @@ outputs = session.run(None, {"input": array})
 """
 
 import ctypes
+import importlib.util
 import os
 import re
 import threading
@@ -18,6 +19,7 @@ import onnxruntime as ort
 from onnxruntime.capi.onnxruntime_pybind11_state import Fail
 
 from pumice import _core, parts
+from pumice.patching import Function, around
 
 __all__ = ["CpuNode", "cpu_nodes", "ep_devices", "get_ep_names", "get_library_path", "session", "to_device"]
 
@@ -27,6 +29,7 @@ _CANNOT_SAVE = (
     "unset. To keep an optimised model, save it from a session on the CPU provider at ORT_ENABLE_BASIC, and "
     "load that"
 )
+_LOST_CAPTURE = "only a body reads"
 _registering = threading.Lock()
 
 
@@ -36,6 +39,14 @@ class CpuNode(NamedTuple):
 
 
 _refused: WeakKeyDictionary[ort.InferenceSession, Counter[CpuNode]] = WeakKeyDictionary()
+_given_weights: WeakKeyDictionary[ort.SessionOptions, dict[str, ort.OrtValue]] = WeakKeyDictionary()
+
+
+@around(ort.SessionOptions, "add_initializer")
+def _note_weight(original: Function, options: ort.SessionOptions, name: str, value: ort.OrtValue) -> None:
+    """ONNX Runtime shows these to no plug-in, and has no way to list them."""
+    original(options, name, value)
+    _given_weights.setdefault(options, {})[name] = value
 
 
 def get_ep_names() -> list[str]:
@@ -78,6 +89,42 @@ def _latest_refusals() -> list[tuple[CpuNode, str]]:
     return [(CpuNode(op_type, name), reason) for op_type, name, reason in lines]
 
 
+def _has_lost_a_capture() -> bool:
+    is_lost = any(reason.startswith(_LOST_CAPTURE) for _, reason in _latest_refusals())
+    return is_lost and importlib.util.find_spec("onnx") is not None
+
+
+def _load(model: str | os.PathLike[str] | bytes, options: ort.SessionOptions) -> ort.InferenceSession:
+    try:
+        # Otherwise any error here would quietly give a session on the CPU.
+        return ort.InferenceSession(model, options, enable_fallback=False)
+    except Fail as error:
+        if "contains compiled nodes" in str(error):
+            raise Fail(_CANNOT_SAVE) from error
+        raise
+
+
+def _load_with_rewrites(
+    model: str | os.PathLike[str] | bytes, options: ort.SessionOptions
+) -> ort.InferenceSession:
+    """Few models need any, so the others are never parsed here."""
+    if weights := _given_weights.get(options):
+        from pumice.onnx_rewrites import with_weights
+
+        model = with_weights(model, options, weights)
+    try:
+        loaded = _load(model, options)
+        if not _has_lost_a_capture():
+            return loaded
+        del loaded
+    except Fail:
+        if not _has_lost_a_capture():
+            raise
+    from pumice.onnx_rewrites import reading_captured_inputs
+
+    return _load(reading_captured_inputs(model, options), options)
+
+
 def session(
     model: str | os.PathLike[str] | bytes, options: ort.SessionOptions | None = None, *, device: int = 0
 ) -> ort.InferenceSession:
@@ -88,13 +135,7 @@ def session(
     options = options or ort.SessionOptions()
     options.add_provider_for_devices([_ep_device(device)], {})
     options.add_session_config_entry("session.record_ep_graph_assignment_info", "1")
-    try:
-        # Otherwise any error here would quietly give a session on the CPU.
-        loaded = ort.InferenceSession(model, options, enable_fallback=False)
-    except Fail as error:
-        if "contains compiled nodes" in str(error):
-            raise Fail(_CANNOT_SAVE) from error
-        raise
+    loaded = _load_with_rewrites(model, options)
     refusals = _latest_refusals()
     _refused[loaded] = Counter(node for node, _ in refusals)
     if left := Counter(node.op_type for node in cpu_nodes(loaded)):

@@ -119,6 +119,20 @@ def test_a_quantised_kokoro_speaks_about_as_long_as_on_the_cpu_provider():
     assert np.isfinite(speech).all()
 
 
+def test_piper_speaks_as_on_the_cpu_provider_when_it_adds_no_noise():
+    model = pytest.importorskip("huggingface_hub").hf_hub_download(
+        "rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
+    )
+    session = pumice.onnx.session(model)
+    assert pumice.onnx.cpu_nodes(session) == []
+    phonemes = np.array([[1, 0, 20, 0, 59, 0, 24, 0, 120, 0, 27, 0, 100, 0, 2]])
+    inputs = {"input": phonemes, "input_lengths": np.array([phonemes.size]), "scales": np.float32([0, 1, 0])}
+    (speech,), (expected,) = session.run(None, inputs), cpu_session(model).run(None, inputs)
+    assert relative_error(speech, expected) < SINGLE
+    (noisy,) = session.run(None, inputs | {"scales": np.float32([0.667, 1, 0])})
+    assert SINGLE < relative_error(noisy, expected) < np.inf
+
+
 @pytest.fixture
 def smollm2(tmp_path):
     """In 4 bits, as onnxruntime-genai's builder makes it."""

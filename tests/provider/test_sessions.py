@@ -19,7 +19,8 @@ from pumice.cli import main
 
 X = {"x": floats(3, 4, 4)}
 BRANCHES = (
-    "then_branch = a() => (float[?] p) { p = Exp (d) }, else_branch = b() => (float[?] q) { q = Neg (d) }"
+    "then_branch = a() => (float[?] p) { s = Cast <to = 8> (d) p = Cast <to = 1> (s) },"
+    " else_branch = b() => (float[?] q) { q = Neg (d) }"
 )
 
 
@@ -41,7 +42,7 @@ def _lenient(monkeypatch):
         (
             "d = ReduceSum <keepdims = 0> (x, axes) m = ReduceMax <keepdims = 0> (x)"
             f" c = IsNaN (m) e = If <{BRANCHES}> (c) y = Abs (e)",
-            ["Exp", "If", "Neg"],
+            ["Cast", "Cast", "If", "Neg"],
         ),
     ],
 )
@@ -83,6 +84,17 @@ def test_bound_tensors_stay_on_the_device_between_runs(device):
         source, target = target, source
     assert pumice.stats()["host_reads"] == 0
     assert_same([source.numpy()], [X["x"] * 8])
+
+
+@pytest.mark.parametrize("is_external", [False, True])
+def test_add_initializer_replaces_a_weight(is_external, tmp_path):
+    path, weights = tmp_path / "model.onnx", {"w": floats(4, 512), "b": floats(512)}
+    onnx.save(
+        model_of("m = MatMul (x, w) y = Add (m, b)", X, **weights), path, save_as_external_data=is_external
+    )
+    options, given = ort.SessionOptions(), weights["w"] + 1
+    options.add_initializer("w", ort.OrtValue.ortvalue_from_numpy(given))
+    assert_same(pumice.onnx.session(path, options).run(None, X), [X["x"] @ given + weights["b"]])
 
 
 def test_a_session_gives_its_memory_back():

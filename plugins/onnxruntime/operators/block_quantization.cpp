@@ -1,8 +1,8 @@
 // Weights of a few bits, with a scale for each block along their rows. They stay packed in the device's
 // memory.
 
-#include "operators/quantization.h"
 #include "operators/table.h"
+#include "ops/indexing/bit_fields.h"
 #include "ops/quantized/quantized_formats.h"
 
 namespace pumice::onnx {
@@ -127,11 +127,7 @@ Dims table_shape(const Node& node, const Dims& shape) {
 View unpacked_zero_points(const Call& call, const Dims& shape) {
   require(call.node.inputs[kZeroPoints].shape == shape,
           "'{}' does not have a 4-bit zero point for each block", call.node.inputs[kZeroPoints].name);
-  View out = ops::empty(call.stream, DType::I8, shape);
-  call.write(out, [&](Expression& at) {
-    return read_nibble(at, call[kZeroPoints], at.read(View::positions(shape)));
-  });
-  return out;
+  return ops::unpack_fields(call.stream, call[kZeroPoints], 4, shape);
 }
 
 ops::Quantized table_of(const Call& call) {

@@ -15,12 +15,23 @@ void Composition::append(std::string_view type, std::vector<Operand> inputs, std
                     .written_type = whole.type});
 }
 
+Operand Composition::new_value(DType dtype) {
+  // No name in a model holds a null character.
+  return {fmt::format("{}{}part {}", whole.outputs[0].name, '\0', values_++), dtype};
+}
+
+Operand Composition::constant(const View& on_host) {
+  Operand weight = new_value(on_host.dtype);
+  weight.rank = on_host.rank();
+  weight.shape = weight.declared_shape = on_host.shape;
+  weight.value = on_host;
+  return weight;
+}
+
 std::vector<Operand> Composition::add(std::string_view type, std::vector<Operand> inputs,
                                       const std::vector<DType>& dtypes, Node::Attributes attributes) {
   std::vector<Operand> outputs;
-  // No name in a model holds a null character.
-  for (const DType dtype : dtypes)
-    outputs.push_back({fmt::format("{}{}part {}", whole.outputs[0].name, '\0', values_++), dtype});
+  for (const DType dtype : dtypes) outputs.push_back(new_value(dtype));
   append(type, std::move(inputs), outputs, std::move(attributes));
   return outputs;
 }
@@ -32,6 +43,10 @@ Operand Composition::apply(std::string_view type, std::vector<Operand> inputs, N
 
 Operand Composition::plus(const Operand& x, const Operand& addend) {
   return addend.name.empty() ? x : apply("Add", {x, addend});
+}
+
+Operand Composition::looked_up(const Operand& vector, const Operand& places) {
+  return add("Gather", {vector, places}, {vector.dtype}, {{"axis", int64_t{0}}})[0];
 }
 
 Operand Composition::cast(const Operand& x, DType dtype) {

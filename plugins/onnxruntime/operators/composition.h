@@ -1,5 +1,6 @@
 #pragma once
 
+#include "host.h"
 #include "node.h"
 
 namespace pumice::onnx {
@@ -21,6 +22,15 @@ class Composition {
                            const std::vector<DType>& dtypes, Node::Attributes attributes = {});
   /// Adds a node with one output, which is not rounded to 16 bits.
   Operand apply(std::string_view type, std::vector<Operand> inputs, Node::Attributes attributes = {});
+  /// A weight of the composition's own. `T` is what holds `dtype`.
+  template <class T>
+  Operand constant(DType dtype, const std::vector<T>& vector) {
+    return constant(host_tensor(dtype, {std::ssize(vector)}, std::as_bytes(std::span(vector))));
+  }
+  Operand constant(const View& on_host);
+  Operand integers(const Integers& vector) { return constant(DType::I64, vector); }
+  /// The entries of a vector at `places`.
+  Operand looked_up(const Operand& vector, const Operand& places);
   /// `x`, plus `addend` unless that is left out.
   Operand plus(const Operand& x, const Operand& addend);
   Operand cast(const Operand& x, DType dtype);
@@ -32,6 +42,7 @@ class Composition {
   std::vector<Node> finish() { return std::move(parts_); }
 
  private:
+  Operand new_value(DType dtype);
   void append(std::string_view type, std::vector<Operand> inputs, std::vector<Operand> outputs,
               Node::Attributes attributes);
 

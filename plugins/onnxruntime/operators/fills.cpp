@@ -3,12 +3,15 @@
 #include <cmath>
 
 #include "operators/table.h"
+#include "ops/indexing/diagonals.h"
 
 namespace pumice::onnx {
 namespace {
 
 View constant_of_shape(const Call& call) {
-  const Scalar value = call.node.find<Scalar>("value").value_or(0);
+  const std::optional<View> given = call.node.find<View>("value");
+  require(!given || given->numel() == 1, "its value is not one number");
+  const Scalar value = given ? host_element(*given) : 0;
   return call.map(Dims(call.integers(0)),
                   [&](Expression& at) { return at.argument(value, call.node.outputs[0].dtype); });
 }
@@ -32,24 +35,16 @@ View range(const Call& call) {
   });
 }
 
-/// How far the current element of a matrix is above the main diagonal.
-Value diagonal_of(Expression& at, int rank) {
-  const Value column = at.coordinate(rank - 1);
-  return column - at.coordinate(rank - 2);
-}
-
 View eye_like(const Call& call) {
   require(call.shape(0).size() == 2, "expected a matrix, but got shape {}", to_string(call.shape(0)));
   return call.map(call.shape(0),
-                  [&](Expression& at) { return diagonal_of(at, 2) == call.node.integer("k"); });
+                  [&](Expression& at) { return ops::above_diagonal(at, 2) == call.node.integer("k"); });
 }
 
 View triangle(const Call& call) {
   const View x = call.of_rank_at_least(2);
   return call.map(x.shape, [&](Expression& at) {
-    const Value edge = call.has(1) ? call.read(at, 1) : 0;
-    const Value diagonal = diagonal_of(at, x.rank());
-    return where(call.node.flag("upper") ? diagonal >= edge : diagonal <= edge, at.read(x), 0);
+    return ops::triangle(at, x, call.node.flag("upper"), call.has(1) ? call.read(at, 1) : 0);
   });
 }
 

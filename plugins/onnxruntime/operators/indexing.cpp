@@ -1,6 +1,8 @@
 #include "ops/indexing/indexing.h"
 
 #include "operators/table.h"
+#include "ops/elementwise/formulas.h"
+#include "ops/reductions/distinct.h"
 #include "ops/reductions/sort.h"
 
 namespace pumice::onnx {
@@ -18,10 +20,9 @@ ops::Subscript subscript_of(const View& data, int dim, const View& indices) {
 
 /// Whole slices along the axis, as Gather takes them.
 Indexed by_slices(const Node& node, const View& data, const View& indices) {
-  const int dim = dim_of(node.integer("axis"), data.rank());
-  const View base = with_ones(data.select(dim, 0), dim, indices.rank());
-  return {base.expand(data.shape.slice(0, dim) + indices.shape + data.shape.from(dim + 1)),
-          {subscript_of(data, dim, padded_to_rank(indices, base.rank() - dim))}};
+  ops::Slices slices(data, dim_of(node.integer("axis"), data.rank()), indices);
+  slices.subscript.counts_from_the_end = true;
+  return {slices.elements, {slices.subscript}};
 }
 
 /// An element for each index, which replaces one of its own coordinates.
@@ -116,8 +117,9 @@ Results top_k(const Call& call) {
   return {values, indices};
 }
 
+/// A scalar counts as a vector of one, as on the CPU provider.
 View non_zero(const Call& call) {
-  const View x = call[0];
+  const View x = padded_to_rank(call[0], 1);
   const ops::Selection selection(call.stream, x);
   View out = call.result({x.rank(), selection.count()});
   for (int dim = 0; dim < x.rank(); ++dim)
@@ -125,23 +127,75 @@ View non_zero(const Call& call) {
   return out;
 }
 
-void check_non_zero(const Node& node) {
-  // ONNX and the CPU provider disagree on the result's shape.
-  require<Unsupported>(node.inputs[0].rank.value_or(0) > 0, "its input may be a scalar");
+/// The input and its axis. With none, that of all its elements in a row.
+std::pair<View, int> along_optional_axis(const Call& call) {
+  const View x = call[0];
+  const auto axis = call.node.find<int64_t>("axis");
+  return axis ? std::pair(x, dim_of(*axis, x.rank())) : std::pair(call.reshape(x, {x.numel()}), 0);
+}
+
+View compress(const Call& call) {
+  const auto [x, dim] = along_optional_axis(call);
+  const View condition = call.reshape(call[1], {call[1].numel()});
+  const int64_t length = std::min(condition.shape[0], x.shape[dim]);
+  const ops::Selection selection(call.stream, condition.slice(0, 0, length));
+  const View chosen = ops::empty(call.stream, graph::index_type(length), {selection.count()});
+  selection.take(chosen, View::positions({length}));
+  return ops::Slices(x, dim, chosen).gathered(call.stream, call.node.type);
+}
+
+Results unique(const Call& call) {
+  const auto [x, dim] = along_optional_axis(call);
+  const View slices = x.permute(Dims{dim} + Dims::range(0, dim) + Dims::range(dim + 1, x.rank()));
+  const ops::Groups groups = ops::find_distinct(
+      call.stream, slices, call.node.flag("sorted") ? ops::Grouping::Sorted : ops::Grouping::AsFirstMet);
+  return {ops::Slices(x, dim, groups.firsts).gathered(call.stream, call.node.type), groups.firsts,
+          groups.owners, groups.counts};
+}
+
+/// Writes new steps into a cache, from each sequence's own place.
+View update_cache(const Call& call) {
+  const View past = call[0];
+  const View update = call[1];
+  const int dim = dim_of(call.node.integer("axis"), past.rank());
+  Dims shape = past.shape;
+  if (update.rank() == past.rank()) shape[dim] = std::min(update.shape[dim], shape[dim]);
+  ops::require_shape(call.node.type, "the update", update, shape);
+  require(dim > 0, "its axis is the batch's");
+  if (call.has(2)) ops::require_shape(call.node.type, "the places", call[2], {shape[0]});
+  Dims varying = Dims::filled(shape.size(), 1);
+  varying[0] = shape[0];
+  varying[dim] = shape[dim];
+  const View steps = ops::empty(call.stream, DType::I64, varying);
+  call.write(steps, [&](Expression& at) {
+    const Value first = call.has(2) ? at.read(padded_to_rank(call[2], shape.size())) : 0;
+    const Value step = first + at.coordinate(dim);
+    return call.node.text("mode") == "circular" ? ops::remainder(step, at.extent(past.shape[dim])) : step;
+  });
+  View out = call.result(past.shape);
+  call.copy(out, past);
+  const ops::Subscript step{steps, out.shape[dim], out.strides[dim]};
+  ops::scatter(call.stream, call.node.type, out.slice(dim, 0, 1).expand(shape), update, {&step, 1},
+               ops::Combine::Race);
+  return out;
 }
 
 }  // namespace
 
 Table indexing_operators() {
   return {
-      {"Gather", for_shapes_too({gather_slices})},
-      {"GatherElements", {gather<by_elements>}},
-      {"GatherND", {gather<by_tuples>}},
-      {"NonZero", {non_zero, check_non_zero}},
+      {"Compress", for_any_type({compress})},
+      {"Gather", for_any_type(for_shapes_too({gather_slices}))},
+      {"GatherElements", for_any_type({gather<by_elements>})},
+      {"GatherND", for_any_type({gather<by_tuples>})},
+      {"NonZero", {non_zero}},
       {"Scatter", {scatter<by_elements>}},
       {"ScatterElements", {scatter<by_elements>, combine_of}},
       {"ScatterND", {scatter<by_tuples>, combine_of}},
+      {"TensorScatter",
+       {update_cache, [](const Node& node) { require_one_of(node, "mode", {"linear", "circular"}); }}},
       {"TopK", {top_k}},
+      {"Unique", {unique}},
   };
 }
 

@@ -145,7 +145,7 @@ void coded_where(Composition& parts) {
 }  // namespace
 
 Operand scaled_product(Composition& parts, const Coded& a, const Coded& b) {
-  require<Unsupported>(a.scale.rank != 1 || (a.scale.shape && a.scale.shape->product() == 1),
+  require<Unsupported>(a.scale.rank != 1 || a.scale.declared_shape.product() == 1,
                        "'{}' may have a scale for each row", a.codes.name);
   return scaled_sums(parts, parts.apply("MatMulInteger", {a.codes, b.codes, a.zero_point, b.zero_point}), a,
                      b);

@@ -2,9 +2,12 @@
 
 #include "operators/movement.h"
 
+#include "operators/sliding.h"
 #include "operators/table.h"
-#include "ops/elementwise/formulas.h"
-#include "ops/windows/sliding.h"
+#include "ops/indexing/concatenation.h"
+#include "ops/indexing/reversal.h"
+#include "ops/resampling/padding.h"
+#include "ops/windows/columns.h"
 
 namespace pumice::onnx {
 namespace {
@@ -61,15 +64,6 @@ View space_to_depth(const Call& call) {
   return call.reshape(blocks.permute({0, 3, 5, 1, 2, 4}), Dims{x.shape[0], x.shape[1] * side * side} + small);
 }
 
-/// The coordinate from which padding takes its value.
-Value folded_back(std::string_view mode, Value coordinate, Value size) {
-  if (mode == "edge") return ops::clamp(coordinate, 0, size - 1);
-  if (mode == "wrap") return ops::remainder(coordinate, size);
-  const Value period = max(2 * size - 2, 1);
-  const Value phase = abs(coordinate) % period;
-  return where(phase < size, phase, period - phase);
-}
-
 View pad(const Call& call) {
   View x = call[0];
   const Integers pads = call.list("pads", 1).value_or(Integers{});
@@ -88,29 +82,41 @@ View pad(const Call& call) {
     x = x.slice(dim, before[dim] - first, std::max<int64_t>(kept, 0));
   }
   const std::string mode = call.node.text("mode");
-  require(mode == "constant" || x.numel() > 0 || shape.product() == 0,
-          "an empty tensor has no {} to pad with", mode);
-  return call.map(shape, [&](Expression& at) {
-    const Value filler =
-        call.has(2) ? call.read(at, 2) : at.argument(call.node.find<float>("value").value_or(0), x.dtype);
-    if (x.numel() == 0) return filler;
-    View source = x;
-    graph::Reach reach{.bounds = x.span()};
-    for (int dim = 0; dim < x.rank(); ++dim) {
-      if (shape[dim] == x.shape[dim]) continue;
-      const Value size = at.extent(x.shape[dim]);
-      const Value coordinate = at.read(View::coordinates(shape, dim).slice(dim, -before[dim], shape[dim]));
-      if (mode == "constant") {
-        reach.guard = ops::also(reach.guard, within(coordinate, size));
-        source = source.slice(dim, -before[dim], shape[dim]);
-      } else {
-        reach.shift = reach.shift.value_or(0) + folded_back(mode, coordinate, size) * at.stride(x, dim);
-        source = source.slice(dim, 0, 1);
-      }
-    }
-    const Value element = at.read(source, reach);
-    return reach.guard ? where(*reach.guard, element, filler) : element;
+  using enum ops::Border;
+  const ops::Border border = mode == "constant" ? Constant
+                             : mode == "edge"   ? Edge
+                             : mode == "wrap"   ? Wrap
+                                                : Reflect;
+  View out = call.result(shape);
+  ops::pad(call.stream, call.node.type, out, x, before, border, [&](Expression& at) {
+    return call.has(2) ? call.read(at, 2) : at.argument(call.node.find<float>("value").value_or(0), x.dtype);
   });
+  return out;
+}
+
+View columns_to_image(const Call& call) {
+  const Dims sizes = checked_shape(Dims(call.integers(1)));
+  const int rank = sizes.size();
+  const Dims pads = per_axis(call.node, "pads", 2 * rank, 0);
+  const ops::Sliding sliding{per_axis(call.node, "strides", rank, 1), pads.slice(0, rank),
+                             per_axis(call.node, "dilations", rank, 1)};
+  const View columns = call.of_rank_at_least(3);
+  const View windows = ops::windows_of_columns(columns, sizes, checked_shape(Dims(call.integers(2))), sliding,
+                                               pads.from(rank));
+  View out = call.result(windows.shape.slice(0, columns.rank() - 1) + sizes);
+  ops::overlap_windows(call.stream, call.node.type, sliding, out, windows);
+  return out;
+}
+
+View reverse_sequence(const Call& call) {
+  const View x = call.of_rank_at_least(2);
+  const int time = dim_of(call.node.integer("time_axis"), 2);
+  const int batch = dim_of(call.node.integer("batch_axis"), 2);
+  require(time != batch, "its time and its batch are both axis {}", time);
+  ops::require_shape(call.node.type, "the lengths", call[1], {x.shape[batch]});
+  View out = call.result(x.shape);
+  ops::reverse_prefixes(call.stream, call.node.type, out, x, time, padded_to_rank(call[1], x.rank() - batch));
+  return out;
 }
 
 void check_pad(const Node& node) {
@@ -120,31 +126,34 @@ void check_pad(const Node& node) {
 
 }  // namespace
 
-View concatenate(const Call& call, const std::vector<View>& pieces, int dim) {
-  Dims shape = pieces.front().shape;
-  shape[dim] = 0;
-  for (const View& piece : pieces) {
-    if (piece.rank() != shape.size() || piece.shape.slice(0, dim) != shape.slice(0, dim) ||
-        piece.shape.from(dim + 1) != shape.from(dim + 1)) {
-      fail("shapes {} and {} cannot be joined along axis {}", to_string(pieces.front().shape),
-           to_string(piece.shape), dim);
-    }
-    shape[dim] += piece.shape[dim];
+View concatenate(const Call& call, std::vector<View> pieces, int dim, size_t output) {
+  const Dims shape = checked_shape(ops::joined_shape(pieces, dim));
+  const DType dtype = call.node.has_output(output) ? call.node.outputs[output].dtype : pieces.front().dtype;
+  if (shape.product() <= kMostHostElements && std::ranges::all_of(pieces, is_on_host)) {
+    View out = host_tensor(dtype, shape);
+    for (int64_t first = 0; const View& piece : pieces)
+      call.copy(out.slice(dim, std::exchange(first, first + piece.shape[dim]), piece.shape[dim]), piece);
+    return out;
   }
-  View out = call.result(shape);
-  int64_t first = 0;
-  for (const View& piece : pieces) {
-    call.copy(out.slice(dim, first, piece.shape[dim]), piece);
-    first += piece.shape[dim];
-  }
+  for (View& piece : pieces) piece = on_device(call.stream, std::move(piece));
+  View out = ops::empty(call.stream, dtype, shape);
+  ops::concatenate(call.stream, out, pieces, dim);
   return out;
+}
+
+View stack(const Call& call, std::vector<View> pieces, int64_t axis, size_t output) {
+  const int dim = dim_of(axis, pieces.front().rank() + 1);
+  for (View& piece : pieces) piece = piece.repeat(std::min(dim, piece.rank()), 1);
+  return concatenate(call, std::move(pieces), dim, output);
 }
 
 Table movement_operators() {
   return {
-      {"Concat", for_shapes_too({concat})},
+      {"Col2Im", {columns_to_image}},
+      {"Concat", for_any_type(for_shapes_too({concat}))},
       {"DepthToSpace", {depth_to_space}},
       {"Pad", {.run = pad, .check = check_pad, .pattern = Pattern::Gathering}},
+      {"ReverseSequence", for_any_type({reverse_sequence})},
       {"SpaceToDepth", {space_to_depth}},
       {"Tile",
        for_shapes_too(

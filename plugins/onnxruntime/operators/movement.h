@@ -4,7 +4,9 @@
 
 namespace pumice::onnx {
 
-/// The pieces end to end along `dim`, in the dtype of the node's first output.
-View concatenate(const Call& call, const std::vector<View>& pieces, int dim);
+/// The pieces end to end along `dim`, in the dtype of one of the node's outputs. A shape stays on the host.
+View concatenate(const Call& call, std::vector<View> pieces, int dim, size_t output = 0);
+/// Likewise, along a new dimension.
+View stack(const Call& call, std::vector<View> pieces, int64_t axis, size_t output = 0);
 
 }  // namespace pumice::onnx

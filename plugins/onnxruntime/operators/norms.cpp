@@ -81,18 +81,43 @@ void check_group_norm(const Node& node) {
   require<Unsupported>(node.version >= 21, "its parameters are for groups, as in opset 18");
 }
 
-View batch_norm(const Call& call) {
+Results batch_norm(const Call& call) {
   const View x = call.of_rank_at_least(2);
-  View out = call.result(x.shape);
-  ops::batch_norm_inference(call.stream, {x, call[1], call[2], call[3], call[4], call.node.real("epsilon")},
-                            out);
-  return out;
+  const View out = call.result(x.shape);
+  ops::BatchNorm norm{x, call[1], call[2], call[3], call[4], call.node.real("epsilon"), /*correction=*/0};
+  if (!call.node.flag("training_mode")) {
+    ops::batch_norm_inference(call.stream, norm, out);
+    return out;
+  }
+  const auto running = [&](size_t input) {
+    View updated = ops::empty(call.stream, call[input].dtype, call.shape(input));
+    call.copy(updated, call[input]);
+    return updated;
+  };
+  Results results{out, running(3), running(4)};
+  norm.running_mean = results[1];
+  norm.running_variance = results[2];
+  const auto statistic = [&] { return ops::empty(call.stream, arithmetic_type(x.dtype), {x.shape[1]}); };
+  ops::batch_norm_training(call.stream, norm, 1 - call.node.real("momentum"), out,
+                           {statistic(), statistic()});
+  return results;
 }
 
 void check_batch_norm(const Node& node) {
-  require<Unsupported>(node.outputs.size() == 1 && !node.flag("training_mode"), "it is training");
+  require<Unsupported>(node.outputs.size() == 1 || node.flag("training_mode"),
+                       "it trains as before opset 14");
   require<Unsupported>(node.find<int64_t>("spatial") != 0 && node.inputs[0].rank != 1,
                        "it does not work by channel");
+}
+
+void mean_variance_norm(Composition& parts) {
+  require<Unsupported>(parts.whole.version >= 9, "it is from opset 1");
+  const Node::Attributes over_axes{{"axes", parts.whole.get<Integers>("axes")}, {"keepdims", int64_t{1}}};
+  const Operand centred = parts.apply("Sub", {parts[0], parts.apply("ReduceMean", {parts[0]}, over_axes)});
+  const Operand variance = parts.apply("ReduceMean", {parts.apply("Mul", {centred, centred})}, over_axes);
+  const Operand deviation =
+      parts.plus(parts.apply("Sqrt", {variance}), parts.constant(host_number(DType::F32, 1e-9)));
+  parts.give(parts.apply("Div", {centred, deviation}));
 }
 
 /// Sets each element to `scaled` of the sum of `term` over its row.
@@ -150,6 +175,7 @@ Table norm_operators() {
       {"InstanceNormalization", {group_norm}},
       {"LayerNormalization", {layer_norm, check_layer_norm}},
       {"LpNormalization", {lp_norm}},
+      {"MeanVarianceNormalization", composed(mean_variance_norm)},
       {"RMSNormalization", {rms_norm}},
       {"com.microsoft.EmbedLayerNormalization", {embedding_norm}},
   };

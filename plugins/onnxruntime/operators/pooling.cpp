@@ -2,8 +2,6 @@
 
 #include "operators/sliding.h"
 #include "operators/table.h"
-#include "ops/elementwise/formulas.h"
-#include "ops/reductions/reduction.h"
 
 namespace pumice::onnx {
 namespace {
@@ -17,10 +15,10 @@ struct Pool {
     for (int axis = 0; axis < window.taps.size(); ++axis) {
       const int64_t stride = window.sliding.stride[axis];
       const int64_t end = window.sliding.padding[axis] + shape[2 + axis];
-      padded.push_back(end + window.end_padding[axis]);
-      const int64_t room = padded.back() - window.extent(axis);
+      const int64_t padded = end + window.end_padding[axis];
+      const int64_t room = padded - window.extent(axis);
       require(window.taps[axis] > 0 && room > -stride,
-              "a window that spans {} does not fit a padded input of {}", window.extent(axis), padded.back());
+              "a window that spans {} does not fit a padded input of {}", window.extent(axis), padded);
       int64_t steps = call.node.flag("ceil_mode") ? ceil_div(room, stride) : room / stride;
       // Rounding up adds no window that would start past the input.
       if (call.node.flag("ceil_mode") && steps * stride >= end) --steps;
@@ -28,59 +26,30 @@ struct Pool {
     }
   }
 
-  ops::SlidingView windows_in(const View& x) const { return {x, window.sliding, shape.from(2), window.taps}; }
-
   SlidingWindow window;
   Dims shape;
-  Dims padded;
 };
 
-/// Sets each element of `out` to `finish` of the sum of `term` over its window. Padding reads as zero.
-void sum_windows(const Call& call, const View& out, const ops::SlidingView& windows,
-                 const std::function<Value(Value)>& term,
-                 const std::function<Value(Expression&, Value)>& finish) {
-  const View each = padded_to_rank(out, windows.shape().size());
-  ops::reduce(call.stream, {call.node.type,
-                            each.expand(windows.shape()),
-                            Dims::range(out.rank(), each.rank()),
-                            {graph::Reducer::Sum},
-                            [&](Expression& at) { at.yield(term(windows.read(at))); },
-                            [&](Expression& at) { at.write(each, finish(at, at.given(0, out.dtype))); }});
-}
-
-/// How many taps of the current window lie in the input, or with `counts_padding`, in the padded input.
-Value taps_counted(Expression& at, const Pool& pool, const Dims& input, bool counts_padding) {
-  const ops::Sliding& sliding = pool.window.sliding;
-  Value count = 1;
-  for (int axis = 0; axis < sliding.rank(); ++axis) {
-    const int64_t dilation = sliding.dilation[axis];
-    const Value start =
-        at.coordinate(2 + axis) * sliding.stride[axis] - (counts_padding ? 0 : sliding.padding[axis]);
-    const auto taps_before = [&](Value limit) {
-      return ops::clamp((limit - start + (dilation - 1)) / dilation, 0, pool.window.taps[axis]);
-    };
-    const Value end = taps_before(at.extent(counts_padding ? pool.padded[axis] : input[2 + axis]));
-    count = count * (end - taps_before(0));
-  }
-  return count;
-}
-
 View average_pool(const Call& call) {
-  const Pool pool(call);
-  View out = call.result(pool.shape);
-  sum_windows(call, out, pool.windows_in(call[0]), std::identity(), [&](Expression& at, Value sum) {
-    return sum / taps_counted(at, pool, call.shape(0), call.node.flag("count_include_pad"));
-  });
+  const auto [window, shape] = Pool(call);
+  View out = call.result(shape);
+  ops::average_pool(call.stream,
+                    {.rank = window.taps.size(),
+                     .window = window.taps,
+                     .stride = window.sliding.stride,
+                     .padding = window.sliding.padding,
+                     .counts_padding = call.node.flag("count_include_pad"),
+                     .end_padding = window.end_padding,
+                     .dilation = window.sliding.dilation},
+                    out, call[0]);
   return out;
 }
 
 View lp_pool(const Call& call) {
-  const Pool pool(call);
-  const auto order = static_cast<double>(call.node.integer("p"));
-  View out = call.result(pool.shape);
-  sum_windows(
-      call, out, pool.windows_in(call[0]), [&](Value x) { return pow(abs(x), order); },
-      [&](Expression& /*at*/, Value sum) { return pow(sum, 1 / order); });
+  const auto [window, shape] = Pool(call);
+  View out = call.result(shape);
+  ops::norm_pool(call.stream, window.taps, window.sliding, static_cast<double>(call.node.integer("p")), out,
+                 call[0]);
   return out;
 }
 
@@ -95,14 +64,39 @@ Results max_pool(const Call& call) {
   for (int dim = 2; dim < x.rank(); ++dim) plane_starts = plane_starts.slice(dim, 0, 1);
   const auto position = [&](Expression& at) {
     const Value start = at.read(plane_starts);
-    return start + at.read(in_plane);
+    Value index = at.read(in_plane);
+    if (!call.node.flag("storage_order")) return start + index;
+    Value column_major = 0;
+    for (int dim = x.rank() - 1; dim >= 2; --dim) {
+      const Value size = at.extent(x.shape[dim]);
+      const Value outer = column_major * size;
+      column_major = outer + index % size;
+      index = index / size;
+    }
+    return start + column_major;
   };
   return {out, call.map(pool.shape, position, 1)};
 }
 
-void check_max_pool(const Node& node) {
-  check_sliding(node);
-  require<Unsupported>(!node.has_output(1) || !node.flag("storage_order"), "its indices are column-major");
+/// Indices count through the whole result, even one whose shape is given, as on the CPU provider.
+View max_unpool(const Call& call) {
+  const View x = call[0];
+  const Dims taps = checked_shape(Dims(call.node.get<Integers>("kernel_shape")));
+  const int rank = taps.size();
+  require(x.rank() == 2 + rank, "a window of shape {} does not fit an input of shape {}", to_string(taps),
+          to_string(x.shape));
+  ops::require_shape(call.node.type, "the indices", call[1], x.shape);
+  const Dims strides = per_axis(call.node, "strides", rank, 1);
+  const Dims pads = per_axis(call.node, "pads", 2 * rank, 0);
+  Dims shape = x.shape;
+  for (int axis = 0; axis < rank; ++axis)
+    shape[2 + axis] = (x.shape[2 + axis] - 1) * strides[axis] + taps[axis] - pads[axis] - pads[rank + axis];
+  View out = call.result(call.has(2) ? Dims(call.integers(2)) : shape);
+  require(out.numel() > 0 || x.numel() == 0, "an empty tensor has nothing to update");
+  ops::fill(call.stream, out, 0);
+  const ops::Slices places(call.reshape(out, {out.numel()}), 0, call[1]);
+  ops::scatter(call.stream, call.node.type, places.elements, x, {&places.subscript, 1}, ops::Combine::Race);
+  return out;
 }
 
 void check_lp_pool(const Node& node) {
@@ -113,16 +107,12 @@ void check_lp_pool(const Node& node) {
 View local_response_norm(const Call& call) {
   const Node& node = call.node;
   const View x = call.of_rank_at_least(2);
-  const int last = x.rank() - 1;
   const int64_t size = node.integer("size");
-  require(size > 0, "expected a positive size, but got {}", size);
-  const View channels = x.transpose(1, last);
-  const ops::SlidingView windows(channels, {{1}, {(size - 1) / 2}, {1}}, {x.shape[1]}, {size});
   View out = call.result(x.shape);
-  sum_windows(call, out.transpose(1, last), windows, ops::square, [&](Expression& at, Value sum) {
-    const Value base = node.real("bias") + node.real("alpha") / static_cast<double>(size) * sum;
-    return at.read(channels.repeat(x.rank(), 1)) / pow(base, node.real("beta"));
-  });
+  ops::local_response_norm(
+      call.stream,
+      {1, size, node.real("bias"), node.real("alpha") / static_cast<double>(size), node.real("beta")}, out,
+      x);
   return out;
 }
 
@@ -133,7 +123,8 @@ Table pooling_operators() {
       {"AveragePool", {.run = average_pool, .check = check_sliding, .pattern = Pattern::Gathering}},
       {"LpPool", {lp_pool, check_lp_pool}},
       {"LRN", {local_response_norm}},
-      {"MaxPool", {max_pool, check_max_pool}},
+      {"MaxPool", {max_pool, check_sliding}},
+      {"MaxUnpool", {max_unpool}},
   };
 }
 

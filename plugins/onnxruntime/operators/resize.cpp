@@ -1,13 +1,19 @@
-// Resize works along one axis at a time. Where each output samples, and with what weights, depends only on
-// sizes, so the host makes a table of that.
-
 #include <cmath>
+#include <ranges>
 
 #include "operators/table.h"
-#include "ops/reductions/reduction.h"
+#include "ops/resampling/padding.h"
+#include "ops/resampling/resample.h"
 
 namespace pumice::onnx {
 namespace {
+
+/// Upsample and the first Resize have only scales and a mode.
+bool is_early_resize(const Node& node) { return node.version < 11; }
+
+std::string transformation_of(const Node& node) {
+  return is_early_resize(node) ? "asymmetric" : node.text("coordinate_transformation_mode");
+}
 
 /// One resized dimension. Coordinates are float32, as in the CPU provider, so that ties round the same way.
 struct Stretch {
@@ -15,6 +21,9 @@ struct Stretch {
   int64_t from;
   int64_t to;
   float scale;
+  /// The part that is cropped, as shares of the whole.
+  float start = 0;
+  float end = 1;
 
   /// Where in the input the output's element `index` lies.
   float source_of(int64_t index, std::string_view mode) const {
@@ -23,6 +32,10 @@ struct Stretch {
     const auto new_size = static_cast<float>(to);
     if (mode == "asymmetric") return x / scale;
     if (mode == "align_corners") return to > 1 ? x * (old_size - 1) / (new_size - 1) : 0;
+    if (mode == "tf_half_pixel_for_nn") return (x + 0.5F) / scale;
+    if (mode == "tf_crop_and_resize" && to == 1) return 0.5F * (start + end) * (old_size - 1);
+    if (mode == "tf_crop_and_resize")
+      return start * (old_size - 1) + x * (end - start) * (old_size - 1) / (new_size - 1);
     if (mode == "pytorch_half_pixel" && to == 1) return 0;
     if (mode != "half_pixel_symmetric") return (x + 0.5F) / scale - 0.5F;
     // This mode alone rounds once.
@@ -31,12 +44,28 @@ struct Stretch {
   }
 };
 
+std::vector<Scalar> scales_of(const Call& call) {
+  const auto attribute = call.node.find<std::vector<float>>("scales");
+  return attribute ? std::vector<Scalar>(attribute->begin(), attribute->end())
+                   : call.numbers(is_early_resize(call.node) ? 1 : 2);
+}
+
+void read_crop(const Call& call, std::vector<Stretch>& stretches) {
+  const std::vector<Scalar> ends = call.numbers(1);
+  require(ends.size() == 2 * stretches.size(), "its region has {} ends for {} axes", ends.size(),
+          stretches.size());
+  for (size_t index = 0; index < stretches.size(); ++index) {
+    stretches[index].start = ends[index].as<float>();
+    stretches[index].end = ends[stretches.size() + index].as<float>();
+  }
+}
+
 std::vector<Stretch> stretches_of(const Call& call) {
   const Dims& shape = call.shape(0);
   const auto axes = call.node.find<Integers>("axes");
   const Dims dims = axes ? dims_of(*axes, shape.size()) : Dims::range(0, shape.size());
   const bool by_size = call.has(3) && call.shape(3).product() > 0;
-  const std::vector<Scalar> given = call.numbers(by_size ? 3 : 2);
+  const std::vector<Scalar> given = by_size ? call.numbers(3) : scales_of(call);
   require(std::ssize(given) == dims.size(), "it has {} sizes or scales for {} axes", given.size(),
           dims.size());
 
@@ -50,6 +79,7 @@ std::vector<Stretch> stretches_of(const Call& call) {
     stretches.push_back({static_cast<int>(dims[index]), from, static_cast<int64_t>(to),
                          by_size ? to / static_cast<float>(from) : value});
   }
+  if (transformation_of(call.node) == "tf_crop_and_resize") read_crop(call, stretches);
   const std::string policy = call.node.find<std::string>("keep_aspect_ratio_policy").value_or("stretch");
   if (!by_size || policy == "stretch" || call[0].numel() == 0) return stretches;
   const auto [least, most] = std::ranges::minmax(stretches, {}, &Stretch::scale);
@@ -60,12 +90,6 @@ std::vector<Stretch> stretches_of(const Call& call) {
   return stretches;
 }
 
-/// For each output, the same number of input positions, and their weights.
-struct Taps {
-  std::vector<int32_t> positions;
-  std::vector<float> weights;
-};
-
 /// In float32, adding the half could itself round across an integer.
 double nearest_position(double source, std::string_view rounding) {
   if (rounding == "floor") return std::floor(source);
@@ -73,119 +97,76 @@ double nearest_position(double source, std::string_view rounding) {
   return rounding == "round_prefer_ceil" ? std::floor(source + 0.5) : std::ceil(source - 0.5);
 }
 
-/// Keys's cubic convolution kernel.
-double cubic_weight(double distance, double a) {
-  if (distance <= 1) return ((a + 2) * distance - (a + 3)) * distance * distance + 1;
-  return distance < 2 ? a * (((distance - 5) * distance + 8) * distance - 4) : 0;
-}
-
-Taps taps_of(const Node& node, const Stretch& stretch) {
+ops::Resampling resampling_of(const Node& node, const Stretch& stretch, std::span<const float> sources) {
+  ops::Resampling axis{stretch.dim, {sources.begin(), sources.end()}};
   const std::string mode = node.text("mode");
-  const std::string transformation = node.text("coordinate_transformation_mode");
-  const std::string rounding = node.text("nearest_mode");
-  const bool excludes_outside = node.flag("exclude_outside");
-  const float coefficient = node.real("cubic_coeff_a");
-  const double narrowing = node.flag("antialias") ? std::min(stretch.scale, 1.0F) : 1;
-  const auto radius = static_cast<int64_t>(std::ceil((mode == "cubic" ? 2 : 1) / narrowing));
-  Taps taps;
-  const auto add_position = [&](int64_t position) {
-    taps.positions.push_back(static_cast<int32_t>(std::clamp<int64_t>(position, 0, stretch.from - 1)));
-  };
-  for (int64_t index = 0; index < stretch.to; ++index) {
-    const float source = stretch.source_of(index, transformation);
-    if (mode == "nearest") {
-      add_position(static_cast<int64_t>(nearest_position(source, rounding)));
-      continue;
-    }
-    const auto below = static_cast<int64_t>(std::floor(source));
-    for (int64_t position = below - radius + 1; position <= below + radius; ++position) {
-      const double distance = std::abs(static_cast<double>(position) - source) * narrowing;
-      const double weight =
-          mode == "cubic" ? cubic_weight(distance, coefficient) : std::max(1 - distance, 0.0);
-      add_position(position);
-      taps.weights.push_back(
-          excludes_outside && position != taps.positions.back() ? 0 : static_cast<float>(weight));
-    }
-    const std::span weights = std::span(taps.weights).last(2 * radius);
-    const float total = std::reduce(weights.begin(), weights.end());
-    for (float& weight : weights) weight /= total;
+  if (mode == "nearest") {
+    const std::string rounding =
+        node.find<std::string>("nearest_mode").value_or(stretch.scale < 1 ? "ceil" : "floor");
+    for (double& place : axis.places) place = nearest_position(place, rounding);
+    return axis;
   }
-  return taps;
-}
-
-View resize_along(const Call& call, const View& x, const Stretch& stretch) {
-  const Taps taps = taps_of(call.node, stretch);
-  const int64_t count = std::ssize(taps.positions) / stretch.to;
-  // Everything below is (..., tap).
-  const auto table = [&](DType dtype, std::span<const std::byte> contents) {
-    const View rows = on_device(call.stream, host_tensor(dtype, {stretch.to, count}, contents));
-    return with_ones(rows, 1, x.rank() - 1 - stretch.dim);
-  };
-  const View positions = table(DType::I32, std::as_bytes(std::span(taps.positions)));
-  const auto sample = [&](Expression& at) {
-    const Value position = at.read(positions);
-    return at.read(x.slice(stretch.dim, 0, 1).repeat(x.rank(), 1),
-                   {.shift = position * at.stride(x, stretch.dim)});
-  };
-  Dims shape = x.shape + Dims{1};
-  shape[stretch.dim] = stretch.to;
-  if (taps.weights.empty()) return call.map(shape, sample).select(x.rank(), 0);
-
-  const View weights = table(DType::F32, std::as_bytes(std::span(taps.weights)));
-  const View out = ops::empty(call.stream, arithmetic_type(x.dtype), shape);
-  const auto load = [&](Expression& at) {
-    const Value element = sample(at);
-    at.yield(element * at.read(weights));
-  };
-  View result = out.select(x.rank(), 0);
-  ops::reduce(call.stream, {call.node.type,
-                            result.repeat(x.rank(), count),
-                            {x.rank()},
-                            {graph::Reducer::Sum},
-                            load,
-                            [&](Expression& at) { at.write(out, at.given(0, out.dtype)); }});
-  return result;
+  axis.filter = mode == "cubic" ? ops::Filter::Cubic : ops::Filter::Linear;
+  if (node.flag("antialias")) axis.width = 1 / std::min<double>(stretch.scale, 1);
+  axis.excludes_outside = node.flag("exclude_outside");
+  axis.sharpness = node.find<float>("cubic_coeff_a").value_or(ops::kUsualSharpness);
+  return axis;
 }
 
 View resize(const Call& call) {
-  View x = call[0];
-  std::vector<Stretch> stretches = stretches_of(call);
+  const View x = call[0];
+  const std::vector<Stretch> stretches = stretches_of(call);
   Dims shape = x.shape;
   for (const Stretch& stretch : stretches) shape[stretch.dim] = stretch.to;
   if (checked_shape(shape).product() == 0) return call.result(shape);
+  const std::string transformation = transformation_of(call.node);
+  const bool crops = transformation == "tf_crop_and_resize";
   // Like the CPU provider, these ignore a scale that leaves the size as it was.
   const bool goes_by_size = shape == x.shape || call.node.flag("antialias");
-  for (const Stretch& stretch : stretches) {
-    if (goes_by_size ? stretch.to != stretch.from : stretch.scale != 1) x = resize_along(call, x, stretch);
-  }
-  return x.dtype == call[0].dtype ? x : call.map(shape, [&](Expression& at) { return at.read(x); });
-}
 
-bool has_whole_scales(const Node& node) {
-  if (node.has_input(3)) return true;
-  const std::optional<View> scales = node.has_input(2) ? node.inputs[2].value : std::nullopt;
-  for (int64_t index = 0; scales && index < scales->numel(); ++index) {
-    if (std::fmod(host_element(*scales, index).as<double>(), 1) != 0) return false;
+  // What a crop takes from outside the input is padding around the rest.
+  Dims inner = shape;
+  Dims before = Dims::filled(x.rank(), 0);
+  std::vector<ops::Resampling> axes;
+  for (const Stretch& stretch : stretches | std::views::reverse) {
+    if ((goes_by_size ? stretch.to == stretch.from : stretch.scale == 1) && stretch.start == 0 &&
+        stretch.end == 1)
+      continue;
+    std::vector<float> sources;
+    for (int64_t index = 0; index < stretch.to; ++index) {
+      const float source = stretch.source_of(index, transformation);
+      if (!crops || (source >= 0 && source <= static_cast<float>(stretch.from - 1)))
+        sources.push_back(source);
+      if (sources.empty()) ++before[stretch.dim];
+    }
+    inner[stretch.dim] = std::ssize(sources);
+    axes.push_back(resampling_of(call.node, stretch, sources));
   }
-  return scales.has_value();
+  if (axes.empty()) return x;
+  View resized = call.result(inner);
+  ops::resample(call.stream, call.node.type, resized, x, std::move(axes));
+  if (inner == shape) return resized;
+  View out = call.result(shape);
+  ops::pad(call.stream, call.node.type, out, resized, before, ops::Border::Constant,
+           [&](Expression& at) { return at.argument(call.node.real("extrapolation_value"), x.dtype); });
+  return out;
 }
 
 void check_resize(const Node& node) {
-  require<Unsupported>(node.version >= 11, "it is from opset 10");
+  require<Unsupported>(node.version >= 7, "it is from opset 1");
   require_one_of(node, "mode", {"nearest", "linear", "cubic"});
   require_one_of(node, "nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"});
   require_one_of(node, "keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});
   require_one_of(node, "coordinate_transformation_mode",
-                 {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners", "asymmetric"});
+                 {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners", "asymmetric",
+                  "tf_half_pixel_for_nn", "tf_crop_and_resize"});
   if (node.text("mode") != "nearest") only_floats(node);
-  // ONNX's tests and the CPU provider disagree on where the last corner then is.
-  require<Unsupported>(
-      node.text("coordinate_transformation_mode") != "align_corners" || has_whole_scales(node),
-      "it aligns corners, and its scales may be fractions");
 }
 
 }  // namespace
 
-Table resize_operators() { return {{"Resize", {resize, check_resize}}}; }
+Table resize_operators() {
+  return {{"Resize", {resize, check_resize}}, {"Upsample", {resize, check_resize}}};
+}
 
 }  // namespace pumice::onnx

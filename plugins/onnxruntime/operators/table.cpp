@@ -6,12 +6,32 @@ namespace {
 /// Operators add a few dimensions of their own, which must fit in a Dims.
 constexpr int kMostDimensions = 8;
 
+bool takes_type_of(const Operator& op, const Operand& operand) {
+  if (op.takes_any_type || op.compose) return true;
+  if (operand.coding) return operand.has_nibbles && op.takes_nibbles;
+  return stored_type(operand.dtype) == operand.dtype || op.pattern == Pattern::Elementwise;
+}
+
+void require_support_within(const Body& body, const backend::Capabilities& device) {
+  for (const Node& node : body.nodes) {
+    try {
+      require_support(node, device);
+    } catch (const Unsupported& reason) {
+      fail<Unsupported>("its body has a {} node, and {}", node.type, reason.what());
+    }
+  }
+}
+
 Table all_operators() {
   Table all;
   for (const auto rows : {attention_operators,
                           block_quantization_operators,
+                          cast_operators,
+                          control_flow_operators,
                           convolution_operators,
+                          detection_operators,
                           elementwise_operators,
+                          feature_operators,
                           fill_operators,
                           fused_operators,
                           grid_sample_operators,
@@ -25,11 +45,14 @@ Table all_operators() {
                           pooling_operators,
                           product_operators,
                           quantization_operators,
+                          random_operators,
                           recurrent_operators,
                           reduction_operators,
                           resize_operators,
                           rotary_operators,
+                          sequence_operators,
                           spectrum_operators,
+                          tree_operators,
                           view_operators}) {
     all.merge(rows());
   }
@@ -68,11 +91,11 @@ void require_support(const Node& node, const backend::Capabilities& device) {
     for (const Operand& operand : *operands) {
       require_rank_at_most(kMostDimensions, operand);
       require<Unsupported>(operand.dtype != DType::F64 || device.float64, "{} has no float64", device.name);
-      require<Unsupported>(!operand.has_nibbles || op.takes_nibbles || op.compose, "'{}' has 4-bit integers",
-                           operand.name);
+      require<Unsupported>(takes_type_of(op, operand), "it has no kernel for the type of '{}'", operand.name);
     }
   }
   if (op.check) op.check(node);
+  for (const auto& [name, body] : node.bodies) require_support_within(body, device);
   if (!op.compose) return;
   for (const Node& part : parts_of(node)) require_support(part, device);
 }

@@ -9,6 +9,7 @@ namespace pumice::onnx {
 struct Results : std::vector<View> {
   using vector::vector;
   Results(const View& only) : vector{only} {}
+  explicit Results(std::vector<View> all) : vector(std::move(all)) {}
 };
 
 /// What an operator does with floats, which tells where it can take or give float32 in place of float16.
@@ -33,8 +34,13 @@ struct Operator {
   /// Whether it can be shape arithmetic. See Call.
   bool takes_shapes = false;
   Pattern pattern = Pattern::Other;
-  /// Whether its inputs may be 4-bit integers. See Operand.
+  /// Whether its 4-bit weights stay packed. See Operand.
   bool takes_nibbles = false;
+  /// Whether its operands may be coded, or wide unsigned integers. An elementwise one takes the latter
+  /// anyway.
+  bool takes_any_type = false;
+  /// Whether each run may give other results from the same inputs.
+  bool is_random = false;
   /// In place of `run`, for an operator that is only several others.
   std::function<void(Composition&)> compose;
 };
@@ -49,6 +55,11 @@ inline Operator for_shapes_too(Operator op) {
   return op;
 }
 
+inline Operator for_any_type(Operator op) {
+  op.takes_any_type = true;
+  return op;
+}
+
 /// By ONNX's name, which follows the domain and a dot unless that is ONNX's own.
 using Table = std::map<std::string, Operator, std::less<>>;
 
@@ -58,8 +69,12 @@ Table with_pattern(Pattern pattern, Table rows, Table others = {});
 // Each file of this folder gives its rows.
 Table attention_operators();
 Table block_quantization_operators();
+Table cast_operators();
+Table control_flow_operators();
 Table convolution_operators();
+Table detection_operators();
 Table elementwise_operators();
+Table feature_operators();
 Table fill_operators();
 Table fused_operators();
 Table grid_sample_operators();
@@ -73,11 +88,14 @@ Table norm_operators();
 Table pooling_operators();
 Table product_operators();
 Table quantization_operators();
+Table random_operators();
 Table recurrent_operators();
 Table reduction_operators();
 Table resize_operators();
 Table rotary_operators();
+Table sequence_operators();
 Table spectrum_operators();
+Table tree_operators();
 Table view_operators();
 
 /// Throws Unsupported if there is none.

@@ -136,18 +136,6 @@ Results split(const Call& call) {
   return parts;
 }
 
-Results dropout(const Call& call) {
-  if (!call.node.has_output(1)) return call[0];
-  return {call[0], call.map(call.shape(0), [](Expression& at) { return at.constant(1, DType::I32); }, 1)};
-}
-
-void check_dropout(const Node& node) {
-  if (!node.has_input(2)) return;
-  const std::optional<View>& training = node.inputs[2].value;
-  require<Unsupported>(training && training->numel() == 1 && !host_element(*training).as<bool>(),
-                       "it may be training");
-}
-
 }  // namespace
 
 Table view_operators() {
@@ -162,13 +150,12 @@ Table view_operators() {
   };
   Table table = with_pattern(Pattern::Alias, std::move(aliases),
                              {
-                                 {"Dropout", {dropout, check_dropout}},
                                  {"Shape", {.run = shape, .pattern = Pattern::Shape}},
                                  {"Size", {.run = size, .pattern = Pattern::Shape}},
                                  {"Slice", {slice}},
                                  {"Split", {split}},
                              });
-  for (auto& [name, op] : table) op.takes_shapes = true;
+  for (auto& [name, op] : table) op = for_any_type(for_shapes_too(op));
   return table;
 }
 

@@ -1,0 +1,39 @@
+"""These cannot match the CPU provider's numbers, so they are tested by their distributions."""
+
+import numpy as np
+import pytest
+import scipy.stats
+
+from onnx_models import on_vulkan_in_long_checks, session_of
+
+X = {"x": np.full((100, 200), 0.25, np.float32)}
+
+
+@on_vulkan_in_long_checks
+@pytest.mark.parametrize(
+    ("body", "reference"),
+    [
+        ("RandomNormal <seed = 1.0, shape = [100, 200], mean = 2.0, scale = 3.0> ()", scipy.stats.norm(2, 3)),
+        ("RandomUniformLike <seed = 1.0, low = -1.0, high = 3.0> (x)", scipy.stats.uniform(-1, 4)),
+    ],
+)
+def test_a_distribution(body, reference, index):
+    (y,) = session_of(f"y = {body}", X, device=index).run(None, X)
+    assert y.shape == (100, 200)
+    assert scipy.stats.kstest(y.ravel(), reference.cdf).pvalue > 0.001
+
+
+def test_bernoulli_and_a_dropout_that_trains():
+    body = "b = Bernoulli <seed = 1.0> (x)  y, kept = Dropout <seed = 2> (x, ratio, training)"
+    b, y, kept = session_of(body, X, "b y kept", ratio=np.float32(0.75), training=True).run(None, X)
+    assert scipy.stats.binomtest(int(b.sum()), b.size, 0.25).pvalue > 0.001
+    assert scipy.stats.binomtest(int(kept.sum()), kept.size, 0.25).pvalue > 0.001
+    np.testing.assert_array_equal(y, kept)
+
+
+@pytest.mark.parametrize(("seed", "repeats"), [("seed = 5.0,", True), ("", False)])
+def test_each_run_draws_anew_and_only_a_seed_repeats_a_session(seed, repeats):
+    first, second = (session_of(f"y = RandomUniform <{seed} shape = [9]> ()", {}) for _ in range(2))
+    drawn, drawn_next = (first.run(None, {})[0].tolist() for _ in range(2))
+    assert drawn != drawn_next
+    assert (second.run(None, {})[0].tolist() == drawn) == repeats

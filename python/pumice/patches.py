@@ -227,6 +227,12 @@ FOR_THE_DEVICE = [
     ),
     Patch(
         TORCH,
+        "pumice.torch",
+        "pumice.torch.tracing:register",
+        "an exported graph would take every convolution's result for contiguous",
+    ),
+    Patch(
+        TORCH,
         "torch.nn.attention.flex_attention",
         "pumice.torch.flex_attention:register",
         "flex_attention refuses the device, and would store every score",

@@ -124,6 +124,7 @@ def picks(x, dim):
         lambda a, b: (a + b, a.clone().add_(b, alpha=2), a * b),
         lambda: [sparse(5, 6, layout=CSR) for _ in "ab"],
     ),
+    add_batches=(lambda x: x + x, lambda: [torch.rand(2, 3, 4).triu().to_sparse_csr()]),
     add_to_dense=(
         lambda d, a, b: (d + a, d + b, d.sub_(a, alpha=3)),
         lambda: [holey(5, 6), uncoalesced(5, 6), sparse(5, 6, layout=CSR)],

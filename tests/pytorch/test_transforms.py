@@ -78,6 +78,13 @@ def test_an_exported_layer_decomposes():
     torch.testing.assert_close(program.module()(x.to(DEVICE)).cpu(), layer(x))
 
 
+def test_an_exported_convolution_may_be_channels_last():
+    layer = nn.Sequential(nn.Conv2d(3, 4, 2), nn.Flatten())
+    x = torch.randn(2, 3, 4, 4).contiguous(memory_format=torch.channels_last)
+    program = exported(copy.deepcopy(layer).to(DEVICE), x.to(DEVICE))
+    torch.testing.assert_close(program.module()(x.to(DEVICE)).cpu(), layer(x))
+
+
 @pytest.mark.conformance
 @on_either
 @pytest.mark.parametrize("strict", [False, True])

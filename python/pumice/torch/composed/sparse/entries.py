@@ -20,7 +20,27 @@ def with_values(pattern: Tensor, values: Tensor) -> Tensor:
     return coo(pattern._indices().clone(), values, shape, is_coalesced=pattern.is_coalesced())
 
 
+def csr(starts: Tensor, columns: Tensor, values: Tensor, shape: Sequence[int]) -> Tensor:
+    indices = (each.clone(memory_format=torch.contiguous_format) for each in (starts, columns))
+    result: Tensor = aten._sparse_csr_tensor_unsafe(
+        *indices, values, shape, dtype=values.dtype, device=values.device
+    )
+    return result
+
+
+def _batch_of_csr(entries: Tensor) -> Tensor:
+    indices, batch = entries._indices(), entries.shape[: entries.sparse_dim() - 2]
+    count = entries._nnz() // max(batch.numel(), 1)
+    if (positions(indices[:-2], batch).bincount(minlength=batch.numel()) != count).any():
+        raise RuntimeError("each matrix of a CSR batch must have the same number of entries")
+    rows, columns, values = (x.unflatten(0, (*batch, count)) for x in (*indices[-2:], entries._values()))
+    wanted = torch.arange(entries.size(len(batch)) + 1, device=rows.device).expand(*batch, -1)
+    return csr(torch.searchsorted(rows, wanted), columns, values, entries.shape)
+
+
 def in_layout_of(model: Tensor, entries: Tensor) -> Tensor:
+    if model.layout == torch.sparse_csr and entries.sparse_dim() > 2:
+        return _batch_of_csr(entries.coalesce())
     if model.layout == torch.strided:
         return entries.to_dense()
     has_blocks = model.layout in (torch.sparse_bsr, torch.sparse_bsc)

@@ -6,7 +6,7 @@ from torch import Tensor
 
 from pumice.torch.composed.registry import aten
 from pumice.torch.composed.sparse.arithmetic import sum_of
-from pumice.torch.composed.sparse.entries import coo, equal_pairs, in_layout_of, positions
+from pumice.torch.composed.sparse.entries import coo, csr, equal_pairs, in_layout_of, positions
 from pumice.torch.composed.sparse.registry import COMPRESSED, COO, compose_sparse
 from pumice.torch.composed.sparse.structure import owners_of
 
@@ -113,11 +113,7 @@ def sampled_addmm(
         right.mT.flatten(0, -2).T,
     )
     values = alpha * products.view(columns.shape) + beta * self.values()
-    indices = (each.clone(memory_format=torch.contiguous_format) for each in (starts, columns))
-    result: Tensor = aten._sparse_csr_tensor_unsafe(
-        *indices, values, shape, dtype=values.dtype, device=self.device
-    )
-    return result
+    return csr(starts, columns, values, shape)
 
 
 def _row_lengths(matrix: Tensor) -> Tensor:

@@ -212,8 +212,31 @@ void read_turned_bytes(const Step& step, const Strip& strip) {
   }
 }
 
+/// Whether a strip takes whole vectors of every other element, as of one part of complex numbers.
+HWY_INLINE bool takes_parts(const Step& step, const Strip& strip) {
+  return std::abs(step.lane_stride) == 2 && step.guard == Varies::Absent && step.shift == Varies::Absent &&
+         strip.lanes_in_last == kLanes;
+}
+
+void read_parts(const Step& step, const Strip& strip) {
+  const bool is_reversed = step.lane_stride < 0;
+  const float* const first = strip.at<const float>(step.operands[0]) - (is_reversed ? 2 * (kLanes - 1) : 0);
+  const int64_t pitch = strip.cursors[step.operands[0]].vector_step / size_of(DType::F32);
+  float* const out = strip.at<float>(step.result);
+  for (int vector = 0, vectors = strip.vectors; vector < vectors; ++vector) {
+    const float* const from = first + vector * pitch;
+    // The second load ends at the last element.
+    const Floats high = hn::DupOdd(hn::LoadU(kFloats, from + kLanes - 1));
+    const Floats parts = hn::ConcatEven(kFloats, high, hn::LoadU(kFloats, from));
+    hn::Store(is_reversed ? hn::Reverse(kFloats, parts) : parts, kFloats, out + vector * kLanes);
+  }
+}
+
 template <DType kType>
 void read(const Step& given_step, const Strip& given) {
+  if constexpr (kType == DType::F32) {
+    if (takes_parts(given_step, given)) return read_parts(given_step, given);
+  }
   if constexpr (kHasVectors<kType> && size_of(kType) == 2) {
     if (given.cursors[given_step.operands[0]].vector_step == 2 && given.vectors == kStripVectors &&
         given.lanes == given.lanes_in_last && given_step.guard == Varies::Absent &&
@@ -267,7 +290,7 @@ HWY_INLINE void store_racing(T& element, T value) {
 }
 
 /// Writes every other element, and leaves those between.
-[[maybe_unused]] HWY_INLINE void store_alternate(Floats values, float* to, int count) {
+HWY_INLINE void store_alternate(Floats values, float* to, int count) {
   const Integers lanes = hn::Iota(kIntegers, 0);
   const auto is_even = hn::RebindMask(kFloats, hn::Not(hn::TestBit(lanes, hn::Set(kIntegers, 1))));
   for (int first = 0; first < 2 * count; first += kLanes) {
@@ -278,8 +301,27 @@ HWY_INLINE void store_racing(T& element, T value) {
   }
 }
 
+void write_parts(const Step& step, const Strip& strip) {
+  const int64_t stride = step.lane_stride;
+  const float* const values = strip.at<const float>(step.operands[0]);
+  const int64_t pitch = strip.cursors[step.result].vector_step / size_of(DType::F32);
+  float* const first = strip.at<float>(step.result);
+  for (int vector = 0, vectors = strip.vectors; vector < vectors; ++vector) {
+    float* const to = first + vector * pitch;
+    if (kHasMasks<float> && kLanes == 16 && stride > 0) {
+      store_alternate(hn::Load(kFloats, values + vector * kLanes), to, kLanes);
+      continue;
+    }
+    PUMICE_UNROLLED
+    for (int lane = 0; lane < kLanes; ++lane) to[lane * stride] = values[vector * kLanes + lane];
+  }
+}
+
 template <DType kType>
 void write(const Step& given_step, const Strip& given) {
+  if constexpr (kType == DType::F32) {
+    if (takes_parts(given_step, given)) return write_parts(given_step, given);
+  }
   const Step step = given_step;
   const Strip strip = given;
   for (int vector = 0; vector < strip.vectors; ++vector) {

@@ -96,7 +96,7 @@ _FOR_LIBRARIES = [
         DIFFUSERS,
         "diffusers.utils.torch_utils",
         "pumice.libraries.diffusers:find_the_device",
-        "it may have looked for a device too early, and would take sines in float64, which the device lacks",
+        "it may have looked for a device too early, and would use float64, which some devices lack",
     ),
     Patch(
         DIFFUSERS,

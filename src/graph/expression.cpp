@@ -82,8 +82,6 @@ Value Expression::apply(Op op, std::initializer_list<Value> operands) {
   }
   if (!is_float(type) && row.takes == Takes::Floats) type = DType::F32;
   require<Unsupported>(!is_float(type) || row.takes != Takes::Integers, "{} takes no floats", row.name);
-  require<Unsupported>(type != DType::F64 || row.gives != Gives::SameUpTo32, "{} has no float64 kernel",
-                       row.name);
 
   Expression& self = owner_of(operands);
   Instruction instruction{op, row.gives == Gives::Bool ? DType::Bool : type};

@@ -12,7 +12,7 @@ namespace pumice::graph {
   ROW(Subtract,     "sub",         2, Numbers,  Same)        \
   ROW(Multiply,     "mul",         2, Numbers,  Same)        \
   ROW(Divide,       "div",         2, Numbers,  Same)        \
-  ROW(Modulo,       "fmod",        2, Numbers,  SameUpTo32)  \
+  ROW(Modulo,       "fmod",        2, Numbers,  Same)        \
   ROW(Power,        "pow",         2, Numbers,  Same)        \
   ROW(Maximum,      "maximum",     2, Numbers,  Same)        \
   ROW(Minimum,      "minimum",     2, Numbers,  Same)        \
@@ -28,10 +28,10 @@ namespace pumice::graph {
   ROW(Expm1,        "expm1",       1, Floats,   Same)        \
   ROW(Log,          "log",         1, Floats,   Same)        \
   ROW(Log1p,        "log1p",       1, Floats,   Same)        \
-  ROW(Sin,          "sin",         1, Floats,   SameUpTo32)  \
-  ROW(Cos,          "cos",         1, Floats,   SameUpTo32)  \
+  ROW(Sin,          "sin",         1, Floats,   Same)        \
+  ROW(Cos,          "cos",         1, Floats,   Same)        \
   ROW(Tanh,         "tanh",        1, Floats,   Same)        \
-  ROW(Erf,          "erf",         1, Floats,   SameUpTo32)  \
+  ROW(Erf,          "erf",         1, Floats,   Same)        \
   ROW(And,          "bitwise_and", 2, Integers, Same)        \
   ROW(Or,           "bitwise_or",  2, Integers, Same)        \
   ROW(Xor,          "bitwise_xor", 2, Integers, Same)        \
@@ -69,8 +69,7 @@ enum class Takes : uint8_t {
 };
 
 enum class Gives : uint8_t {
-  Same,        ///< The operands' type.
-  SameUpTo32,  ///< Likewise, but there is no float64 form.
+  Same,  ///< The operands' type.
   Bool,
 };
 

@@ -1,11 +1,13 @@
 """Over the whole range of float32, by relative error, which PyTorch's absolute tolerance would hide."""
 
+import math
 from functools import partial
 
+import numpy as np
 import pytest
 import torch
 
-from harness import ARITHMETICS, BOTH, DEVICES, name_of, on_both, on_each
+from harness import ARITHMETICS, BOTH, CPU_DEVICE, DEVICES, name_of, on_both, on_each
 
 MAGNITUDES = torch.cat(
     [
@@ -80,6 +82,31 @@ def test_float64_is_good_to_float64(function, device):
     torch.testing.assert_close(
         function(points.to(device)).cpu(), function(points), rtol=700 * 2**-52, atol=1e-300, equal_nan=True
     )
+
+
+@pytest.mark.parametrize("function", [torch.sin, torch.cos, torch.erf])
+@on_each([*BOTH, DEVICES["dozen"]])
+def test_float64_sines_and_erf_are_good_to_a_few_steps(function, device):
+    wide = partial(torch.tensor, dtype=torch.float64)
+    # Of all float64s, this one is nearest to a multiple of π/2. The CPU device calls the C library, and
+    # glibc's cosine of it is 8 steps off.
+    hardest = wide([6381956970095103 * 2.0**797] if device != CPU_DEVICE else [])
+    quarter_turns = torch.arange(1, 5000, dtype=torch.float64) * (math.pi / 2)
+    ranges = torch.logspace(-300, 308, 5000, dtype=torch.float64), 7 * torch.rand(5000, dtype=torch.float64)
+    magnitudes = torch.cat([*ranges, quarter_turns, hardest, wide([0, math.inf, math.nan])])
+    points = torch.cat([magnitudes, -magnitudes])
+    torch.testing.assert_close(
+        function(points.to(device)).cpu(), function(points), rtol=3 * 2**-52, atol=0, equal_nan=True
+    )
+
+
+@on_each([*BOTH, DEVICES["dozen"]])
+def test_a_float64_remainder_is_exact(device):
+    magnitudes = torch.logspace(-290, 308, 40, dtype=torch.float64).tolist()
+    points = torch.tensor([*magnitudes, 0, 1, 3, math.inf, math.nan], dtype=torch.float64)
+    x, y = torch.cat([points, -points])[:, None], torch.cat([points, -points])
+    with np.errstate(invalid="ignore"):
+        np.testing.assert_array_equal(x.to(device).fmod(y.to(device)).cpu(), np.fmod(x.numpy(), y.numpy()))
 
 
 @on_both

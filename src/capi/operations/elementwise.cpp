@@ -52,8 +52,6 @@ Operation elementwise(std::string_view name, Types types, Value (*formula)(Value
 
 Types types_of(const graph::Operation& row) {
   if (row.takes == graph::Takes::Integers) return Types::Integers;
-  if (row.gives == graph::Gives::SameUpTo32)
-    return row.takes == graph::Takes::Floats ? Types::NarrowFloats : Types::NarrowNumbers;
   if (row.gives == graph::Gives::Bool) return Types::Any;
   return row.takes == graph::Takes::Floats ? Types::Floats : Types::Numbers;
 }

@@ -13,6 +13,21 @@ $ times_power_of_two($ x, int exponent) {
   return result;
 }
 
+// Exact, as long division of the significands.
+$ c_fmod($ x, $ y) {
+  if (!(abs(x) < INFINITY) || !(abs(y) > 0)) return NAN;
+  if (abs(x) < abs(y)) return x;
+  const int step = 63 - $_PLACES;
+  u64vec2 bits = u64vec2($_to_bits(abs(x)), $_to_bits(abs(y)));
+  ivec2 exponents = max(ivec2(bits >> $_PLACES), 1);
+  u64vec2 significands = bits - (u64vec2(exponents - 1) << $_PLACES);
+  uint64_t remainder = significands.x % significands.y;
+  for (int left = exponents.x - exponents.y; left > 0; left -= step) {
+    remainder = (remainder << min(left, step)) % significands.y;
+  }
+  return copy_sign(times_power_of_two($($_Bits(remainder)), exponents.y - $_BIAS - $_PLACES), x);
+}
+
 #if DIVIDES_EXACTLY
 
 $ quotient($ a, $ b) {

@@ -87,7 +87,16 @@ uint64_t turns(float x) {
   return window * uint64_t(bits & 0x7fffffu | 0x800000u);
 }
 
-// sin(x + quarters π/2).
+// sin(r + quarters π/2), for |r| up to π/4.
+float small_sine(float r, uint quarters) {
+  precise float z = r * r;
+  precise float odd = r + r * z * (-1.0 / 6 + z * (1.0 / 120 + z * (-1.0 / 5040 + z * (1.0 / 362880))));
+  precise float even = 1 + z * (-0.5 + z * (1.0 / 24 + z * (-1.0 / 720 + z * (1.0 / 40320 - z * (1.0 / 3628800)))));
+  float result = (quarters & 1u) != 0 ? even : copy_sign(abs(odd), r);
+  return (quarters & 2u) != 0 ? -result : result;
+}
+
+// Likewise, for any x.
 float sine(float x, uint quarters) {
   precise float r = x;
   if (abs(x) >= 0.5) {
@@ -95,11 +104,7 @@ float sine(float x, uint quarters) {
     quarters += uint((angle + (1ul << 61)) >> 62);
     r = float(int64_t(angle << 2)) * (1.57079632679 / 18446744073709551616.0);
   }
-  precise float z = r * r;
-  precise float odd = r + r * z * (-1.0 / 6 + z * (1.0 / 120 + z * (-1.0 / 5040 + z * (1.0 / 362880))));
-  precise float even = 1 + z * (-0.5 + z * (1.0 / 24 + z * (-1.0 / 720 + z * (1.0 / 40320 - z * (1.0 / 3628800)))));
-  float result = (quarters & 1u) != 0 ? even : copy_sign(abs(odd), r);
-  return abs(x) < INFINITY ? ((quarters & 2u) != 0 ? -result : result) : NAN;
+  return mix(NAN, small_sine(r, quarters), abs(x) < INFINITY);
 }
 
 #define DEFINE_POWER(T, Exponent)                   \
@@ -134,20 +139,6 @@ int integer_power(int base, int exponent) { return int(integer_power(int64_t(bas
     return copy_sign(c_exp(exponent), odd ? x : T(1));       \
   }
 DEFINE_C_POW(float)
-
-// Exact, as long division of the significands.
-float c_fmod(float x, float y) {
-  if (!(abs(x) < INFINITY) || !(abs(y) > 0)) return NAN;
-  if (abs(x) < abs(y)) return x;
-  uvec2 bits = floatBitsToUint(abs(vec2(x, y)));
-  uvec2 exponents = max(bits >> 23, 1u);
-  u64vec2 significands = u64vec2(bits - ((exponents - 1) << 23));
-  uint64_t remainder = significands.x % significands.y;
-  for (int left = int(exponents.x - exponents.y); left > 0; left -= 32) {
-    remainder = (remainder << min(left, 32)) % significands.y;
-  }
-  return copy_sign(times_power_of_two(float(uint(remainder)), int(exponents.y) - 150), x);
-}
 
 // Philox4x32-10 (Salmon and others, 2011). Four neighbouring positions share a counter.
 uvec4 philox(uvec2 block, int64_t key, int64_t draw) {

@@ -58,6 +58,8 @@ struct Capabilities {
   bool attention = false;
   /// Whether there are kernels for Sort, Tally and PackedProduct, which give one thread a long run of work.
   bool serial_families = false;
+  /// The most that the points of one row of a Fourier node may take.
+  int64_t fourier_bytes = 8 << 10;
   std::optional<CachedConvolutions> cached_convolutions;
   /// For a device without those.
   MappedWinograd mapped_winograd;

@@ -62,6 +62,8 @@ Adapter::Adapter(std::optional<int> threads) {
       .writes_narrow_elements_whole = true,
       .attention = true,
       .serial_families = true,
+      // With a row in each of 16 lanes, that about fills the second-level cache.
+      .fourier_bytes = 64 << 10,
       .cached_convolutions =
           backend::CachedConvolutions{.tile_point_cost = 12,
                                       .filter_point_cost = 20,

@@ -118,6 +118,28 @@ struct Sort {
   bool descending = false;
 };
 
+/// The forward discrete Fourier transform of each row. A row's complex points fit in
+/// `Capabilities::fourier_bytes`, and their number has no prime factor that graph/radices.h lacks.
+struct Fourier {
+  static constexpr std::string_view kName = "fourier";
+  struct Ports {
+    const Port& load;   ///< (row, column), yields a real part, and an imaginary one unless it is FromReal
+    const Port& store;  ///< (row, column), given likewise unless it is ToReal
+  };
+  static Ports name(PortList ports) { return {ports[0], ports[1]}; }
+
+  /// In the real forms, 2n real numbers are taken as n complex points. The other side has the first n + 1
+  /// columns of a row whose rest are their conjugates, and of which the first and the last are real.
+  enum Form : uint8_t { Complex, FromReal, ToReal };
+
+  /// How many complex points a row has.
+  int64_t points(const Ports& ports) const {
+    return (form == ToReal ? ports.store : ports.load).axis_size(1) / (form == Complex ? 1 : 2);
+  }
+
+  Form form = Complex;
+};
+
 /// Convolutions are this family too, with a sliding-window view as `b`.
 struct Matmul {
   static constexpr std::string_view kName = "matmul";
@@ -262,7 +284,8 @@ struct AttentionGradients {
   bool causal = false;
 };
 
-using Family = std::variant<Map, Transfer, Reduce, Scan, Search, Scatter, Tally, Sort, Matmul, PackedProduct,
-                            DirectConvolution, FilterGradient, Attention, SplitAttention, AttentionGradients>;
+using Family =
+    std::variant<Map, Transfer, Reduce, Scan, Search, Scatter, Tally, Sort, Fourier, Matmul, PackedProduct,
+                 DirectConvolution, FilterGradient, Attention, SplitAttention, AttentionGradients>;
 
 }  // namespace pumice::graph

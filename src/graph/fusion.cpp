@@ -40,11 +40,11 @@ bool absorb(Node& host, Node& guest, Side side) {
   return true;
 }
 
-/// Moves the Map `guest` into the load of a reduction, or of a packed product's samples, which visits each
-/// element once. Other products' loads visit each many times, so they take only what `forward_unpacks` and
-/// `forward_casts` give them.
+/// Moves the Map `guest` into the load of a reduction, of a Fourier transform or of a packed product's
+/// samples, which visits each element once. Other products' loads visit each many times, so they take only
+/// what `forward_unpacks` and `forward_casts` give them.
 bool absorb_into_load(Node& host, Node& guest) {
-  if (!host.is<Reduce>() && !host.is<PackedProduct>()) return false;
+  if (!host.is<Reduce>() && !host.is<Fourier>() && !host.is<PackedProduct>()) return false;
   Port* const revisit =
       host.is<Reduce>() && host.ports_of<Reduce>().revisit != nullptr ? &host.store() : nullptr;
   const std::span others = std::span(host.ports).subspan(1, host.ports.size() - (revisit != nullptr ? 2 : 1));

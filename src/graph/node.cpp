@@ -1,5 +1,7 @@
 #include "graph/node.h"
 
+#include <cmath>
+
 #include "graph/expression.h"
 
 namespace pumice::graph {
@@ -42,6 +44,11 @@ int64_t Node::flops() const {
   int64_t total = 2 * multiply_adds();
   if (is<Reduce>()) total += ports_of<Reduce>().load.shape.product();
   if (is<Scan>()) total += ports_of<Scan>().load.shape.product();
+  if (const auto* fourier = std::get_if<Fourier>(&family)) {
+    // The usual count, which is that of radix 2.
+    const auto points = static_cast<double>(fourier->points(ports_of<Fourier>()));
+    total += store().axis_size(0) * std::llround(5 * points * std::log2(points));
+  }
   for (const Port& port : ports) total += visits(*this, port) * std::ranges::count_if(port.code, computes);
   return total;
 }

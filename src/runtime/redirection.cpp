@@ -18,7 +18,7 @@ bool lodges(const Access& access) { return access.view.storage && Buffer::of(acc
 bool takes_any_view(const graph::Node& node) {
   using namespace graph;
   return node.is<Map>() || node.is<Reduce>() || node.is<Scan>() || node.is<Search>() || node.is<Sort>() ||
-         node.is<Matmul>() || node.is<Attention>() || node.is<SplitAttention>();
+         node.is<Fourier>() || node.is<Matmul>() || node.is<Attention>() || node.is<SplitAttention>();
 }
 
 /// A reserve for `view`, if its dimension `dim` were `capacity` long. Null if that would waste too much.

@@ -15,6 +15,7 @@ OPERATIONS = {
     "sort": lambda x: x.sort(3).values,
     "mask": lambda x: x[x > 0],
     "scatter": lambda x: x[ROWS.to(x.device)],
+    "fourier": lambda x: torch.fft.irfft2(torch.fft.rfft2(x, (17, 8)), (5, 8)),
     "loss": lambda x: F.cross_entropy(x[:, :, 0, 0].T, ROWS.to(x.device)),
     "matmul": lambda x: x @ x.mT,
     "convolution": lambda x: F.conv2d(x, x[:, :, :3, :3].repeat(8, 1, 1, 1), padding=1),

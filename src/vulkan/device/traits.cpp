@@ -34,6 +34,8 @@ backend::Capabilities capabilities_of(const Traits& device) {
       .writes_narrow_elements_whole = device.storage_8bit && device.storage_16bit,
       .attention = device.max_group_threads >= kAttentionThreads &&
                    device.shared_memory_bytes >= kAttentionSharedBytes,
+      // The rest is for the roots of unity, and for padding.
+      .fourier_bytes = std::min<int64_t>(device.shared_memory_bytes / 2, 32 << 10),
       .mapped_winograd = winograd_on(device),
       .index_bits = 31,
       // A submit holds more than its share of products on matrix units, and the queue cuts any other window.

@@ -48,9 +48,10 @@ int64_t estimate_work(const graph::Node& node, const Traits& device) {
     for (const graph::Port& port : node.ports)
       work = std::max(work, port.shape.product() * graph::kWorkPerElement);
   }
-  // What the kernel itself computes, from what its first port yields. A reducer may take an exponential.
+  // What the kernel itself computes, from what its first port yields. A reducer may take an exponential,
+  // and a Fourier transform takes about as many steps.
   const graph::Port& first = node.ports.front();
-  const bool reduces = node.is<graph::Reduce>() || node.is<graph::Scan>();
+  const bool reduces = node.is<graph::Reduce>() || node.is<graph::Scan>() || node.is<graph::Fourier>();
   const int64_t own_steps = reduces ? first.shape.product() * kFunctionSteps : node.multiply_adds();
   if (!first.yields.empty()) {
     const DType type = first.code[first.yields.front()].type;

@@ -28,16 +28,18 @@ class BoxedKernel final : public c10::OperatorKernel {
       : kernel_(std::move(kernel)),
         on_cpu_(std::move(on_cpu)),
         form_(form_of(schema)),
-        inputs_(count_inputs(schema)) {}
+        outs_(schema.arguments().size() - count_inputs(schema)) {}
+  explicit BoxedKernel(Kernel kernel) : kernel_(std::move(kernel)) {}
 
   void operator()(const OperatorHandle& op, c10::DispatchKeySet /*keys*/, torch::jit::Stack* stack) {
     const c10::FunctionSchema& schema = op.schema();
     const Arguments all = torch::jit::last(*stack, schema.arguments().size());
     const c10::DeviceGuard guard(common_device(schema, all));
-    Outputs outputs(form_, form_ == Form::InPlace ? all.slice(0, 1) : all.slice(inputs_),
+    const size_t inputs = all.size() - outs_;
+    Outputs outputs(form_, form_ == Form::InPlace ? all.slice(0, 1) : all.slice(inputs),
                     schema.returns().size());
     try {
-      with_torch_errors([&] { kernel_(all.slice(0, inputs_), outputs); });
+      with_torch_errors([&] { kernel_(all.slice(0, inputs), outputs); });
     } catch (const Unsupported& reason) {
       run_on_cpu(on_cpu_.value_or(op), stack, reason.what());
       return;
@@ -51,8 +53,9 @@ class BoxedKernel final : public c10::OperatorKernel {
  private:
   Kernel kernel_;
   std::optional<OperatorHandle> on_cpu_;
-  Form form_;
-  size_t inputs_;
+  Form form_ = Form::Functional;
+  /// How many `out=` arguments it has.
+  size_t outs_ = 0;
 };
 
 OperatorHandle find_operator(std::string_view name) {
@@ -106,6 +109,11 @@ void register_kernel(torch::Library& library, const char* name, Kernel kernel, c
   add(op, on_cpu != nullptr ? std::optional(find_operator(on_cpu)) : std::nullopt);
   if (form_of(op.schema()) != Form::Functional) return;
   for (const OperatorHandle& other : other_forms(op.schema())) add(other, std::nullopt);
+}
+
+void register_extension(torch::Library& library, const char* name, Kernel kernel) {
+  library.impl(name,
+               torch::CppFunction::makeFromBoxedFunctor(std::make_unique<BoxedKernel>(std::move(kernel))));
 }
 
 at::Device common_device(const c10::FunctionSchema& schema, Arguments arguments) {

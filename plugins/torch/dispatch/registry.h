@@ -17,6 +17,9 @@ using Kernel = std::function<void(Arguments, Outputs&)>;
 /// Operators are defined through define.h or pointwise.h, rather than with this.
 void register_kernel(torch::Library& library, const char* name, Kernel kernel, const char* on_cpu = nullptr);
 
+/// Likewise, for a functional operator of another library, which need not have been loaded yet.
+void register_extension(torch::Library& library, const char* name, Kernel kernel);
+
 /// The one device of a call's tensors. As with CUDA, a CPU scalar may be among them.
 at::Device common_device(const c10::FunctionSchema& schema, Arguments arguments);
 

@@ -2,6 +2,7 @@
 
 from pumice.torch.composed import (  # noqa: F401 (importing them registers their operators)
     arithmetic,
+    audio,
     borrowed,
     distributions,
     histograms,
@@ -11,6 +12,7 @@ from pumice.torch.composed import (  # noqa: F401 (importing them registers thei
     losses,
     ordering,
     pooling,
+    regions,
     sample_gradients,
     segments,
     sparse,

@@ -106,8 +106,8 @@ pumice_layer(ops USES base graph backend runtime
 
 pumice_layer(tile USES base graph ops
   SOURCES affine.cpp binder.cpp builtins.cpp checker.cpp collisions.cpp computation.cpp elementwise_calls.cpp
-          execution.cpp formula_parser.cpp fraction.cpp function.cpp gradient.cpp lexer.cpp loops.cpp
-          lower_contraction.cpp lower_convolution.cpp lower_product.cpp maths.cpp parser.cpp point.cpp
+          execution.cpp folding.cpp formula_parser.cpp fraction.cpp function.cpp gradient.cpp lexer.cpp loops.cpp
+          lower_contraction.cpp lower_convolution.cpp lower_product.cpp parser.cpp point.cpp
           source.cpp special_calls.cpp)
 
 pumice_layer(capi USES base graph backend vulkan runtime devices ops tile pumice

@@ -4,6 +4,7 @@ import torch
 import torch.nn.functional as F
 
 import pumice.torch  # noqa: F401 (autograd counts the devices at its first pass, which is below)
+from function_cases import FUNCTIONS
 
 torch.manual_seed(0)
 X, Y = torch.rand(2, 4, 6) * 0.8 + 0.1
@@ -22,29 +23,14 @@ def gradients(function, *inputs):
 
 
 def elementwise():
-    unary = """abs acos asin asinh atan atanh ceil cos cosh digamma erf erfc erfcx erfinv exp exp2 expm1
-        floor gelu hardsigmoid lgamma log log1p logsigmoid neg relu round sigmoid sign silu sin sinh sqrt
-        tanh trunc"""
-    binary = "add atan2 copysign div eq fmod hypot le lt maximum minimum mul ne pow sub"
-    integer = "bitwise_and bitwise_or bitwise_xor floor_divide remainder"
-    for names, operands in [
-        (unary, [X]),
-        (binary, [X, Y[0]]),
-        (integer, [WHOLE, DIVISORS]),
-        ("acosh", [X + 1]),
-    ]:
-        for name in names.split():
-            function = next(
-                getattr(space, name) for space in (torch, torch.special, F) if hasattr(space, name)
-            )
-            yield name, operands, {}, function(*operands)
+    for name, (function, operands) in FUNCTIONS.items():
+        yield name, operands, {}, function(*(x.double() for x in operands)).to(function(*operands).dtype)
+    for name in ["bitwise_and", "bitwise_or", "bitwise_xor", "floor_divide", "remainder", "gcd", "lcm"]:
+        yield name, [WHOLE, DIVISORS], {}, getattr(torch, name)(WHOLE, DIVISORS)
     yield "bitwise_not", [WHOLE], {}, ~WHOLE
     yield "shift_left", [WHOLE, DIVISORS], {}, WHOLE << DIVISORS
     yield "shift_right", [WHOLE, DIVISORS], {}, WHOLE >> DIVISORS
     yield "within", [WHOLE, DIVISORS], {}, (WHOLE >= 0) & (WHOLE < DIVISORS)
-    yield "leaky_relu", [X - Y, torch.tensor(0.25)], {}, F.leaky_relu(X - Y, 0.25)
-    yield "clamp", [X, Y[0], Y[0] + 0.1], {}, X.clamp(Y[0], Y[0] + 0.1)
-    yield "lerp", [X, Y, Y[0]], {}, X.lerp(Y, Y[0])
     yield "where", [X > Y, X, Y[0]], {}, X.where(X > Y, Y[0])
 
 

@@ -72,6 +72,7 @@ def gradients_of(outputs, inputs):
     if not outputs or not inputs:
         return []
     seeds = [(torch.arange(x.numel()).view(x.shape) % 5 - 1).to(x.dtype).to(x.device) for x in outputs]
+    seeds = [seed * (1 + 2j) if seed.is_complex() else seed for seed in seeds]
     return torch.autograd.grad(outputs, inputs, seeds, materialize_grads=True)
 
 
@@ -181,7 +182,7 @@ def check(name, dtype, most_samples, device=DEVICE):
     entry = ENTRIES[name]
     differentiable = (
         entry.supports_autograd
-        and dtype.is_floating_point
+        and (dtype.is_floating_point or dtype.is_complex)
         and dtype in entry.supported_backward_dtypes("cpu")
     )
     differentiable &= not (entry.name in ANY_OF_EQUALS and dtype in NARROW)

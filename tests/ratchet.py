@@ -17,6 +17,7 @@ class Ratchet:
 
 NATIVE_ONNX_CASES = Ratchet("onnx.txt")
 NATIVE_OPERATORS = {
-    dtype: Ratchet(f"{dtype}.txt") for dtype in ("float32", "float16", "bfloat16", "int64", "bool")
+    dtype: Ratchet(f"{dtype}.txt")
+    for dtype in ("float32", "float16", "bfloat16", "int64", "bool", "complex64")
 }
 """OpInfo's entries that need no fallback."""

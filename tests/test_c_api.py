@@ -22,7 +22,7 @@ def test_operations_match_pytorch(group, device):
     for name, operands, options, results in GROUPS[group]:
         wanted = results if isinstance(results, tuple) else [results]
         outputs += graph(name, *operands, results=len(wanted), **options)
-        expected |= {f"{name} {number}": result for number, result in enumerate(wanted)}
+        expected |= {f"{name} {number}": result for number, result in enumerate(wanted, len(expected))}
     torch.testing.assert_close(dict(zip(expected, graph.compile(*outputs).run(), strict=True)), expected)
 
 

@@ -41,6 +41,8 @@ class Binder {
 
   void bind(const syntax::Input& input, const TensorType& type) {
     const auto& [name, location] = input.name;
+    source_.require(stored_type(type.dtype) == type.dtype, location, "{} is {}, and Tile has no such type",
+                    name, name_of(type.dtype));
     const TensorId tensor = at(location, [&] { return computation_.add_given(type); });
     const int64_t integer = type.constant.value_or(0);
     source_.require(integer >= -kLargestInteger && integer <= kLargestInteger, location, "{} passes 2^53",
@@ -121,14 +123,14 @@ class Binder {
   DType bind_term(const syntax::Contraction& written, Contraction& contraction) const {
     const std::vector<Access>& operands = contraction.pattern.operands;
     DType dtype = computation_[operands.back().tensor].type.dtype;
-    if (const std::optional<Elementwise> combination = find_elementwise(written.combination)) {
-      contraction.term = Term::apply(*combination, {Term::read(0), Term::read(1)});
+    if (const Elementwise combination = find_elementwise(written.combination)) {
+      contraction.term = Term::apply(combination, {Term::read(0), Term::read(1)});
       const Meaning pair[] = {operands[0].tensor, operands[1].tensor};
-      if (operands.size() == 2) dtype = result_type(computation_, *combination, pair);
+      if (operands.size() == 2) dtype = result_type(computation_, combination, pair);
     }
     if (operands.size() == 3) {
       contraction.term =
-          Term::apply(Elementwise::Choose, {contraction.term, Term::read(2), Term::constant(0, dtype)});
+          Term::apply(find_elementwise("cond"), {contraction.term, Term::read(2), Term::constant(0, dtype)});
     }
     const bool grows = written.aggregation == Aggregation::Sum ||
                        (written.aggregation == Aggregation::Product && dtype != DType::Bool);
@@ -143,7 +145,7 @@ class Binder {
               to_string(shape), to_string(type.shape));
       // Both supply elements, as the branches of a condition do.
       const Meaning both[] = {computation_.add_filled(type, 0), meaning};
-      type.dtype = result_type(computation_, Elementwise::Max, both);
+      type.dtype = result_type(computation_, find_elementwise("max"), both);
       const auto* const constant = std::get_if<Scalar>(&meaning);
       return constant != nullptr ? computation_.add_filled(type, *constant)
                                  : computation_.converted(std::get<TensorId>(meaning), type);

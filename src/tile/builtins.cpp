@@ -1,7 +1,8 @@
 #include "tile/builtins.h"
 
 #include <algorithm>
-#include <cmath>
+
+#include "ops/elementwise/formulas.h"
 
 namespace pumice::tile {
 namespace {
@@ -14,49 +15,56 @@ constexpr SpecialRow kSpecials[] = {
     {"builtin_softmax", Special::Softmax, 3}, {"builtin_logsoftmax", Special::LogSoftmax, 3},
 };
 
-/// What the table's values need for doubles, beyond C's library.
-namespace on_host {
+/// Any name that starts with this one's.
+constexpr SpecialRow kAssertion{"assert_", Special::Assert, 1};
 
-using std::abs;
+/// PlaidML's names for the core's functions.
+constexpr std::pair<std::string_view, std::string_view> kAliases[] = {
+    {"cmp_eq", "eq"},           {"cmp_ne", "ne"},           {"cmp_lt", "lt"},
+    {"cmp_le", "le"},           {"cmp_gt", "gt"},           {"cmp_ge", "ge"},
+    {"bit_and", "bitwise_and"}, {"bit_or", "bitwise_or"},   {"bit_xor", "bitwise_xor"},
+    {"bit_not", "bitwise_not"}, {"bit_left", "shift_left"}, {"bit_right", "shift_right"},
+    {"cond", "where"},          {"min", "minimum"},         {"max", "maximum"},
+    {"recip", "reciprocal"},
+};
 
-int64_t bits(double x) { return static_cast<int64_t>(x); }
-double shifted(double x, double count) { return std::floor(std::ldexp(x, static_cast<int>(count))); }
-bool is_shift(double count) { return count >= 0 && count < 64; }
+using graph::Value;
 
-double where(double condition, double a, double b) { return condition != 0 ? a : b; }
-double min(double a, double b) { return std::isnan(a) || a < b ? a : b; }
-double max(double a, double b) { return std::isnan(a) || a > b ? a : b; }
-int64_t bit_and(double a, double b) { return bits(a) & bits(b); }
-int64_t bit_or(double a, double b) { return bits(a) | bits(b); }
-int64_t bit_xor(double a, double b) { return bits(a) ^ bits(b); }
-int64_t bit_not(double a) { return ~bits(a); }
-double bit_left(double a, double b) { return is_shift(b) ? shifted(a, b) : 0; }
-double bit_right(double a, double b) { return shifted(a, is_shift(b) ? -b : -63); }
-
-double value_of(Elementwise function, double a, double b, double c) {
-  switch (function) {
-#define PUMICE_TILE_CASE(id, name, arity, gives, value, ...) \
-  case Elementwise::id: return static_cast<double>(value);
-    PUMICE_TILE_FUNCTIONS(PUMICE_TILE_CASE)
-#undef PUMICE_TILE_CASE
-  }
-  return NAN;
+Value round_away_from_zero(Value a) {
+  if (!is_float(a.type())) return a;
+  const Value whole = trunc(a);
+  return where(abs(a - whole) >= 0.5, whole + copysign(1.0, a), whole);
 }
 
-}  // namespace on_host
+std::span<const ops::Function> own_functions() {
+  using enum ops::Domain;
+  static const ops::Function table[] = {
+      {"ident", Any, [](Value a) { return a; }, {"G"}},
+      {"as_bool", Test, [](Value a) { return a != 0; }},
+      {"round", Any, round_away_from_zero},
+      {"reverse_grad", Any, [](Value a, Value /*scale*/) { return a; }, {"-G * B"}},
+      {"builtin_binary_crossentropy", Floats,
+       [](Value x, Value target, Value /*count*/) { return ops::binary_cross_entropy(x, target); },
+       ops::function("binary_cross_entropy").gradients},
+  };
+  return table;
+}
+
 }  // namespace
 
-std::optional<Elementwise> find_elementwise(std::string_view name) {
-  const auto* const row = std::ranges::find(kElementwise, name, &ElementwiseRow::name);
-  if (row == std::end(kElementwise)) return std::nullopt;
-  return static_cast<Elementwise>(row - kElementwise);
-}
-
-double fold(Elementwise function, std::span<const double> operands) {
-  return on_host::value_of(function, operands.front(), operands[operands.size() / 2], operands.back());
+Elementwise find_elementwise(std::string_view name) {
+  for (const auto& [alias, own] : kAliases) {
+    if (name == alias) return &ops::function(own);
+  }
+  for (const std::span<const ops::Function> table : {own_functions(), ops::functions()}) {
+    const auto row = std::ranges::find(table, name, &ops::Function::name);
+    if (row != table.end()) return &*row;
+  }
+  return nullptr;
 }
 
 const SpecialRow* find_special(std::string_view name) {
+  if (name.starts_with(kAssertion.name)) return &kAssertion;
   const auto* const row = std::ranges::find(kSpecials, name, &SpecialRow::name);
   return row == std::end(kSpecials) ? nullptr : row;
 }

@@ -80,11 +80,11 @@ class Checker {
 
   void check_call(const syntax::Name& function, size_t arguments) {
     count_operation(function.location);
-    const std::optional<Elementwise> elementwise = find_elementwise(function.text);
+    const Elementwise elementwise = find_elementwise(function.text);
     const SpecialRow* const special = find_special(function.text);
-    if (!elementwise && special == nullptr)
+    if (elementwise == nullptr && special == nullptr)
       source_.fail(function.location, "unknown function {}", function.text);
-    const size_t arity = elementwise ? row_of(*elementwise).arity : special->arity;
+    const size_t arity = elementwise != nullptr ? elementwise->arity() : special->arity;
     const bool is_open = special != nullptr && special->is_open;
     source_.require(is_open ? arguments >= arity : arguments == arity, function.location,
                     "{} takes {}{} argument{}, but got {}", function.text, is_open ? "at least " : "", arity,

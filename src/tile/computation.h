@@ -12,13 +12,14 @@ using TensorId = size_t;
 
 /// A scalar function of a contraction's operands.
 struct Term {
-  enum class Kind : uint8_t { Operand, Constant, Cast, Apply };
+  /// A Literal is a constant that takes the type of whatever it meets.
+  enum class Kind : uint8_t { Operand, Constant, Literal, Cast, Apply };
 
   Kind kind = Kind::Operand;
   size_t operand = 0;
   Scalar value = 0;
   DType type = DType::I32;
-  Elementwise function = Elementwise::Identity;
+  Elementwise function = nullptr;
   std::vector<Term> arguments;
 
   static Term read(size_t operand) { return {.operand = operand}; }

@@ -40,13 +40,15 @@ DType common_type(const Computation& computation, std::span<const Meaning> argum
   return tensors_decide ? tensors : std::max(tensors, constants);
 }
 
-Scalar fold_constants(Elementwise function, std::span<const Meaning> arguments, DType type) {
+std::optional<Scalar> fold_constants(Elementwise function, std::span<const Meaning> arguments, DType type) {
   std::vector<double> operands;
   for (const Meaning& argument : arguments) operands.push_back(std::get<Scalar>(argument).as<double>());
-  const double result = fold(function, operands);
+  const std::optional<double> folded = fold(function, operands);
+  if (!folded) return std::nullopt;
+  const double result = *folded;
   if (is_float(type)) return result;
-  if (type == DType::Bool) return function == Elementwise::Not ? operands[0] == 0 : result != 0;
-  require(function != Elementwise::Divide || operands[1] != 0, "this divides an integer by zero");
+  if (type == DType::Bool) return function->name == "bitwise_not" ? operands[0] == 0 : result != 0;
+  require(function->name != "div" || operands[1] != 0, "this divides an integer by zero");
   require(std::abs(result) <= kLargestInteger, "this integer passes 2^53");
   return static_cast<int64_t>(result);
 }
@@ -54,12 +56,13 @@ Scalar fold_constants(Elementwise function, std::span<const Meaning> arguments, 
 }  // namespace
 
 DType result_type(const Computation& computation, Elementwise function, std::span<const Meaning> arguments) {
-  const ElementwiseRow& row = row_of(function);
-  const DType common = common_type(computation, arguments.subspan(row.gives == Gives::Branch ? 1 : 0));
-  if (row.gives == Gives::Bool) return DType::Bool;
-  if (row.gives == Gives::Number && common == DType::Bool) return DType::I32;
-  if (row.gives == Gives::Float && !is_float(common)) return DType::F32;
-  require(row.gives != Gives::Bits || !is_float(common), "bitwise operators take integers, but got {}",
+  using enum ops::Domain;
+  const ops::Domain domain = function->domain;
+  const DType common = common_type(computation, arguments.subspan(domain == Choice ? 1 : 0));
+  if (domain == Test || function->name == "within") return DType::Bool;
+  if (domain == Numbers && common == DType::Bool) return DType::I32;
+  if (domain == Floats && !is_float(common)) return DType::F32;
+  require(domain != Integers || !is_float(common), "bitwise operators take integers, but got {}",
           name_of(common));
   return common;
 }
@@ -73,7 +76,7 @@ Meaning apply_elementwise(Computation& computation, Elementwise function,
   for (const Meaning& argument : arguments) {
     if (const auto* constant = std::get_if<Scalar>(&argument)) {
       // A condition that is a float does not make floats of the branches.
-      const bool stays_whole = function == Elementwise::Choose && !constant->is_float();
+      const bool stays_whole = function->domain == ops::Domain::Choice && !constant->is_float();
       terms.push_back(Term::constant(*constant, stays_whole ? natural_type(*constant) : common));
       continue;
     }
@@ -81,7 +84,9 @@ Meaning apply_elementwise(Computation& computation, Elementwise function,
     operands.push_back(std::get<TensorId>(argument));
     type.shape = broadcast(type.shape, computation[operands.back()].type.shape);
   }
-  if (operands.empty()) return fold_constants(function, arguments, type.dtype);
+  if (operands.empty()) {
+    if (const std::optional<Scalar> folded = fold_constants(function, arguments, type.dtype)) return *folded;
+  }
   return computation.add_elementwise(type, Term::apply(function, std::move(terms)), operands);
 }
 

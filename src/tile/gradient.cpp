@@ -10,11 +10,14 @@ namespace {
 Term instantiate(std::string_view rule, const std::map<std::string_view, Term>& names) {
   return syntax::evaluate<Term>(
       parse_expression(Source(rule)), [&](const syntax::Item& item, auto arguments) {
-        if (item.kind == syntax::Item::Kind::Number) return Term::constant(item.number, DType::I32);
+        if (item.kind == syntax::Item::Kind::Number) {
+          return item.number.is_float() ? Term{.kind = Term::Kind::Literal, .value = item.number}
+                                        : Term::constant(item.number, DType::I32);
+        }
         if (item.kind == syntax::Item::Kind::Name) return names.at(item.name.text);
-        const std::optional<Elementwise> function = find_elementwise(item.name.text);
-        if (!function) fail<InternalError>("Pumice has a bug: a gradient calls {}", item.name.text);
-        return Term::apply(*function, {arguments.begin(), arguments.end()});
+        const Elementwise offered = find_elementwise(item.name.text);
+        return Term::apply(offered != nullptr ? offered : &ops::function(item.name.text),
+                           {arguments.begin(), arguments.end()});
       });
 }
 
@@ -27,12 +30,12 @@ struct Share {
 void share_out(const Term& term, const Term& value, const Term& gradient, std::vector<Share>& shares) {
   if (term.kind == Term::Kind::Operand) shares.push_back({term.operand, gradient});
   if (term.kind != Term::Kind::Apply) return;
-  constexpr std::string_view kNames[] = {"A", "B", "C"};
+  constexpr std::string_view kNames[] = {"A", "B", "C", "D"};
   std::map<std::string_view, Term> names{{"Y", value}, {"G", gradient}};
   for (size_t number = 0; number < term.arguments.size(); ++number)
     names[kNames[number]] = term.arguments[number];
   for (size_t number = 0; number < term.arguments.size(); ++number) {
-    const std::string_view rule = row_of(term.function).gradients[number];
+    const std::string_view rule = term.function->gradients[number];
     if (!rule.empty())
       share_out(term.arguments[number], term.arguments[number], instantiate(rule, names), shares);
   }
@@ -80,7 +83,7 @@ class Differentiator {
   void accumulate(TensorId tensor, TensorId share) {
     if (!takes_gradient(tensor)) return;
     std::optional<TensorId>& sum = sums_[tensor];
-    const Term both = Term::apply(Elementwise::Add, {Term::read(0), Term::read(1)});
+    const Term both = Term::apply(find_elementwise("add"), {Term::read(0), Term::read(1)});
     sum = sum ? computation_.add_elementwise(forward_[tensor].type, both, std::array{*sum, share}) : share;
   }
 

@@ -41,7 +41,7 @@ bool is_product(const Computation& computation, TensorId tensor) {
   if (contraction == nullptr) return false;
   const auto& [stated, loops, pattern] = *contraction;
   const auto is_operand = [](const Term& term) { return term.kind == Term::Kind::Operand; };
-  const bool multiplies_operands = stated.term.function == Elementwise::Multiply &&
+  const bool multiplies_operands = stated.term.function == find_elementwise("mul") &&
                                    pattern.operands.size() == 2 &&
                                    std::ranges::all_of(stated.term.arguments, is_operand);
   if (stated.aggregation != Aggregation::Sum || !multiplies_operands || loops.kept == loops.sizes.size())

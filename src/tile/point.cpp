@@ -75,10 +75,10 @@ Value Point::evaluate(const Term& term, std::span<const Value> operands) {
   if (term.kind == Term::Kind::Operand) return operands[term.operand];
   // An argument, because a constant may be a size, and a new size should compile nothing.
   if (term.kind == Term::Kind::Constant) return at_.argument(term.value, term.type);
+  if (term.kind == Term::Kind::Literal) return term.value.as<double>();
   std::vector<Value> arguments;
   for (const Term& argument : term.arguments) arguments.push_back(evaluate(argument, operands));
-  return term.kind == Term::Kind::Cast ? arguments[0].to(term.type)
-                                       : compute(term.function, std::move(arguments));
+  return term.kind == Term::Kind::Cast ? arguments[0].to(term.type) : (*term.function)(arguments);
 }
 
 }  // namespace pumice::tile

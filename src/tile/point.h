@@ -47,7 +47,4 @@ class Point {
   std::vector<std::pair<Access, graph::Value>> known_;
 };
 
-/// A row of the table in builtins.h.
-graph::Value compute(Elementwise function, std::vector<graph::Value> operands);
-
 }  // namespace pumice::tile

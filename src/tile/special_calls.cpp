@@ -59,7 +59,7 @@ class SpecialCall {
                                 : computation_.converted(subject_, {conversion->dtype, type_.shape});
     if (!conversion->masks) return result;
     const Meaning operands[] = {result, Scalar((int64_t{1} << bits) - 1)};
-    return apply_elementwise(computation_, Elementwise::And, operands);
+    return apply_elementwise(computation_, find_elementwise("bit_and"), operands);
   }
 
   TensorId indices() {
@@ -152,9 +152,12 @@ class SpecialCall {
 
 Meaning apply_function(Computation& computation, std::string_view function,
                        std::span<const Meaning> arguments) {
-  if (const auto elementwise = find_elementwise(function))
-    return apply_elementwise(computation, *elementwise, arguments);
-  return SpecialCall(computation, *find_special(function), arguments).apply();
+  if (const Elementwise elementwise = find_elementwise(function))
+    return apply_elementwise(computation, elementwise, arguments);
+  const SpecialRow& row = *find_special(function);
+  if (row.function != Special::Assert) return SpecialCall(computation, row, arguments).apply();
+  require(as_integer(arguments[0], "what is asserted") != 0, "{} failed", function);
+  return arguments[0];
 }
 
 }  // namespace pumice::tile

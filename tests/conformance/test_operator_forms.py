@@ -42,7 +42,7 @@ def cpu_takes(entry, sample, form):
     ("dtype", "name"),
     [
         (dtype, name)
-        for dtype in ("float32", "int64", "bool")
+        for dtype in ("float32", "int64", "bool", "complex64")
         for name in native_entries(dtype)
         if ENTRIES[name].supports_out or ENTRIES[name].method_variant or ENTRIES[name].inplace_variant
     ],

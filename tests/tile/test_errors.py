@@ -47,7 +47,7 @@ def test_an_error_has_the_line_the_column_a_caret_and_the_cause(start, line_end)
         ("O = @J;", "unknown name J"),
         ("O = @P; P = I;", "unknown name P"),
         ("O[i : @Z] = +(I[i,j]);", "unknown name Z"),
-        ("O = @gelu(I);", "unknown function gelu"),
+        ("O = @gelu_backward(I);", "unknown function gelu_backward"),
         ("O = @max(I);", "max takes 2 arguments, but got 1"),
         ("O = I; @O = -I;", "O is assigned twice: it is already defined on line 1"),
         ("@M = 2;", "M is assigned twice: it is already a dimension"),

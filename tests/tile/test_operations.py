@@ -129,41 +129,6 @@ def test_a_term_outside_a_constraint_is_skipped_even_if_it_is_nan():
     torch.testing.assert_close(causal(weights.to(DEVICE), values.to(DEVICE)).cpu(), expected, equal_nan=True)
 
 
-UNARY = [
-    "abs",
-    "relu",
-    "sigmoid",
-    "sqrt",
-    "exp",
-    "log",
-    "sin",
-    "cos",
-    "tan",
-    "asin",
-    "acos",
-    "atan",
-    "sinh",
-    "cosh",
-    "tanh",
-    "floor",
-    "ceil",
-    "round",
-]
-
-
-@pytest.mark.parametrize("names", [UNARY[:6], UNARY[6:12], UNARY[12:]], ids="-".join)
-def test_built_in_functions(names):
-    """Each has an input of its own, and they are summed, so that a few kernels check them all."""
-    inputs = "ABCDEF"
-    calls = " + ".join(f"{name}({argument})" for name, argument in zip(names, inputs, strict=True))
-    values = torch.rand(6, 40) * 1.8 - 0.9
-    check(
-        f"function ({', '.join(inputs)}) -> (O) {{ O = {calls}; }}",
-        lambda *xs: sum(getattr(torch, name)(x) for name, x in zip(names, xs, strict=True)),
-        *(x.abs() + 0.1 if name in ("sqrt", "log") else x for name, x in zip(names, values, strict=True)),
-    )
-
-
 def test_operators_broadcast_and_so_do_their_gradients():
     def reference(a, b):
         return torch.where(a < b, a / b - a.minimum(b), -(b**a) + 1 / b) * a.maximum(b) + (a >= 1)

@@ -2,12 +2,10 @@
 
 #include "operators/table.h"
 #include "ops/elementwise/formulas.h"
-#include "ops/elementwise/special_functions.h"
+#include "ops/elementwise/functions.h"
 
 namespace pumice::onnx {
 namespace {
-
-using graph::Op;
 
 /// A value for each of a node's inputs, and then for the attributes that its row names.
 using Values = std::vector<Value>;
@@ -38,32 +36,24 @@ Operator elementwise(const Formula& formula, const std::vector<std::string_view>
   return {.run = run, .check = rehearse, .pattern = Pattern::Elementwise};
 }
 
-Operator row(Value (*formula)(Value)) {
-  return elementwise([=](const Node&, const Values& x) { return formula(x[0]); });
+Operator row(const ops::Formula& formula, const std::vector<std::string_view>& attributes = {}) {
+  return elementwise([=](const Node&, const Values& x) { return formula(x); }, attributes);
 }
 
-Operator row(Value (*formula)(Value, Value), const std::vector<std::string_view>& attributes = {}) {
-  return elementwise([=](const Node&, const Values& x) { return formula(x[0], x[1]); }, attributes);
+/// One of two operands is folded over any number of inputs.
+Value apply_function(const ops::Function& function, const Values& x) {
+  if (function.arity() != 2) return function(x);
+  return std::accumulate(x.begin() + 1, x.end(), x[0], [&](Value a, Value b) { return function({a, b}); });
 }
 
-Operator row(Value (*formula)(Value, Value, Value), const std::vector<std::string_view>& attributes = {}) {
-  return elementwise([=](const Node&, const Values& x) { return formula(x[0], x[1], x[2]); }, attributes);
+Operator named(std::string_view name, const std::vector<std::string_view>& attributes = {}) {
+  const ops::Function* const function = &ops::function(name);
+  return elementwise([=](const Node&, const Values& x) { return apply_function(*function, x); }, attributes);
 }
 
-/// A row of the operation table. One of two operands is folded over any number of inputs.
-template <Op kOp>
-Value primitive(const Node& /*node*/, const Values& x) {
-  if (graph::operation(kOp).arity == 1) return Expression::apply(kOp, {x[0]});
-  return std::accumulate(x.begin() + 1, x.end(), x[0],
-                         [](Value a, Value b) { return Expression::apply(kOp, {a, b}); });
+Value average(const Node& /*node*/, const Values& x) {
+  return apply_function(ops::function("add"), x) / x.size();
 }
-
-template <Op kOp>
-Operator row() {
-  return elementwise(primitive<kOp>);
-}
-
-Value average(const Node& node, const Values& x) { return primitive<Op::Add>(node, x) / x.size(); }
 
 Value modulo(const Node& node, const Values& x) {
   return node.flag("fmod") ? x[0] % x[1] : ops::remainder(x[0], x[1]);
@@ -74,8 +64,8 @@ Value power(const Node& node, const Values& x) {
   // Exported norms square with this operator, and GELU cubes with it.
   const std::optional<View>& constant = node.inputs[1].value;
   const double exponent = constant && constant->numel() == 1 ? host_element(*constant).as<double>() : 0;
-  if (exponent == 2) return x[0] * x[0];
-  return exponent == 3 ? x[0] * x[0] * x[0] : pow(x[0], x[1]);
+  const std::optional<Value> simple = ops::simple_power(x[0], exponent);
+  return simple ? *simple : pow(x[0], x[1]);
 }
 
 Value bit_shift(const Node& node, const Values& x) {
@@ -98,12 +88,8 @@ Value is_infinite(const Node& node, const Values& x) {
 }
 
 Value gelu(const Node& node, const Values& x) {
-  return x[0] *
-         (node.text("approximate") == "tanh" ? ops::approximate_normal_cdf(x[0]) : ops::normal_cdf(x[0]));
+  return ops::function(node.text("approximate") == "tanh" ? "gelu_tanh" : "gelu")(x);
 }
-
-/// Past this, softplus is its argument, even in float64.
-constexpr int kSoftplusLimit = 40;
 
 /// The second input of CastLike gives only a dtype, so it does not broadcast.
 View convert(const Call& call) {
@@ -116,82 +102,82 @@ View convert(const Call& call) {
 Table elementwise_operators() {
   // evaluate_on_host knows the operations that these use.
   Table table{
-      {"Abs", row<Op::Absolute>()},
-      {"Add", row<Op::Add>()},
-      {"And", row<Op::And>()},
+      {"Abs", named("abs")},
+      {"Add", named("add")},
+      {"And", named("bitwise_and")},
       {"Cast", {.run = convert, .pattern = Pattern::Conversion}},
       {"CastLike", {.run = convert, .pattern = Pattern::Conversion}},
-      {"Ceil", row<Op::Ceil>()},
+      {"Ceil", named("ceil")},
       {"Clip", elementwise(clip)},
-      {"Div", row<Op::Divide>()},
-      {"Equal", row<Op::Equal>()},
-      {"Floor", row<Op::Floor>()},
-      {"Greater", row([](Value a, Value b) { return a > b; })},
-      {"GreaterOrEqual", row([](Value a, Value b) { return a >= b; })},
-      {"Less", row<Op::Less>()},
-      {"LessOrEqual", row<Op::LessEqual>()},
-      {"Max", row<Op::Maximum>()},
-      {"Min", row<Op::Minimum>()},
+      {"Div", named("div")},
+      {"Equal", named("eq")},
+      {"Floor", named("floor")},
+      {"Greater", named("gt")},
+      {"GreaterOrEqual", named("ge")},
+      {"Less", named("lt")},
+      {"LessOrEqual", named("le")},
+      {"Max", named("maximum")},
+      {"Min", named("minimum")},
       {"Mod", elementwise(modulo)},
-      {"Mul", row<Op::Multiply>()},
-      {"Neg", row<Op::Negate>()},
-      {"Not", row([](Value x) { return !x; })},
-      {"Or", row<Op::Or>()},
-      {"Reciprocal", row([](Value x) { return 1 / x; })},
-      {"Sqrt", row<Op::Sqrt>()},
-      {"Sub", row<Op::Subtract>()},
-      {"Where", row(graph::where)},
+      {"Mul", named("mul")},
+      {"Neg", named("neg")},
+      {"Not", named("logical_not")},
+      {"Or", named("bitwise_or")},
+      {"Reciprocal", named("reciprocal")},
+      {"Sqrt", named("sqrt")},
+      {"Sub", named("sub")},
+      {"Where", named("where")},
   };
   for (auto& [name, op] : table) op.takes_shapes = true;
 
   table.insert({
-      {"Acos", row(ops::acos)},
-      {"Acosh", row(ops::acosh)},
-      {"Asin", row(ops::asin)},
-      {"Asinh", row(ops::asinh)},
-      {"Atan", row(ops::atan)},
-      {"Atanh", row(ops::atanh)},
+      {"Acos", named("acos")},
+      {"Acosh", named("acosh")},
+      {"Asin", named("asin")},
+      {"Asinh", named("asinh")},
+      {"Atan", named("atan")},
+      {"Atanh", named("atanh")},
       {"BitShift", elementwise(bit_shift)},
-      {"BitwiseAnd", row<Op::And>()},
-      {"BitwiseNot", row<Op::Not>()},
-      {"BitwiseOr", row<Op::Or>()},
-      {"BitwiseXor", row<Op::Xor>()},
+      {"BitwiseAnd", named("bitwise_and")},
+      {"BitwiseNot", named("bitwise_not")},
+      {"BitwiseOr", named("bitwise_or")},
+      {"BitwiseXor", named("bitwise_xor")},
       {"Celu", row([](Value x, Value alpha) { return ops::elu(x, alpha, 1, 1 / alpha); }, {"alpha"})},
-      {"Cos", row<Op::Cos>()},
-      {"Cosh", row(ops::cosh)},
+      {"Cos", named("cos")},
+      {"Cosh", named("cosh")},
       {"Elu", row([](Value x, Value alpha) { return ops::elu(x, alpha, 1, 1); }, {"alpha"})},
-      {"Erf", row<Op::Erf>()},
-      {"Exp", row<Op::Exp>()},
+      {"Erf", named("erf")},
+      {"Exp", named("exp")},
       {"Gelu", elementwise(gelu)},
       {"HardSigmoid",
        row([](Value x, Value a, Value b) { return ops::clamp(a * x + b, 0, 1); }, {"alpha", "beta"})},
-      {"HardSwish", row(ops::hard_swish)},
+      {"HardSwish", named("hardswish")},
       {"IsInf", elementwise(is_infinite)},
-      {"IsNaN", row(ops::is_nan)},
-      {"LeakyRelu", row(ops::leaky_relu, {"alpha"})},
-      {"Log", row<Op::Log>()},
+      {"IsNaN", named("isnan")},
+      {"LeakyRelu", named("leaky_relu", {"alpha"})},
+      {"Log", named("log")},
       {"Mean", elementwise(average)},
-      {"Mish", row([](Value x) { return x * tanh(ops::softplus(x, 1, kSoftplusLimit)); })},
+      {"Mish", named("mish")},
       {"Pow", elementwise(power)},
       {"PRelu", row([](Value x, Value slope) { return where(x < 0, x * slope, x); })},
-      {"Relu", row(ops::relu)},
-      {"Round", row<Op::Round>()},
+      {"Relu", named("relu")},
+      {"Round", named("round")},
       {"Selu", row([](Value x, Value a, Value g) { return ops::elu(x, a, g, 1); }, {"alpha", "gamma"})},
       {"Shrink", row([](Value x, Value bias,
                         Value gap) { return where(x < -gap, x + bias, where(x > gap, x - bias, 0)); },
                      {"bias", "lambd"})},
-      {"Sigmoid", row(ops::sigmoid)},
+      {"Sigmoid", named("sigmoid")},
       {"Sign", row([](Value x) { return where(ops::is_nan(x), x, ops::sign(x)); })},
-      {"Sin", row<Op::Sin>()},
-      {"Sinh", row(ops::sinh)},
-      {"Softplus", row([](Value x) { return ops::softplus(x, 1, kSoftplusLimit); })},
-      {"Softsign", row([](Value x) { return x / (1 + abs(x)); })},
-      {"Sum", row<Op::Add>()},
-      {"Swish", row([](Value x, Value alpha) { return x * ops::sigmoid(alpha * x); }, {"alpha"})},
-      {"Tan", row(ops::tan)},
-      {"Tanh", row<Op::Tanh>()},
+      {"Sin", named("sin")},
+      {"Sinh", named("sinh")},
+      {"Softplus", named("softplus")},
+      {"Softsign", named("softsign")},
+      {"Sum", named("add")},
+      {"Swish", row([](Value x, Value alpha) { return ops::swish(x, alpha * x); }, {"alpha"})},
+      {"Tan", named("tan")},
+      {"Tanh", named("tanh")},
       {"ThresholdedRelu", row([](Value x, Value alpha) { return where(x > alpha, x, 0); }, {"alpha"})},
-      {"Xor", row<Op::Xor>()},
+      {"Xor", named("bitwise_xor")},
   });
   return table;
 }

@@ -1,14 +1,18 @@
 #pragma once
 
 #include "dispatch/define.h"
+#include "ops/elementwise/functions.h"
 
 namespace pumice::pytorch {
 
 // Checks for the operators that PyTorch ships none for. They broadcast and promote every tensor argument.
-enum class Result : uint8_t { Promoted, Float, Bool };
+enum class Result : uint8_t { Promoted, Float, Bool, Size, Angle };
 using Promoting = std::integral_constant<Result, Result::Promoted>;
 using Floating = std::integral_constant<Result, Result::Float>;
 using Testing = std::integral_constant<Result, Result::Bool>;
+/// As the first two, but real for a complex operand.
+using Measuring = std::integral_constant<Result, Result::Size>;
+using Turning = std::integral_constant<Result, Result::Angle>;
 
 /// Makes the output, and returns the dtype to compute in.
 at::ScalarType check_pointwise(Arguments arguments, Outputs& outputs, Result result);
@@ -35,6 +39,7 @@ struct Operands {
 using Check = at::ScalarType (*)(Arguments, Outputs&);
 using Formula = std::function<Value(const Operands&, Arguments)>;
 void register_pointwise(torch::Library& library, const char* name, Check check, Formula formula);
+void register_pointwise(torch::Library& library, const char* name, Check check, const char* row);
 
 /// For an operator whose check has nothing to object to, and nothing to promote, if its tensors are alike.
 template <class Meta>
@@ -59,33 +64,31 @@ at::ScalarType check_with(Arguments arguments, Outputs& outputs, Lenient<Meta>* 
   return type ? *type : check_with(arguments, outputs, static_cast<Meta*>(nullptr));
 }
 
-/// Defines an elementwise operator, in all its forms, by its formula. The formula's parameters follow
-/// the schema, and may stop early. Tensors and numbers may be taken as Values, in the promoted dtype.
-template <class Meta, class Function>
-void pointwise(torch::Library& library, const char* name, Function formula) {
-  using Tuple = typename Parameters<Function>::Tuple;
-  register_pointwise(
-      library, name,
-      [](Arguments arguments, Outputs& outputs) {
-        return check_with(arguments, outputs, static_cast<Meta*>(nullptr));
-      },
-      [formula](const Operands& operands, Arguments arguments) {
-        return [&]<size_t... kIndex>(std::index_sequence<kIndex...>) {
-          // Braces fix the order of evaluation, and with it the kernel's text.
-          return std::apply(formula,
-                            Tuple{operands.get<std::tuple_element_t<kIndex, Tuple>>(arguments[kIndex])...});
-        }(std::make_index_sequence<std::tuple_size_v<Tuple>>());
-      });
+template <class Meta>
+at::ScalarType check_as(Arguments arguments, Outputs& outputs) {
+  return check_with(arguments, outputs, static_cast<Meta*>(nullptr));
 }
 
-/// The formula of an operator that is one row of the operation table.
-template <graph::Op kOp>
-Value unary(Value x) {
-  return Expression::apply(kOp, {x});
+/// Defines an elementwise operator, in all its forms, as a row of the table of functions. That is by default
+/// the one of its own name, with no "special_". The row's operands are the schema's first arguments.
+template <class Meta>
+void pointwise(torch::Library& library, const char* name, const char* row = nullptr) {
+  register_pointwise(library, name, check_as<Meta>, row);
 }
-template <graph::Op kOp>
-Value binary(Value a, Value b) {
-  return Expression::apply(kOp, {a, b});
+
+/// Likewise, for one with a convention of its own. The formula's parameters follow the schema, and may stop
+/// early. Tensors and numbers may be taken as Values, in the promoted dtype.
+template <class Meta, class Function>
+  requires(!std::convertible_to<Function, const char*>)
+void pointwise(torch::Library& library, const char* name, Function formula) {
+  using Tuple = typename Parameters<Function>::Tuple;
+  register_pointwise(library, name, check_as<Meta>, [formula](const Operands& operands, Arguments arguments) {
+    return [&]<size_t... kIndex>(std::index_sequence<kIndex...>) {
+      // Braces fix the order of evaluation, and with it the kernel's text.
+      return std::apply(formula,
+                        Tuple{operands.get<std::tuple_element_t<kIndex, Tuple>>(arguments[kIndex])...});
+    }(std::make_index_sequence<std::tuple_size_v<Tuple>>());
+  });
 }
 
 }  // namespace pumice::pytorch

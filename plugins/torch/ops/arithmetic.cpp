@@ -4,13 +4,11 @@
 
 #include "dispatch/pointwise.h"
 #include "ops/elementwise/formulas.h"
-#include "ops/elementwise/special_functions.h"
 
 namespace pumice::pytorch {
 namespace {
 
 using namespace at::meta;
-using graph::Op;
 
 Value divide_rounding(Value a, Value b, std::optional<std::string_view> mode) {
   if (!mode) return a / b;
@@ -22,26 +20,14 @@ Value clamp(Value x, std::optional<Value> low, std::optional<Value> high) {
   return high ? min(x, *high) : x;
 }
 
-template <Op kOp>
-Value ignoring_nan(Value a, Value b) {
-  return where(ops::is_nan(a), b, where(ops::is_nan(b), a, binary<kOp>(a, b)));
-}
-
-/// The common exponents are exact.
 void power_of_number(const Outputs& outputs, const Tensor& base, const at::Scalar& exponent) {
   const View out = view_of(outputs[0]);
   const DType type = dtype_of(at::result_type(base, exponent));
-  const auto power = scalar_of(exponent).as<double>();
+  const Scalar power = scalar_of(exponent);
   ops::map(stream(), "pow", out, [&](Expression& element) {
     const Value x = read(element, base, type);
-    if (power == 1) return x;
-    if (power == 2) return x * x;
-    if (power == 3) return x * x * x;
-    if (power == 0.5) return sqrt(x);
-    if (power == -0.5) return 1 / sqrt(x);
-    if (power == -1) return 1 / x;
-    if (power == -2) return 1 / (x * x);
-    return pow(x, element.argument(scalar_of(exponent), type));
+    const std::optional<Value> simple = ops::simple_power(x, power);
+    return simple ? *simple : ops::function("pow")({x, element.argument(power, type)});
   });
 }
 
@@ -49,7 +35,7 @@ void number_to_power(const Outputs& outputs, const at::Scalar& base, const Tenso
   const View out = view_of(outputs[0]);
   ops::map(stream(), "pow", out, [&](Expression& element) {
     const Value power = read(element, exponent, out.dtype);
-    return pow(element.argument(scalar_of(base), out.dtype), power);
+    return ops::function("pow")({element.argument(scalar_of(base), out.dtype), power});
   });
 }
 
@@ -72,6 +58,7 @@ void comparison(torch::Library& library, const char* tensor_form, const char* sc
                 Value (*formula)(Value, Value)) {
   // Unlike arithmetic, a comparison first rounds a number to the tensor's dtype.
   const auto compare = [formula](Value a, Value b) {
+    if (is_complex(a.type()) || is_complex(b.type())) return formula(a, b);
     const DType narrower = std::min(a.type(), b.type());
     const Value left = a.to(narrower);
     return formula(left, b.to(narrower));
@@ -99,41 +86,43 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, m) {
                                             [](Value a, Value b, Value alpha) { return a + alpha * b; });
   pointwise<Lenient<structured_sub_Tensor>>(m, "sub.Tensor",
                                             [](Value a, Value b, Value alpha) { return a - alpha * b; });
-  pointwise<Lenient<structured_mul_Tensor>>(m, "mul.Tensor", binary<Op::Multiply>);
-  pointwise<Lenient<structured_div_Tensor>>(m, "div.Tensor", binary<Op::Divide>);
+  pointwise<Lenient<structured_mul_Tensor>>(m, "mul.Tensor");
+  pointwise<Lenient<structured_div_Tensor>>(m, "div.Tensor");
   pointwise<structured_div_Tensor_mode>(m, "div.Tensor_mode", divide_rounding);
-  pointwise<Promoting>(m, "floor_divide", ops::floor_divide);
-  pointwise<structured_fmod_Tensor>(m, "fmod.Tensor", binary<Op::Modulo>);
-  pointwise<structured_remainder_Tensor>(m, "remainder.Tensor", ops::remainder);
+  pointwise<Promoting>(m, "floor_divide");
+  pointwise<structured_fmod_Tensor>(m, "fmod.Tensor");
+  pointwise<structured_remainder_Tensor>(m, "remainder.Tensor");
   define(m, "remainder.Scalar_Tensor",
          [](const at::Scalar& a, const Tensor& b) {
            return at::remainder(at::native::wrapped_scalar_tensor(a), b);
          },
          {.keeps_dtype = false});
-  pointwise<structured_pow_Tensor_Tensor>(m, "pow.Tensor_Tensor", binary<Op::Power>);
+  pointwise<structured_pow_Tensor_Tensor>(m, "pow.Tensor_Tensor");
   structured<structured_pow_Tensor_Scalar>(m, "pow.Tensor_Scalar", power_of_number);
   structured<structured_pow_Scalar>(m, "pow.Scalar", number_to_power);
   pointwise<Lenient<structured_addcmul>>(
       m, "addcmul", [](Value x, Value a, Value b, Value scale) { return x + scale * a * b; });
   pointwise<Lenient<structured_addcdiv>>(
       m, "addcdiv", [](Value x, Value a, Value b, Value scale) { return x + scale * a / b; });
-  pointwise<Lenient<structured_lerp_Scalar>>(m, "lerp.Scalar", ops::lerp);
-  pointwise<structured_lerp_Tensor>(m, "lerp.Tensor", ops::lerp);
+  pointwise<Lenient<structured_lerp_Scalar>>(m, "lerp.Scalar");
+  pointwise<structured_lerp_Tensor>(m, "lerp.Tensor");
 
-  pointwise<structured_atan2>(m, "atan2", ops::atan2);
-  pointwise<structured_hypot>(m, "hypot", ops::hypot);
-  pointwise<structured_copysign_Tensor>(m, "copysign.Tensor", binary<Op::CopySign>);
+  pointwise<structured_gcd>(m, "gcd");
+  pointwise<structured_lcm>(m, "lcm");
+  pointwise<structured_atan2>(m, "atan2");
+  pointwise<structured_hypot>(m, "hypot");
+  pointwise<structured_copysign_Tensor>(m, "copysign.Tensor");
 
-  pointwise<structured_fmax>(m, "fmax", ignoring_nan<Op::Maximum>);
-  pointwise<structured_fmin>(m, "fmin", ignoring_nan<Op::Minimum>);
-  pointwise<structured_maximum>(m, "maximum", binary<Op::Maximum>);
-  pointwise<structured_minimum>(m, "minimum", binary<Op::Minimum>);
+  pointwise<structured_fmax>(m, "fmax");
+  pointwise<structured_fmin>(m, "fmin");
+  pointwise<structured_maximum>(m, "maximum");
+  pointwise<structured_minimum>(m, "minimum");
   pointwise<structured_clamp>(m, "clamp", clamp);
   pointwise<structured_clamp_Tensor>(m, "clamp.Tensor", clamp);
-  pointwise<structured_clamp_min>(m, "clamp_min", binary<Op::Maximum>);
-  pointwise<structured_clamp_min_Tensor>(m, "clamp_min.Tensor", binary<Op::Maximum>);
-  pointwise<structured_clamp_max>(m, "clamp_max", binary<Op::Minimum>);
-  pointwise<structured_clamp_max_Tensor>(m, "clamp_max.Tensor", binary<Op::Minimum>);
+  pointwise<structured_clamp_min>(m, "clamp_min", "maximum");
+  pointwise<structured_clamp_min_Tensor>(m, "clamp_min.Tensor", "maximum");
+  pointwise<structured_clamp_max>(m, "clamp_max", "minimum");
+  pointwise<structured_clamp_max_Tensor>(m, "clamp_max.Tensor", "minimum");
   define(m, "where.self", choose, {.keeps_dtype = false});
 
   comparison<structured_eq_Tensor, structured_eq_Scalar>(m, "eq.Tensor", "eq.Scalar", graph::operator==);
@@ -142,22 +131,22 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, m) {
   comparison<structured_le_Tensor, structured_le_Scalar>(m, "le.Tensor", "le.Scalar", graph::operator<=);
   comparison<structured_gt_Tensor, structured_gt_Scalar>(m, "gt.Tensor", "gt.Scalar", graph::operator>);
   comparison<structured_ge_Tensor, structured_ge_Scalar>(m, "ge.Tensor", "ge.Scalar", graph::operator>=);
-  pointwise<Testing>(m, "isnan", ops::is_nan);
+  pointwise<Testing>(m, "isnan");
   pointwise<Testing>(m, "isposinf", [](Value x) { return x == INFINITY; });
   pointwise<Testing>(m, "isneginf", [](Value x) { return x == -INFINITY; });
 
-  pointwise<structured_bitwise_and_Tensor>(m, "bitwise_and.Tensor", binary<Op::And>);
-  pointwise<structured_bitwise_or_Tensor>(m, "bitwise_or.Tensor", binary<Op::Or>);
-  pointwise<structured_bitwise_xor_Tensor>(m, "bitwise_xor.Tensor", binary<Op::Xor>);
-  pointwise<structured_bitwise_left_shift_Tensor>(m, "bitwise_left_shift.Tensor", ops::shift_left);
-  pointwise<structured_bitwise_right_shift_Tensor>(m, "bitwise_right_shift.Tensor", ops::shift_right);
+  pointwise<structured_bitwise_and_Tensor>(m, "bitwise_and.Tensor");
+  pointwise<structured_bitwise_or_Tensor>(m, "bitwise_or.Tensor");
+  pointwise<structured_bitwise_xor_Tensor>(m, "bitwise_xor.Tensor");
+  pointwise<structured_bitwise_left_shift_Tensor>(m, "bitwise_left_shift.Tensor", "shift_left");
+  pointwise<structured_bitwise_right_shift_Tensor>(m, "bitwise_right_shift.Tensor", "shift_right");
   shift_operators<Tensor>(m, "Tensor");
   shift_operators<at::Scalar>(m, "Scalar");
-  pointwise<structured_bitwise_not>(m, "bitwise_not", ops::bitwise_not);
-  pointwise<Testing>(m, "logical_and", [](Value a, Value b) { return ((a != 0) & (b != 0)) != 0; });
-  pointwise<Testing>(m, "logical_or", [](Value a, Value b) { return ((a != 0) | (b != 0)) != 0; });
-  pointwise<Testing>(m, "logical_xor", [](Value a, Value b) { return (a != 0) != (b != 0); });
-  pointwise<Testing>(m, "logical_not", [](Value x) { return !x; });
+  pointwise<structured_bitwise_not>(m, "bitwise_not");
+  pointwise<Testing>(m, "logical_and");
+  pointwise<Testing>(m, "logical_or");
+  pointwise<Testing>(m, "logical_xor");
+  pointwise<Testing>(m, "logical_not");
 }
 
 }  // namespace pumice::pytorch

@@ -1,5 +1,6 @@
 #include "dispatch/define.h"
 #include "ops/elementwise/formulas.h"
+#include "ops/elementwise/functions.h"
 #include "ops/training/loss.h"
 
 namespace pumice::pytorch {
@@ -112,8 +113,7 @@ Tensor binary_cross_entropy(const Tensor& self, const Tensor& target, const Opti
   return loss("binary_cross_entropy", self, target, reduction, [&](Expression& element, Value x, Value y) {
     element.fault_if(!((min(x, y) >= 0) & (max(x, y) <= 1)),
                      "binary_cross_entropy: a probability was outside 0 to 1");
-    // PyTorch floors each logarithm, so that a certain mistake costs a finite amount.
-    return weighted(element, (y - 1) * max(log1p(-x), -100) - y * max(log(x), -100), weight);
+    return weighted(element, ops::binary_cross_entropy(x, y), weight);
   });
 }
 
@@ -121,7 +121,8 @@ Tensor binary_cross_entropy_backward(const Tensor& grad, const Tensor& self, con
                                      const Optional& weight, int64_t reduction) {
   return loss_backward("binary_cross_entropy_backward", grad, self, target, reduction,
                        [&](Expression& element, Value x, Value y) {
-                         return weighted(element, (x - y) / max((1 - x) * x, 1e-12), weight);
+                         return weighted(element, ops::function("binary_cross_entropy_backward")({1, x, y}),
+                                         weight);
                        });
 }
 

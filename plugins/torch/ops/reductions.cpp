@@ -88,8 +88,9 @@ template <bool kRoot, bool kWithMean>
 auto variance(const Tensor& self, OptionalDims dims, const std::optional<at::Scalar>& correction,
               bool keepdim) {
   const Reduced reduced(self, dims);
-  TORCH_CHECK(self.is_floating_point(), "std and var only support floating point and complex dtypes");
-  Tensor result = reduced.new_output(self.options(), keepdim);
+  TORCH_CHECK(self.is_floating_point() || self.is_complex(),
+              "std and var only support floating point and complex dtypes");
+  Tensor result = reduced.new_output(self.options().dtype(c10::toRealValueType(self.scalar_type())), keepdim);
   const Tensor mean = reduced.new_output(self.options(), keepdim);
   ops::variance(stream(), reduced.output(result),
                 kWithMean ? std::optional(reduced.output(mean)) : std::nullopt, reduced.input, reduced.dims,
@@ -142,10 +143,10 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, m) {
          {.keeps_dtype = false});
   structured<structured_mean_dim>(m, "mean.dim", reduce_with<ops::mean, OptionalDims>);
   structured<structured_linalg_vector_norm>(m, "linalg_vector_norm", vector_norm);
-  define(m, "var.correction", variance<false, false>);
-  define(m, "std.correction", variance<true, false>);
-  define(m, "var_mean.correction", variance<false, true>);
-  define(m, "std_mean.correction", variance<true, true>);
+  define(m, "var.correction", variance<false, false>, {.keeps_dtype = false});
+  define(m, "std.correction", variance<true, false>, {.keeps_dtype = false});
+  define(m, "var_mean.correction", variance<false, true>, {.keeps_dtype = false});
+  define(m, "std_mean.correction", variance<true, true>, {.keeps_dtype = false});
 
   structured<structured_amax>(m, "amax", fold<Reducer::Max>("amax"));
   structured<structured_amin>(m, "amin", fold<Reducer::Min>("amin"));

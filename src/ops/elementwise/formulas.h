@@ -5,7 +5,7 @@
 
 #include "graph/expression.h"
 
-/// Elementwise functions that are composed from the operation table.
+/// Short formulas that other operations build on too.
 namespace pumice::ops {
 
 using graph::Value;
@@ -40,6 +40,21 @@ inline Value floor_divide(Value a, Value b) {
   return where(b == 0, ratio, where(quotient == 0, copysign(0, ratio), whole + (quotient - whole > 0.5)));
 }
 
+/// Euclid's steps, with the nearer of the two remainders, so that few are enough for any operands.
+inline Value gcd(Value a, Value b) {
+  const int64_t bits = 8 * std::max(size_of(a.type()), size_of(b.type()));
+  a = abs(a);
+  b = abs(b);
+  // Each step takes off at least log2(1 + √2) bits.
+  for (int64_t step = 0; step < bits * 4 / 5 + 2; ++step) {
+    const Value is_done = b == 0;
+    const Value rest = abs(a % where(is_done, 1, b));
+    a = where(is_done, a, b);
+    b = min(rest, abs(b - rest));
+  }
+  return abs(a);
+}
+
 inline Value bitwise_not(Value x) {
   return x.type() == DType::Bool ? !x : graph::Expression::apply(graph::Op::Not, {x});
 }
@@ -57,14 +72,19 @@ inline Value leaky_relu(Value x, Value slope) { return x * where(x > 0, 1.0, slo
 inline Value sigmoid(Value x) { return 1 / (1 + exp(-x)); }
 inline Value log_sigmoid(Value x) { return min(x, 0) - log1p(exp(-abs(x))); }
 inline Value hard_sigmoid(Value x) { return clamp(x + 3, 0, 6) / 6.0; }
-inline Value hard_swish(Value x) { return x * hard_sigmoid(x); }
+/// x times the sigmoid of `gate`.
+inline Value swish(Value x, Value gate) { return x / (1 + exp(-gate)); }
 
 inline Value elu(Value x, Value alpha, Value scale, Value input_scale) {
   return scale * where(x > 0, x, alpha * expm1(x * input_scale));
 }
 
-inline Value softplus(Value x, Value beta, Value threshold) {
-  return where(x * beta > threshold, x, log1p(exp(x * beta)) / beta);
+/// Past 40 it is its argument, even in float64.
+inline Value softplus(Value x) { return where(x > 40, x, log1p(exp(x))); }
+
+/// Each logarithm has a floor, so that a certain mistake costs a finite amount.
+inline Value binary_cross_entropy(Value x, Value target) {
+  return (target - 1) * max(log1p(-x), -100) - target * max(log(x), -100);
 }
 
 inline Value normal_cdf(Value x) { return 0.5 * (1 + erf(x * (1 / std::numbers::sqrt2))); }

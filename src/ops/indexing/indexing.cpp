@@ -81,7 +81,7 @@ graph::Reach follow(Expression& at, std::string_view name, const View& start,
   const DType type = graph::index_type(farthest);
   graph::Reach reach;
   for (const Subscript& subscript : subscripts) {
-    require(!is_float(subscript.indices.dtype), "{}: expected indices to be integers, but got {}", name,
+    require(is_integer(subscript.indices.dtype), "{}: expected indices to be integers, but got {}", name,
             name_of(subscript.indices.dtype));
     Value index = at.read(subscript.indices).to(subscript.is_checked ? type : DType::I64);
     if (subscript.ignored) {
@@ -120,8 +120,9 @@ void scatter(Stream& stream, std::string_view name, const View& target, const Up
     at.write(target, combine <= Combine::Replace ? value : combined(combine, at.read(target, reach), value),
              reach);
   };
-  // A narrow element that is written as part of a word takes two steps, so a race could mix two values.
-  const bool writes_whole = size_of(target.dtype) >= 4 || stream.capabilities().writes_narrow_elements_whole;
+  // A complex element takes two steps to write, and so may a narrow one. A race could then mix two values.
+  const bool writes_whole = !is_complex(target.dtype) && (size_of(target.dtype) >= 4 ||
+                                                          stream.capabilities().writes_narrow_elements_whole);
   if ((combine == Combine::Race && writes_whole) || target.numel() == 0) {
     for_each(stream, name, View::positions(target.shape), update);
     return;

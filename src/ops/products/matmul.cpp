@@ -12,7 +12,7 @@ graph::Port build_port(const Axes& axes, const std::function<void(Expression&)>&
 }
 
 Value scaled(Expression& at, Value value, Scalar factor) {
-  return factor.as<double>() == 1 ? value : value * at.argument(factor, value.type());
+  return factor.is(1) ? value : value * at.argument(factor, value.type());
 }
 
 /// With one row or one column, a tile would be nearly empty. The matrix is read once, as in a reduction.
@@ -23,14 +23,42 @@ void multiply_by_vector(Stream& stream, std::string_view name, const View& out, 
   const Dims shape = out.shape + Dims{a.shape.back()};
   const View rows = a.repeat(a.rank() - 1, 1).expand(shape);
   const View columns = b.transpose(b.rank() - 2, b.rank() - 1).repeat(b.rank() - 2, 1).expand(shape);
+  const ByParts parts{a.dtype};
   const auto load = [&](Expression& at) {
     const Value first = at.read(rows);
-    at.yield(first * at.read(columns));
+    parts.yield(at, first * at.read(columns));
   };
-  reduce(stream,
-         {name, b.shape.back() == 1 ? rows : columns, {depth}, {Reducer::Sum}, load, [&](Expression& at) {
-            store(at, at.given(0, a.dtype));
-          }});
+  reduce(stream, {name,
+                  b.shape.back() == 1 ? rows : columns,
+                  {depth},
+                  parts.reducers(Reducer::Sum),
+                  load,
+                  [&](Expression& at) { store(at, parts.given(at)); }});
+}
+
+/// One real product, in which each element of `b` is the 2×2 matrix that multiplies by it.
+void multiply_as_reals(Stream& stream, std::string_view name, const View& out, const View& a, const View& b,
+                       Precision precision) {
+  const int row = out.rank() - 2;
+  const Dims batches = out.shape.slice(0, row);
+  const Dims batch = Dims::range(0, row);
+  const View left = a.parts().expand(batches + a.shape.from(a.rank() - 2) + Dims{2});
+  // As (..., k, part of a, n, part of the result).
+  const View right = b.expand(batches + b.shape.from(b.rank() - 2)).repeat(row + 1, 2).repeat(row + 3, 2);
+  const auto load_right = [&](Expression& at) {
+    const Value factor = at.read(right);
+    const Value turn = at.coordinate(row + 3) - at.coordinate(row + 1);
+    return where(turn == 0, factor.real(), factor.imag() * turn);
+  };
+  contract(stream, {name,
+                    real_type(a.dtype),
+                    {left.shape, batch, {row}, {row + 1, row + 2}},
+                    [&](Expression& at) { return at.read(left); },
+                    {right.shape, batch, {row + 2, row + 3}, {row, row + 1}},
+                    load_right,
+                    {out.parts().shape, batch, {row}, {row + 1, row + 2}},
+                    [&](Expression& at, Value sum) { at.write(out.parts(), sum); },
+                    precision});
 }
 
 }  // namespace
@@ -71,7 +99,7 @@ void matmul(Stream& stream, std::string_view name, const View& out, const View& 
   const auto fitted = [&](const View& view) { return has_vector ? view.repeat(view.rank(), 1) : view; };
   const auto store = [&](Expression& at, Value sum) {
     if (accumulate) sum = scaled(at, sum, accumulate->scale);
-    if (accumulate && accumulate->weight.as<double>() != 0) {
+    if (accumulate && !accumulate->weight.is(0)) {
       sum = sum + scaled(at, at.read(fitted(accumulate->addend)), accumulate->weight);
     }
     at.write(fitted(out), sum);
@@ -79,6 +107,12 @@ void matmul(Stream& stream, std::string_view name, const View& out, const View& 
   if (has_vector) {
     multiply_by_vector(stream, name, out, a, b, store);
     return;
+  }
+  if (is_complex(a.dtype)) {
+    if (!accumulate && is_complex(out.dtype)) return multiply_as_reals(stream, name, out, a, b, precision);
+    const View product = empty(stream, arithmetic_type(a.dtype), out.shape);
+    multiply_as_reals(stream, name, product, a, b, precision);
+    return for_each(stream, name, out, [&](Expression& at) { store(at, at.read(product)); });
   }
   const Dims batch = Dims::range(0, row);
   contract(stream, {name,

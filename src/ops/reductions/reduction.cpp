@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "base/check.h"
+#include "ops/elementwise/functions.h"
 
 namespace pumice::ops {
 namespace {
@@ -15,17 +16,14 @@ void fold_with(Stream& stream, std::string_view name, Reducer reducer, const Vie
   // The extreme of one element is that element, and a Map fuses better.
   if ((reducer == Reducer::Max || reducer == Reducer::Min) && out.shape == input.shape)
     return map(stream, name, out, [&](Expression& at) { return after(at, before(at, at.read(input))); });
-  DType type{};
-  reduce(stream, {name,
-                  input,
-                  dims,
-                  {reducer},
+  ByParts parts{out.dtype};
+  reduce(stream, {name, input, dims, parts.reducers(reducer),
                   [&](Expression& element) {
                     const Value value = before(element, element.read(input));
-                    type = value.type();
-                    element.yield(value);
+                    parts.type = value.type();
+                    parts.yield(element, value);
                   },
-                  [&](Expression& row) { row.write(out, after(row, row.given(0, type))); }});
+                  [&](Expression& row) { row.write(out, after(row, parts.given(row))); }});
 }
 
 Value unchanged(Expression& /*expression*/, Value value) { return value; }
@@ -38,7 +36,43 @@ void require_elements(std::string_view name, const View& input, const Dims& dims
   }
 }
 
+/// No reducer multiplies complex numbers, so each node multiplies a few, until one is left.
+void multiply_complex(Stream& stream, std::string_view name, const View& out, const View& input,
+                      const Dims& dims) {
+  constexpr int64_t kFactors = 8;
+  View rest = input;
+  for (const int64_t dim : dims) {
+    while (rest.shape[dim] > 1) {
+      const int64_t size = rest.shape[dim];
+      Dims shape = rest.shape;
+      shape[dim] = ceil_div(size, kFactors);
+      const View products = empty(stream, arithmetic_type(out.dtype), shape);
+      map(stream, name, products, [&](Expression& at) {
+        Value product = at.read(rest.slice(dim, 0, shape[dim])).to(out.dtype);
+        for (int64_t first = shape[dim]; first < size; first += shape[dim]) {
+          const Value exists = at.coordinate(dim) < at.extent(size - first);
+          const Value factor = at.read(rest.slice(dim, first, shape[dim]), {exists}).to(out.dtype);
+          product = where(exists, product * factor, product);
+        }
+        return product;
+      });
+      rest = products;
+    }
+  }
+  input.numel() == 0 ? fill(stream, out, 1) : copy(stream, out, rest);
+}
+
 }  // namespace
+
+void ByParts::yield(Expression& at, Value value) const {
+  at.yield(value.real());
+  if (is_complex(type)) at.yield(value.imag());
+}
+
+Value ByParts::given(Expression& at, int number, int count) const {
+  const Value real = at.given(number, real_type(type));
+  return is_complex(type) ? complex(real, at.given(count + number, real_type(type))) : real;
+}
 
 Dims reduced_shape(Dims shape, const Dims& dims) {
   for (const int64_t dim : dims) shape[dim] = 1;
@@ -66,7 +100,12 @@ void reduce(Stream& stream, const Reduction& reduction) {
 
 void fold(Stream& stream, std::string_view name, Reducer reducer, const View& out, const View& input,
           const Dims& dims) {
-  if (reducer == Reducer::Max || reducer == Reducer::Min) require_elements(name, input, dims);
+  if (reducer == Reducer::Max || reducer == Reducer::Min) {
+    require(!is_complex(input.dtype), "{}: complex numbers have no order", name);
+    require_elements(name, input, dims);
+  }
+  if (reducer == Reducer::Product && is_complex(out.dtype))
+    return multiply_complex(stream, name, out, input, dims);
   const auto convert = [&](Expression& /*element*/, Value x) { return x.to(out.dtype); };
   fold_with(stream, name, reducer, out, input, dims, convert, unchanged);
 }
@@ -91,10 +130,13 @@ void all(Stream& stream, const View& out, const View& input, const Dims& dims) {
 
 void vector_norm(Stream& stream, const View& out, const View& input, const Dims& dims, double order) {
   const auto term = [&](Expression& element, Value x) {
-    const Value size = abs(x.to(arithmetic_type(out.dtype)));
+    const DType type = arithmetic_type(out.dtype);
+    x = x.to(is_complex(x.type()) ? complex_type(type) : type);
+    if (order == 2) return (x * conj(x)).real();
+    const Value size = function("abs")({x});
     if (order == 0) return (size != 0).to(size.type());
     if (order == 1 || std::isinf(order)) return size;
-    return order == 2 ? size * size : pow(size, element.argument(order, size.type()));
+    return pow(size, element.argument(order, size.type()));
   };
   const auto root = [&](Expression& row, Value total) {
     if (order == 0 || order == 1 || std::isinf(order)) return total;
@@ -131,17 +173,17 @@ void variance(Stream& stream, const View& out, const std::optional<View>& mean, 
   const std::string_view name = spread.square_root ? "std" : "var";
   require_shape(name, "the output", out, reduced_shape(input.shape, dims));
   const DType type = arithmetic_type(out.dtype);
+  const ByParts parts{is_complex(input.dtype) ? complex_type(type) : type};
   const auto count = static_cast<double>(input.shape.pick(dims).product());
-  reduce(stream, {name,
-                  input,
-                  dims,
-                  {Reducer::Moments},
-                  [&](Expression& element) { element.yield(element.read(input).to(type)); },
+  reduce(stream, {name, input, dims, parts.reducers(Reducer::Moments),
+                  [&](Expression& element) { parts.yield(element, element.read(input).to(parts.type)); },
                   [&](Expression& row) {
-                    const Value result =
-                        row.given(1, type) / row.argument(std::max(count - spread.correction, 0.0), type);
+                    const Value squares = parts.given(row, 1, 2);
+                    const Value total = is_complex(parts.type) ? squares.real() + squares.imag() : squares;
+                    const Value result = total / row.argument(std::max(count - spread.correction, 0.0), type);
                     row.write(out, spread.square_root ? sqrt(result) : result);
-                    if (mean) row.write(*mean, count > 0 ? row.given(0, type) : row.constant(NAN, type));
+                    if (mean)
+                      row.write(*mean, count > 0 ? parts.given(row, 0, 2) : row.constant(NAN, parts.type));
                   }});
 }
 

@@ -26,6 +26,18 @@ struct Reduction {
 
 void reduce(Stream& stream, const Reduction& reduction);
 
+/// The ports and reducers that apply one reducer to a value of `type`, or to each part of a complex one.
+struct ByParts {
+  std::array<Reducer, 3> reducers(Reducer reducer) const {
+    return {reducer, is_complex(type) ? reducer : Reducer::None};
+  }
+  void yield(Expression& at, Value value) const;
+  /// Result `number` of the `count` that the reducer gives.
+  Value given(Expression& at, int number = 0, int count = 1) const;
+
+  DType type;
+};
+
 /// `shape`, with 1 in place of each of `dims`.
 Dims reduced_shape(Dims shape, const Dims& dims);
 

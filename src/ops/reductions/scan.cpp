@@ -46,12 +46,31 @@ void scan_in_pieces(Stream& stream, std::string_view name, Reducer reducer, cons
   });
 }
 
+void scan_complex(Stream& stream, std::string_view name, Reducer reducer, const View& out, const View& input,
+                  int dim) {
+  View totals = empty(stream, arithmetic_type(out.dtype), out.shape);
+  copy(stream, totals, input);
+  if (reducer == Reducer::Sum) return scan(stream, name, reducer, out.parts(), totals.parts(), dim);
+  // No reducer multiplies complex numbers, so each node doubles the run that an element is the product of.
+  for (int64_t run = 1; run < out.shape[dim]; run *= 2) {
+    const View longer = empty(stream, totals.dtype, out.shape);
+    map(stream, name, longer, [&](Expression& at) {
+      const Value has_earlier = at.coordinate(dim) >= at.extent(run);
+      const Value own = at.read(totals);
+      return where(has_earlier, at.read(totals.slice(dim, -run, out.shape[dim]), {has_earlier}) * own, own);
+    });
+    totals = longer;
+  }
+  copy(stream, out, totals);
+}
+
 }  // namespace
 
 void scan(Stream& stream, std::string_view name, Reducer reducer, const View& out, const View& input,
           int dim) {
   require_shape(name, "the output", out, input.shape);
   if (out.numel() == 0) return;
+  if (is_complex(out.dtype)) return scan_complex(stream, name, reducer, out, input, dim);
   Dims order = Dims::range(0, out.rank());
   order.erase(dim);
   order.push_back(dim);

@@ -16,6 +16,5 @@ from pumice.torch.composed import (  # noqa: F401 (importing them registers thei
     sample_gradients,
     segments,
     sparse,
-    special,
     sync_batch_norm,
 )

@@ -81,17 +81,25 @@ def nan_to_num(
     return torch.where(self == -math.inf, limits.min if below is None else below, result)
 
 
-@compose(aten.angle.default)
-def angle(self: Tensor) -> Tensor:
-    if self.is_complex():
-        return torch.atan2(self.imag, self.real)
-    return torch.where(self < 0, math.pi, torch.where(self.isnan(), self, 0.0))
+@compose(aten.frexp.Tensor)
+def frexp(self: Tensor) -> tuple[Tensor, Tensor]:
+    if not self.is_floating_point():
+        raise RuntimeError("torch.frexp() only supports floating-point dtypes")
+    limits = torch.finfo(self.dtype)
+    fraction_bits, bias = round(-math.log2(limits.eps)), round(-math.log2(limits.tiny))
+    integers = INTEGERS_OF_SIZE[self.itemsize]
+    bits = self.view(integers) & torch.iinfo(integers).max
+    # A subnormal's bits count its steps, and a GPU may take the number itself for zero.
+    is_subnormal = bits >> fraction_bits == 0
+    normal = torch.where(is_subnormal, bits.to(self.dtype).view(integers), bits)
+    exponent = (normal >> fraction_bits).int() - bias - is_subnormal * (bias + fraction_bits)
+    mantissa = (normal & (1 << fraction_bits) - 1 | bias << fraction_bits).view(self.dtype).copysign(self)
+    is_plain = self.isfinite() & (bits != 0)
+    return mantissa.where(is_plain, self), exponent.where(is_plain, 0).int()
 
 
 def _conjugate(self: Tensor) -> Tensor:
-    if not self.is_complex():
-        return self
-    return torch.view_as_complex(torch.stack([self.real, -self.imag], -1))
+    return self.conj().resolve_conj()
 
 
 compose_out(aten.conj_physical.out, _conjugate)
@@ -135,15 +143,3 @@ def hash_tensor(self: Tensor, dims: Sequence[int] = (), *, keepdim: bool = False
             bits = bits.clone()
             bits.narrow(dim, 0, size // 2).bitwise_xor_(rest)
     return bits.reshape(shape).view(torch.uint64)
-
-
-def _gcd(self: Tensor, other: Tensor) -> Tensor:
-    a: Tensor
-    a, b = torch.broadcast_tensors(self.abs(), other.abs())
-    while b.any():
-        a, b = torch.where(b != 0, b, a), a % b.clamp_min(1)
-    return a.to(torch.result_type(self, other), copy=True)
-
-
-compose(aten.gcd.default)(_gcd)
-compose(aten.lcm.default)(lambda self, other: (self // _gcd(self, other).clamp_min(1) * other).abs())

@@ -1,6 +1,7 @@
 """What follows from sorting, searching and running totals."""
 
 import math
+import math
 from collections.abc import Callable
 
 import torch
@@ -107,6 +108,16 @@ compose(aten._cummax_helper.default)(_running_extreme(torch.ge))
 compose(aten._cummin_helper.default)(_running_extreme(torch.le))
 
 
+def _wound_in_turn(terms: Tensor, totals: Tensor) -> Tensor:
+    """The angles that adding one term at a time gives: each starts from that of the larger operand."""
+    before = totals.roll(1, -1)
+    places = torch.arange(terms.size(-1), device=terms.device)
+    restarts = (terms.real >= before.real) | (places == 0)
+    turns = ((terms.where(restarts, before).imag - totals.imag) / math.tau).round().nan_to_num(0)
+    wound, first = turns.cumsum(-1), (places * restarts).cummax(-1).values
+    return totals.imag + math.tau * (wound - (wound - turns).gather(-1, first))
+
+
 @compose(aten._logcumsumexp.default)
 @widened
 def logcumsumexp(self: Tensor, dim: int) -> Tensor:
@@ -114,4 +125,6 @@ def logcumsumexp(self: Tensor, dim: int) -> Tensor:
     running = torch.atleast_1d(result).movedim(dim, -1)
     for gap in _doubling(running.size(-1)):
         running[..., gap:] = torch.logaddexp(running[..., gap:], running[..., :-gap])
+    if self.is_complex() and self.numel():
+        running.imag.copy_(_wound_in_turn(torch.atleast_1d(self).movedim(dim, -1), running))
     return result

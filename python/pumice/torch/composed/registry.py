@@ -25,7 +25,8 @@ def compose(*operators: OpOverload, differentiable: bool = False) -> Callable[[A
     def register(kernel: AnyKernel) -> AnyKernel:
         for operator in operators:
             run = kernel if operator._schema.is_mutable else _as_function(kernel)
-            run = without_autocast(_as_elementwise(run) if torch.Tag.pointwise in operator.tags else run)
+            is_elementwise = torch.Tag.pointwise in operator.tags and len(operator._schema.returns) == 1
+            run = without_autocast(_as_elementwise(run) if is_elementwise else run)
             _library.impl(operator, run, "PrivateUse1")
             if differentiable:
                 _library.impl(operator, run, "AutogradPrivateUse1")

@@ -54,12 +54,14 @@ std::optional<graph::View> Stream::extend(const graph::View& result, const graph
 }
 
 void Stream::upload(std::span<const std::byte> source, const graph::StorageRef& destination, int64_t offset) {
+  if (source.empty()) return;
   Lock lock(mutex_);
   growth_.bring_home(destination, /*writes=*/true);
   copier_.upload(lock, source, destination, offset);
 }
 
 void Stream::download(const graph::StorageRef& source, int64_t offset, std::span<std::byte> destination) {
+  if (destination.empty()) return;
   Lock lock(mutex_);
   growth_.bring_home(source, /*writes=*/false);
   copier_.download(lock, source, offset, destination);

@@ -1,7 +1,9 @@
 #include "graph/fusion.h"
 
+#include <ranges>
 #include <set>
 #include <span>
+#include <unordered_map>
 
 #include "graph/history.h"
 #include "graph/pieces.h"
@@ -110,18 +112,40 @@ bool absorb_sums(Node& host, Node& guest) {
   return true;
 }
 
+/// For each node, whether it is a Map whose result next goes, perhaps through others, to a reduction's load
+/// of as many elements. There it need not be stored, so it should not become an earlier reduction's second
+/// pass.
+std::vector<bool> find_feeders(std::span<const Node> nodes) {
+  std::vector<bool> feeds(nodes.size());
+  std::unordered_map<const Storage*, int64_t> reduced_next;
+  for (size_t index = nodes.size(); index-- > 0;) {
+    const Node& node = nodes[index];
+    const int64_t elements = node.ports.front().shape.product();
+    node.for_each_access([&](const Access& access) {
+      if (node.is<Map>() && access.writes && reduced_next[access.view.storage.get()] == elements)
+        feeds[index] = true;
+    });
+    node.for_each_access([&](const Access& access) {
+      if (!access.writes)
+        reduced_next[access.view.storage.get()] = feeds[index] || node.is<Reduce>() ? elements : 0;
+    });
+  }
+  return feeds;
+}
+
 class Fuser {
  public:
   Fuser(std::span<const Node> nodes, const FitTogether& fit_together)
       : fit_together_(fit_together), history_(touches_of(nodes)) {}
 
-  void add(Node node) {
+  void add(Node node, bool feeds_reduction) {
     Positions before = last_conflicts(node, placed_.size(), kMostProducersTried);
     // A node may run right after the last one that it depends on.
     Node* const latest = before.empty() ? nullptr : &placed_[*before.begin()];
     const bool waits = before.size() > 1 && are_companions(*latest, placed_[*std::next(before.begin())]);
     if (latest != nullptr && !waits && fit(*latest, node) &&
-        (absorb(*latest, node, Side::After) || absorb_as_revisit(*latest, node))) {
+        (absorb(*latest, node, Side::After) ||
+         (!feeds_reduction && !has_sequel(*before.begin()) && absorb_as_revisit(*latest, node)))) {
       const size_t host = before.extract(before.begin()).value();
       pull_into(host, before);
     } else if (waits || !deal_out(node, before)) {
@@ -139,6 +163,18 @@ class Fuser {
   using Positions = std::set<size_t, std::greater<>>;
 
   bool fit(const Node& host, const Node& guest) const { return !fit_together_ || fit_together_(host, guest); }
+
+  /// Whether a later reduction builds on this one, as a variance does on a mean. The second pass is its to
+  /// take.
+  bool has_sequel(size_t position) const {
+    const Node& first = placed_[position];
+    const auto builds_on_it = [&](const Node& later) {
+      return later.is<Reduce>() && !later.ports.empty() && later.ports.front().conflicts_with(first.store());
+    };
+    return first.is<Reduce>() && std::ranges::any_of(std::span(placed_).subspan(position + 1) |
+                                                         std::views::take(kMostProducersTried),
+                                                     builds_on_it);
+  }
 
   /// Of the nodes placed before `end` that `node` cannot swap with, the last `count` for each of its
   /// accesses.
@@ -212,7 +248,8 @@ class Fuser {
 
 std::vector<Node> fuse(std::vector<Node> nodes, const FitTogether& fit_together) {
   Fuser fuser(nodes, fit_together);
-  for (Node& node : nodes) fuser.add(std::move(node));
+  const std::vector<bool> feeders = find_feeders(nodes);
+  for (size_t index = 0; index < nodes.size(); ++index) fuser.add(std::move(nodes[index]), feeders[index]);
   return fuser.finish();
 }
 

@@ -141,6 +141,7 @@ CASES = [
         taps=[3, 2],
     ),
     case("y = NonZero (x)", np.array(3, np.float32)),
+    case("y = Pow (x, w)", np.arange(1, 12), w=f32([0.3], [2], [7], [13], [-1])),
     case("y = CumSum <reverse = 1, exclusive = 1> (x, axis)", floats(2, 700), axis=1),
     case("a = MatMul (x, w) b = Softmax (a) y = Concat <axis = 0> (b, w)", floats(0, 5), w=floats(5, 5)),
     case("y = Slice (x, back, end, back, back)", back=[-1], end=[2**63 - 1]),

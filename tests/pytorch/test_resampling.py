@@ -196,3 +196,13 @@ def test_a_grid_sample_and_both_its_gradients(rank, mode, padding, aligned):
     sample = partial(F.grid_sample, mode=mode, padding_mode=padding, align_corners=aligned)
     image, grid = torch.randn(2, 3, *[4, 5, 3][:rank]), torch.randn(2, *[3, 4, 2][:rank], rank) * 1.5
     assert_matches_cpu(sample, image, grid, layout=rank, devices=BOTH, gradients=True, terms=200)
+
+
+def test_a_grid_sample_has_second_derivatives():
+    def penalty(image, grid):
+        sampled = F.grid_sample(image, grid, align_corners=False)
+        gradients = torch.autograd.grad(sampled.square().sum(), [image, grid], create_graph=True)
+        return sum(each.square().mean() for each in gradients)
+
+    inputs = torch.rand(1, 2, 4, 5), torch.rand(1, 3, 3, 2) * 2 - 1
+    assert_matches_cpu(penalty, *inputs, devices=[DEVICE], gradients=True, terms=200)

@@ -60,7 +60,12 @@ Value modulo(const Node& node, const Values& x) {
 }
 
 Value power(const Node& node, const Values& x) {
-  require<Unsupported>(is_float(x[0].type()) || !is_float(x[1].type()), "it raises integers to fractions");
+  if (is_integer(x[0].type()) && is_float(x[1].type())) {
+    // A whole power of an integer must be exact, or truncating it could take one off.
+    const Value is_whole = floor(x[1]) == x[1];
+    const Value exact = pow(x[0], x[1].to(x[0].type()));
+    return where(is_whole, exact, pow(x[0], x[1]).to(x[0].type()));
+  }
   // Exported norms square with this operator, and GELU cubes with it.
   const std::optional<View>& constant = node.inputs[1].value;
   const double exponent = constant && constant->numel() == 1 ? host_element(*constant).as<double>() : 0;
@@ -91,41 +96,22 @@ Value gelu(const Node& node, const Values& x) {
   return ops::function(node.text("approximate") == "tanh" ? "gelu_tanh" : "gelu")(x);
 }
 
-/// The second input of CastLike gives only a dtype, so it does not broadcast.
-View convert(const Call& call) {
-  if (call.node.inputs[0].dtype == call.node.outputs[0].dtype) return call[0];
-  return call.map(call.shape(0), [&](Expression& at) { return call.read(at, 0); });
-}
-
 }  // namespace
 
 Table elementwise_operators() {
   // evaluate_on_host knows the operations that these use.
   Table table{
-      {"Abs", named("abs")},
-      {"Add", named("add")},
-      {"And", named("bitwise_and")},
-      {"Cast", {.run = convert, .pattern = Pattern::Conversion}},
-      {"CastLike", {.run = convert, .pattern = Pattern::Conversion}},
-      {"Ceil", named("ceil")},
-      {"Clip", elementwise(clip)},
-      {"Div", named("div")},
-      {"Equal", named("eq")},
-      {"Floor", named("floor")},
-      {"Greater", named("gt")},
-      {"GreaterOrEqual", named("ge")},
-      {"Less", named("lt")},
-      {"LessOrEqual", named("le")},
-      {"Max", named("maximum")},
-      {"Min", named("minimum")},
-      {"Mod", elementwise(modulo)},
-      {"Mul", named("mul")},
-      {"Neg", named("neg")},
-      {"Not", named("logical_not")},
-      {"Or", named("bitwise_or")},
-      {"Reciprocal", named("reciprocal")},
-      {"Sqrt", named("sqrt")},
-      {"Sub", named("sub")},
+      {"Abs", named("abs")},         {"Add", named("add")},
+      {"And", named("bitwise_and")}, {"Ceil", named("ceil")},
+      {"Clip", elementwise(clip)},   {"Div", named("div")},
+      {"Equal", named("eq")},        {"Floor", named("floor")},
+      {"Greater", named("gt")},      {"GreaterOrEqual", named("ge")},
+      {"Less", named("lt")},         {"LessOrEqual", named("le")},
+      {"Max", named("maximum")},     {"Min", named("minimum")},
+      {"Mod", elementwise(modulo)},  {"Mul", named("mul")},
+      {"Neg", named("neg")},         {"Not", named("logical_not")},
+      {"Or", named("bitwise_or")},   {"Reciprocal", named("reciprocal")},
+      {"Sqrt", named("sqrt")},       {"Sub", named("sub")},
       {"Where", named("where")},
   };
   for (auto& [name, op] : table) op.takes_shapes = true;

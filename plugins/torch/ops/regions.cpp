@@ -1,31 +1,19 @@
-// torchvision's `nms` and `roi_align`. They take effect if torchvision is imported, before or after. Until
-// then they have no schema, and so are registered as plain functions.
+// torchvision's `nms` and `roi_align`. They take effect if torchvision is imported, before or after.
 
-#include "bridge.h"
+#include "dispatch/unbox.h"
 #include "ops/detection/roi_align.h"
 #include "ops/detection/suppression.h"
 
 namespace pumice::pytorch {
 namespace {
 
-template <class Kernel>
-Tensor on_device_of(const char* name, const Tensor& first, const Tensor& second, Kernel kernel) {
-  TORCH_CHECK(first.device() == second.device(), name,
-              ": expected all tensors to be on the same device, but found ", first.device(), " and ",
-              second.device());
-  const c10::DeviceGuard guard(first.device());
-  return with_torch_errors(kernel);
-}
-
 Tensor non_maximum_suppression(const Tensor& boxes, const Tensor& scores, double most_overlap) {
   TORCH_CHECK(scores.dim() == 1 && boxes.sizes() == at::IntArrayRef({scores.size(0), 4}),
               "nms: expected N by 4 boxes and N scores, but got ", boxes.sizes(), " and ", scores.sizes());
-  return on_device_of("nms", boxes, scores, [&] {
-    const View survivors = ops::suppress_overlaps(stream(), {most_overlap}, view_of(boxes), view_of(scores));
-    Tensor out = at::empty(sizes_of(survivors.shape), boxes.options().dtype(at::kLong));
-    ops::copy(stream(), view_of(out), survivors);
-    return out;
-  });
+  const View survivors = ops::suppress_overlaps(stream(), {most_overlap}, view_of(boxes), view_of(scores));
+  Tensor out = at::empty(sizes_of(survivors.shape), boxes.options().dtype(at::kLong));
+  ops::copy(stream(), view_of(out), survivors);
+  return out;
 }
 
 ops::RoiAlign regions_of(const Tensor& rois, double scale, int64_t samples, bool is_aligned) {
@@ -36,31 +24,34 @@ ops::RoiAlign regions_of(const Tensor& rois, double scale, int64_t samples, bool
 
 Tensor roi_align(const Tensor& images, const Tensor& rois, double scale, int64_t height, int64_t width,
                  int64_t samples, bool is_aligned) {
-  return on_device_of("roi_align", images, rois, [&] {
-    const ops::RoiAlign regions = regions_of(rois, scale, samples, is_aligned);
-    Tensor out = at::empty({rois.size(0), images.size(1), height, width}, images.options());
-    ops::roi_align(stream(), regions, view_of(out), view_of(images));
-    return out;
-  });
+  const ops::RoiAlign regions = regions_of(rois, scale, samples, is_aligned);
+  Tensor out = at::empty({rois.size(0), images.size(1), height, width}, images.options());
+  ops::roi_align(stream(), regions, view_of(out), view_of(images));
+  return out;
 }
 
 Tensor roi_align_backward(const Tensor& grad, const Tensor& rois, double scale, int64_t /*pooled_height*/,
                           int64_t /*pooled_width*/, int64_t batch, int64_t channels, int64_t height,
                           int64_t width, int64_t samples, bool is_aligned) {
-  return on_device_of("roi_align", grad, rois, [&] {
-    Tensor out = at::empty({batch, channels, height, width}, grad.options());
-    ops::roi_align_backward(stream(), regions_of(rois, scale, samples, is_aligned), view_of(out),
-                            view_of(grad));
-    return out;
+  Tensor out = at::empty({batch, channels, height, width}, grad.options());
+  ops::roi_align_backward(stream(), regions_of(rois, scale, samples, is_aligned), view_of(out),
+                          view_of(grad));
+  return out;
+}
+
+template <class Function>
+void define_for_torchvision(torch::Library& library, const char* name, Function kernel) {
+  register_extension(library, name, [kernel](Arguments arguments, Outputs& outputs) {
+    outputs.deliver(0, call_unboxed<typename Parameters<Function>::Tuple>(arguments, kernel));
   });
 }
 
 }  // namespace
 
 TORCH_LIBRARY_IMPL(torchvision, PrivateUse1, m) {
-  m.impl("nms", non_maximum_suppression);
-  m.impl("roi_align", roi_align);
-  m.impl("_roi_align_backward", roi_align_backward);
+  define_for_torchvision(m, "nms", non_maximum_suppression);
+  define_for_torchvision(m, "roi_align", roi_align);
+  define_for_torchvision(m, "_roi_align_backward", roi_align_backward);
 }
 
 }  // namespace pumice::pytorch

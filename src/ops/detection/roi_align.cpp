@@ -17,7 +17,7 @@ namespace {
 
 constexpr std::string_view kRoiAlign = "roi_align";
 constexpr int64_t kMostSamples = 1 << 20;
-/// The backward pass holds no more terms than this at once.
+/// The backward pass sorts the places of no more terms than this at once.
 constexpr int64_t kMostTerms = 1 << 25;
 
 /// Regions that are pooled together, and so all have as many taps as the largest.

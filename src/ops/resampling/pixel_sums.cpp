@@ -18,12 +18,10 @@ void PixelSums::add(const Dims& shape, const Formula& pixel, const Formula& term
   const int64_t channels = shape.back();
   const int64_t count = totals_.numel() / channels;
   const View pixels = empty(stream_, graph::index_type(count), reduced_shape(shape, {shape.size() - 1}));
-  const View terms = empty(stream_, totals_.dtype, shape);
   map(stream_, name_, pixels, pixel);
-  map(stream_, name_, terms, term);
   const Subscript row{.indices = pixels, .size = count, .stride = channels, .ignored = -1};
-  scatter(stream_, name_, View::contiguous(totals_.storage, totals_.dtype, {channels}).expand(shape), terms,
-          {&row, 1}, Combine::Add);
+  scatter(stream_, name_, View::contiguous(totals_.storage, totals_.dtype, {channels}).expand(shape),
+          Updates{term}, {&row, 1}, Combine::Add);
 }
 
 void PixelSums::finish() const { copy(stream_, images_, totals_); }

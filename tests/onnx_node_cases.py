@@ -11,7 +11,7 @@ import numpy as np
 import onnx
 import onnxruntime as ort
 from onnx import helper, numpy_helper
-from onnxruntime.capi.onnxruntime_pybind11_state import Fail, InvalidArgument, InvalidGraph
+from onnxruntime.capi.onnxruntime_pybind11_state import Fail, InvalidArgument, InvalidGraph, RuntimeException
 from onnxruntime.capi.onnxruntime_pybind11_state import NotImplemented as NoKernel
 
 import pumice.onnx
@@ -120,7 +120,7 @@ def _on_cpu_provider(name):
 def passes_on_cpu_provider(name):
     try:
         _compare(*_results(name, _on_cpu_provider(name)))
-    except (AssertionError, *LOAD_ERRORS):
+    except (AssertionError, RuntimeException, *LOAD_ERRORS):
         return False
     return True
 

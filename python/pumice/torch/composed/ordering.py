@@ -1,7 +1,6 @@
 """What follows from sorting, searching and running totals."""
 
 import math
-import math
 from collections.abc import Callable
 
 import torch

@@ -48,8 +48,8 @@ pumice_layer(vulkan/kernels USES base graph backend vulkan/device
   SOURCES attention/attention.cpp attention/matrix_form.cpp attention/pass.cpp attention/patch_form.cpp
           attention/split.cpp attention/workgroup_form.cpp
           common/indexing.cpp common/kernel_writer.cpp common/matrices.cpp
-          common/port_code.cpp direct_convolution/direct_convolution.cpp fourier/fourier.cpp link.cpp map/map.cpp
-          matmul/choice.cpp matmul/loader.cpp matmul/matmul.cpp
+          common/port_code.cpp direct_convolution/direct_convolution.cpp factorization/factorization.cpp
+          fourier/fourier.cpp link.cpp map/map.cpp matmul/choice.cpp matmul/loader.cpp matmul/matmul.cpp
           matmul/product.cpp reduce/division.cpp reduce/reduce.cpp reduce/reducers.cpp scan/scan.cpp scatter/scatter.cpp
           search/search.cpp tiles.cpp work.cpp)
 add_dependencies(pumice_vulkan_kernels embedded_glsl)
@@ -59,8 +59,8 @@ pumice_layer(vulkan USES base graph backend
   SOURCES compiler.cpp trial_bench.cpp trials.cpp)
 
 pumice_layer(cpu/simd USES base graph
-  SOURCES depthwise.cpp folds.cpp fourier.cpp functions.cpp instructions.cpp machine.cpp matrix_units.cpp memory.cpp
-          multiply.cpp packed_dots.cpp packed_rows.cpp pairs.cpp random.cpp softmax.cpp winograd.cpp
+  SOURCES depthwise.cpp factorization.cpp folds.cpp fourier.cpp functions.cpp instructions.cpp machine.cpp matrix_units.cpp
+          memory.cpp multiply.cpp packed_dots.cpp packed_rows.cpp pairs.cpp random.cpp softmax.cpp winograd.cpp
   LIBRARIES hwy::hwy)
 # Each of these files includes itself, once for each instruction set.
 set_target_properties(pumice_cpu_simd PROPERTIES UNITY_BUILD OFF)
@@ -83,7 +83,7 @@ pumice_layer(cpu USES base graph backend
           adapter.cpp batch.cpp compiler.cpp engine.cpp packed_forms.cpp queue.cpp scratch.cpp workers.cpp
           kernels/map.cpp kernels/reduce.cpp kernels/reducers.cpp kernels/scan.cpp kernels/scatter.cpp
           kernels/search.cpp kernels/sort.cpp kernels/tally.cpp kernels/attention/attention.cpp kernels/attention/gradients.cpp
-          kernels/attention/split.cpp kernels/dots.cpp kernels/fourier.cpp kernels/sweep.cpp
+          kernels/attention/split.cpp kernels/dots.cpp kernels/factorization.cpp kernels/fourier.cpp kernels/sweep.cpp
           kernels/convolution/along_rows.cpp kernels/convolution/convolution.cpp kernels/convolution/depthwise.cpp
           kernels/convolution/padded_image.cpp kernels/convolution/winograd.cpp
           kernels/convolution/winograd_gradient.cpp kernels/product/blocking.cpp kernels/product/code_order.cpp

@@ -25,6 +25,11 @@ UNPREDICTABLE = re.compile(
 # Which of several equal values they point at is unspecified, so the indices are not compared. Nor are the
 # gradients in 16 bits, where equal values are common. tests/kernels/test_ordering.py checks the stable order.
 ANY_OF_EQUALS = {"topk", "kthvalue", "median", "nanmedian", "mode", "sort", "msort"}
+# Their vectors have any sign or phase, so they are compared by what defines them: `invariants_of`.
+ANY_PHASE = {"linalg.eigh", "linalg.svd", "svd"}
+# PyTorch's backward formula inverts each reflector. On these samples that leaves even the CPU's gradients
+# with three or four digits, so they are compared in complex128.
+NEED_A_WIDER_GRADIENT = {("linalg.householder_product", torch.complex64)}
 NEED_THEIR_LAYOUT = "as_strided", "view", "resize", "native_group_norm"
 CPU_REFUSES_TRANSPOSED = {"nn.functional.max_pool3d", "nn.functional.nll_loss"}
 NARROW = torch.float16, torch.bfloat16
@@ -125,6 +130,16 @@ def assert_agrees(entry, sample, got, want, precise, roundings, title):
         )
 
 
+def invariants_of(entry, results):
+    """The values, the vectors' products with each other, and the matrix that they all make."""
+    parts = [each.detach().cpu() for each in results]
+    left, values, right = (parts[1], *parts) if entry.name == "linalg.eigh" else parts
+    right = right.mH if entry.name == "linalg.svd" else right
+    count = values.size(-1)
+    matrix = left[..., :count] * values.unsqueeze(-2) @ right[..., :count].mH
+    return values, left.mH @ left, right.mH @ right, matrix
+
+
 def compare(entry, sample, dtype, device, form=None):
     results, gradients = results_of(entry, sample, device, form)
     cpu_results, cpu_gradients = precise = results_of(entry, sample, "cpu", form)
@@ -142,7 +157,11 @@ def compare(entry, sample, dtype, device, form=None):
         # A norm keeps its statistics in float32, as on CUDA.
         if number in (1, 2) and "_norm" in entry.name and want.dtype in NARROW:
             got = got.to(want.dtype)
-        assert_agrees(entry, sample, got, want, wide, roundings, title)
+        if entry.name not in ANY_PHASE:
+            assert_agrees(entry, sample, got, want, wide, roundings, title)
+    if entry.name in ANY_PHASE:
+        for got, want in zip(invariants_of(entry, results), invariants_of(entry, cpu_results), strict=True):
+            assert_agrees(entry, sample, got, want, want, roundings, f"an invariant of {sample.summary()}")
 
     # A backward formula has a step of its own, or reads a rounded result.
     roundings = ATTENTION_ROUNDINGS if entry.name.endswith("dot_product_attention") else roundings + 1
@@ -188,4 +207,14 @@ def check(name, dtype, most_samples, device=DEVICE):
     differentiable &= not (entry.name in ANY_OF_EQUALS and dtype in NARROW)
     with warnings.catch_warnings(action="ignore"):
         for sample in samples_of(entry, dtype, most_samples, differentiable):
-            compare(entry, sample, dtype, device)
+            if (name, dtype) not in NEED_A_WIDER_GRADIENT:
+                compare(entry, sample, dtype, device)
+                continue
+            with torch.no_grad():
+                compare(entry, sample, dtype, device)
+            compare(
+                entry,
+                laid_out(sample, lambda x: x.detach().cdouble().requires_grad_()),
+                torch.cdouble,
+                device,
+            )

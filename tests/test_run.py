@@ -55,11 +55,11 @@ def test_every_way_of_naming_cuda():
 
 def test_fallbacks_are_listed_at_the_end_though_warnings_are_off():
     source = (
-        "import torch; x = torch.eye(2).cuda(); [torch.linalg.eigh(x) for _ in range(3)]; raise SystemExit(4)"
+        "import torch; x = torch.eye(2).cuda(); [torch.linalg.eig(x) for _ in range(3)]; raise SystemExit(4)"
     )
     result = run(sys.executable, "-Wignore", "-c", source, check=False, PUMICE_STRICT=0)
     assert result.returncode == 4
-    assert re.search(r"ran on the CPU.*\n +3 x aten::_linalg_eigh.*\n$", result.stderr), result.stderr
+    assert re.search(r"ran on the CPU.*\n +3 x aten::linalg_eig.*\n$", result.stderr), result.stderr
 
 
 def test_two_ranks_on_the_cpu_and_a_card_train_one_model():

@@ -55,5 +55,6 @@ def assert_only_rounded(got, want, precise, roundings, title):
         roundings * rounding * largest_of(precise),
         min(2 * largest_of(cpu_stray.clamp_min(0)), 8 * rounding * max(largest_of(want), 1)),
     )
-    is_right = (stray <= allowed) | (got == want) | (got.isnan() & want.isnan())
+    overflows = got.isinf() & (got == precise.to(got.dtype))
+    is_right = (stray <= allowed) | (got == want) | (got.isnan() & want.isnan()) | overflows
     assert is_right.all(), f"{title}: expected {precise[~is_right]} ± {allowed:.3g}, but got {got[~is_right]}"

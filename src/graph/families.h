@@ -140,6 +140,55 @@ struct Fourier {
   Form form = Complex;
 };
 
+/// Works through the columns of matrices that one thread, or one workgroup, can hold. Every port's axes are
+/// (matrix, row, column), and it yields or is given a real number, or the two parts of a complex one.
+struct Factorization {
+  static constexpr std::string_view kName = "factorization";
+  /// Jacobi's methods stop here at the latest. They need about ten.
+  static constexpr int kMostSweeps = 30;
+  /// Bunch and Kaufman's (1 + √17) / 8, which weighs a block of two rows against two of one.
+  static constexpr double kPivotShare = 0.6403882032022076;
+  /// Rows are numbered in float32.
+  static constexpr int64_t kMostRows = 1 << 24;
+  struct Ports {
+    const Port& load;
+    /// Is given a column with a number for each step, or yields the operand.
+    const Port& beside;
+    const Port& store;
+  };
+  static Ports name(PortList ports) { return {ports[0], ports[1], ports[2]}; }
+
+  enum Method : uint8_t {
+    Cholesky,     ///< Of the lower triangle. A pivot that is not positive stays on the diagonal.
+    Lu,           ///< A step's number is the row that it exchanged its own for.
+    LuInOrder,    ///< Likewise, but that is always its own.
+    Householder,  ///< QR, as LAPACK packs it. A step's number is its reflector's factor.
+    // Jacobi's methods, for a square matrix whose largest element is near 1. They rotate its columns, and the
+    // store is then given the product of the rotations too.
+    Orthogonalize,  ///< Until they are orthogonal. The numbers are their squared lengths.
+    Diagonalize,  ///< Until the rotations are a Hermitian matrix's eigenvectors. The numbers are the values.
+    // These have an operand.
+    Substitute,        ///< Solves with its lower triangle.
+    Reflect,           ///< Applies the reflectors below its diagonal, whose factors are on it.
+    ReflectBackwards,  ///< Likewise, from the last to the first.
+    Exchange,          ///< Exchanges each row in turn for the one that the operand's column names.
+    Square,            ///< Multiplies the matrix by itself, as many times as the operand's one element says.
+    // These are for square matrices, and need `Capabilities::serial_families`.
+    Tridiagonalize,  ///< A Hermitian one. A step's number is its reflector's factor.
+    Bidiagonalize,   ///< Likewise. The store is then given the right reflectors too, below their factors.
+    SymmetricLdl,    ///< Of the lower triangle. The numbers are the pivots.
+    HermitianLdl,
+  };
+
+  bool rotates() const { return method == Orthogonalize || method == Diagonalize; }
+  bool has_operand() const { return method >= Substitute && method <= Square; }
+  bool is_serial() const { return method > Square; }
+  /// Whether each column's result needs no other column.
+  bool takes_columns_apart() const { return has_operand() && method != Square; }
+
+  Method method = Lu;
+};
+
 /// Convolutions are this family too, with a sliding-window view as `b`.
 struct Matmul {
   static constexpr std::string_view kName = "matmul";
@@ -284,8 +333,8 @@ struct AttentionGradients {
   bool causal = false;
 };
 
-using Family =
-    std::variant<Map, Transfer, Reduce, Scan, Search, Scatter, Tally, Sort, Fourier, Matmul, PackedProduct,
-                 DirectConvolution, FilterGradient, Attention, SplitAttention, AttentionGradients>;
+using Family = std::variant<Map, Transfer, Reduce, Scan, Search, Scatter, Tally, Sort, Fourier, Factorization,
+                            Matmul, PackedProduct, DirectConvolution, FilterGradient, Attention,
+                            SplitAttention, AttentionGradients>;
 
 }  // namespace pumice::graph

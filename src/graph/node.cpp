@@ -13,9 +13,24 @@ int64_t visits(const Node& node, const Port& port) {
   return (node.is<Search>() ? node.store() : port).shape.product();
 }
 
+/// Roughly, because some methods repeat as often as the numbers need.
+int64_t multiply_adds_of(const Factorization& factorization, const Factorization::Ports& ports) {
+  constexpr int64_t kUsualRepeats = 8;
+  constexpr int64_t kPassesInASweep = 6;
+  const int64_t parts = std::ssize(ports.load.yields);
+  const int64_t steps = ports.beside.axis_size(factorization.takes_columns_apart() ? 2 : 1);
+  const int64_t passes = factorization.method == Factorization::Square
+                             ? kUsualRepeats * ports.load.axis_size(1)
+                         : factorization.rotates() ? kUsualRepeats * kPassesInASweep * steps
+                                                   : steps;
+  return ports.load.shape.product() * passes * parts * parts;
+}
+
 }  // namespace
 
 int64_t Node::multiply_adds() const {
+  if (const auto* factorization = std::get_if<Factorization>(&family))
+    return multiply_adds_of(*factorization, ports_of<Factorization>());
   if (is<Matmul>()) return store().shape.product() * ports_of<Matmul>().a.axis_size(2);
   if (is<PackedProduct>()) return store().shape.product() * ports_of<PackedProduct>().input.axis_size(1);
   if (is<DirectConvolution>())

@@ -34,7 +34,7 @@ struct Node {
   /// A heavy node gains nothing from fusion with earlier ones, so a window may end just before it.
   bool is_heavy() const {
     return is<Matmul>() || is<PackedProduct>() || is<DirectConvolution>() || is<FilterGradient>() ||
-           is<Attention>() || is<SplitAttention>() || is<AttentionGradients>();
+           is<Attention>() || is<SplitAttention>() || is<AttentionGradients>() || is<Factorization>();
   }
   /// Those of its products. Zero unless it is heavy.
   int64_t multiply_adds() const;

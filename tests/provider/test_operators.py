@@ -65,6 +65,7 @@ CASES = [
         steps=[-2, 4],
     ),
     case("y = Slice <starts = [1], ends = [-1], axes = [2]> (x)", opset=9),
+    case("y = Det (x)", floats(2, 3, 4, 4)),
     case("y = Softmax <axis = 1> (x)", opset=11),
     case("y = Clip <min = -0.5> (x)", opset=10),
     case("a, y = Split <axis = 1, split = [1, 3]> (x)", opset=11),

@@ -35,9 +35,9 @@ def _lenient(monkeypatch):
     [
         # Paths around each CPU node join the groups on either side of it.
         (
-            "a = Tanh (x) d = Det (a) m = ReduceMax <keepdims = 0> (a) e = Mul (d, m)"
-            " f = Det (e) y = Add (f, a)",
-            ["Det", "Det"],
+            "a = Abs (x) d = com.microsoft.Inverse (a) m = ReduceMax <keepdims = 0> (a) e = Mul (d, m)"
+            " f = com.microsoft.Inverse (e) y = Add (f, a)",
+            ["Inverse", "Inverse"],
         ),
         (
             "d = ReduceSum <keepdims = 0> (x, axes) m = ReduceMax <keepdims = 0> (x)"
@@ -58,8 +58,10 @@ def test_nodes_that_it_cannot_run_go_to_the_cpu_and_are_listed(body, left):
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float16])
 def test_a_node_on_the_cpu_is_an_error_when_strict(dtype):
-    with pytest.raises(RuntimeError, match=r"PUMICE_STRICT .* 1 Det\n  Det: there is no kernel for it$"):
-        session_of("y = Det (x)", {"x": floats(3, 3, dtype=dtype)})
+    with pytest.raises(
+        RuntimeError, match=r"PUMICE_STRICT .* 1 Inverse\n  Inverse: there is no kernel for it$"
+    ):
+        session_of("y = com.microsoft.Inverse (x)", {"x": floats(3, 3, dtype=dtype)})
 
 
 def test_float64_is_left_to_the_cpu_on_a_device_without_it():

@@ -38,6 +38,7 @@ Table all_operators() {
                           group_query_attention_operators,
                           indexing_operators,
                           integer_operators,
+                          linear_algebra_operators,
                           loss_operators,
                           movement_operators,
                           multi_head_attention_operators,

@@ -81,6 +81,7 @@ Table grid_sample_operators();
 Table group_query_attention_operators();
 Table indexing_operators();
 Table integer_operators();
+Table linear_algebra_operators();
 Table loss_operators();
 Table movement_operators();
 Table multi_head_attention_operators();

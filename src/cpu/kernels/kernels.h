@@ -22,6 +22,8 @@ std::unique_ptr<Kernel> lower(const graph::Scatter& scatter, const graph::Scatte
 std::unique_ptr<Kernel> lower(const graph::Tally& tally, const graph::Tally::Ports& ports, Lowering to);
 std::unique_ptr<Kernel> lower(const graph::Sort& sort, const graph::Sort::Ports& ports, Lowering to);
 std::unique_ptr<Kernel> lower(const graph::Fourier& fourier, const graph::Fourier::Ports& ports, Lowering to);
+std::unique_ptr<Kernel> lower(const graph::Factorization& factorization,
+                              const graph::Factorization::Ports& ports, Lowering to);
 std::unique_ptr<Kernel> lower(const graph::Matmul& matmul, const graph::Matmul::Ports& ports, Lowering to);
 std::unique_ptr<Kernel> lower(const graph::PackedProduct& product, const graph::PackedProduct::Ports& ports,
                               Lowering to);

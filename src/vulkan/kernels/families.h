@@ -18,6 +18,8 @@ Dispatches lower(const graph::Scan& scan, const graph::Scan::Ports& ports, const
 Dispatches lower(const graph::Search& search, const graph::Search::Ports& ports, const Target& target);
 Dispatches lower(const graph::Scatter& scatter, const graph::Scatter::Ports& ports, const Target& target);
 Dispatches lower(const graph::Fourier& fourier, const graph::Fourier::Ports& ports, const Target& target);
+Dispatches lower(const graph::Factorization& factorization, const graph::Factorization::Ports& ports,
+                 const Target& target);
 Dispatches lower(const graph::Matmul& matmul, const graph::Matmul::Ports& ports, const Target& target);
 Dispatches lower(const graph::DirectConvolution& convolution, const graph::DirectConvolution::Ports& ports,
                  const Target& target);

@@ -1,6 +1,7 @@
 #include "vulkan/kernels/work.h"
 
 #include "vulkan/kernels/common/glsl_operations.h"
+#include "vulkan/kernels/common/matrices.h"
 #include "vulkan/kernels/tiles.h"
 
 namespace pumice::vulkan {
@@ -19,6 +20,9 @@ int64_t slowness(DType type) {
 
 /// How many times faster than plain multiply-adds the slowest matrix units are, which are RDNA 3's.
 constexpr int64_t kLeastMatrixSpeed = 4;
+
+/// Each of its multiply-adds goes through memory, and few come between two barriers.
+constexpr int64_t kFactorizationSlowness = 32;
 
 bool takes_matrix_units(const graph::Node& node, const Traits& device) {
   if (!node.is<graph::Matmul>() || !device.fast_matrix_units) return false;
@@ -48,6 +52,7 @@ int64_t estimate_work(const graph::Node& node, const Traits& device) {
     for (const graph::Port& port : node.ports)
       work = std::max(work, port.shape.product() * graph::kWorkPerElement);
   }
+  if (node.is<graph::Factorization>()) work += node.multiply_adds() * kFactorizationSlowness;
   // What the kernel itself computes, from what its first port yields. A reducer may take an exponential,
   // and a Fourier transform takes about as many steps.
   const graph::Port& first = node.ports.front();

@@ -1,5 +1,6 @@
 """ONNX's own tests of single operators, run with the CPU provider turned off, and on that provider alone."""
 
+import copy
 import ctypes
 import re
 import textwrap
@@ -77,7 +78,8 @@ def run(session, inputs):
     """Like the session's own `run`, but for any dtype."""
     types = [each.type for each in session.get_inputs() + session.get_outputs()]
     if not all(each.startswith("tensor") and "string" not in each for each in types):
-        return session.run(None, inputs)
+        # A sequence's tensors may be the inputs' own memory.
+        return copy.deepcopy(session.run(None, inputs))
     outputs = session.run_with_ort_values(None, {name: _ort_value(array) for name, array in inputs.items()})
     return [_array(value) for value in outputs]
 

@@ -27,6 +27,8 @@ PAGE = Path(__file__).parents[1] / "docs" / "onnx-coverage.md"
 EVERY_CASE = "Every case"
 ON_DEVICE = "right, on the device"
 AS_CPU_PROVIDER = "on the device, with the CPU provider's result rather than ONNX's"
+NEARER = "on the device, beyond ONNX's tolerance but nearer than the CPU provider"
+"""Two cases expect the rounding errors of NumPy's own transform where the result is zero."""
 RANDOM = "on the device, with random numbers of its own"
 DECLINED, UNLOADABLE, WRONG = "not taken", "not loaded by ONNX Runtime", "wrong, or an error"
 RANDOM_OPERATORS = {"Bernoulli", "Dropout", "RandomUniformLike"}
@@ -138,6 +140,10 @@ def _on_device(name, device):
     return None
 
 
+def _largest_error(actual, expected):
+    return max(np.abs(got - wanted).max() for got, wanted in zip(actual, expected, strict=True))
+
+
 def check(name, device=0):
     """Says whether the case ran on the device, or why not. Raises if it failed or was wrong there."""
     try:
@@ -160,7 +166,12 @@ def check(name, device=0):
         if RANDOM_OPERATORS & {node.op_type for node in onnx.load(FOLDER / name / "model.onnx").graph.node}:
             assert [(x.dtype, x.shape) for x in actual] == [(x.dtype, x.shape) for x in expected]
             return RANDOM
-        _compare(actual, _results(name, _on_cpu_provider(name))[0])
+        theirs, _ = _results(name, _on_cpu_provider(name))
+        if name.startswith("test_dft_inverse") and _largest_error(actual, expected) < _largest_error(
+            theirs, expected
+        ):
+            return NEARER
+        _compare(actual, theirs)
         return AS_CPU_PROVIDER
     return ON_DEVICE
 
@@ -181,7 +192,7 @@ def write_page(outcomes):
         "| outcome | cases that the CPU provider passes | other cases |",
         "| --- | --- | --- |",
     ]
-    for outcome in ON_DEVICE, AS_CPU_PROVIDER, RANDOM, DECLINED, UNLOADABLE, WRONG:
+    for outcome in ON_DEVICE, NEARER, AS_CPU_PROVIDER, RANDOM, DECLINED, UNLOADABLE, WRONG:
         lines.append(f"| {outcome} | {totals[outcome, True]} | {totals[outcome, False]} |")
     lines += [f"| all | {len(target)} | {len(outcomes) - len(target)} |", "", "## What is left"]
     left = defaultdict(list)

@@ -204,9 +204,19 @@ def test_oblong_matrices(device, dtype, shape):
     check_qr(a, device)
     check_svd(a, device, full_matrices=max(shape[-2:]) < 1000)
     b = (wide(a) @ wide(torch.randn(shape[-1], 2, dtype=dtype))).to(dtype)
-    for driver in "gels", "gelsd":
+    for driver in "gels", "gelsd", None:
         got = linalg.lstsq(scattered(a, 0, device), scattered(b, 1, device), driver=driver).solution
         assert_near(got, linalg.lstsq(wide(a), wide(b), driver="gels").solution, dtype, max(shape[-2:]))
+
+
+@on_oblong_matrices
+def test_least_squares_finds_a_missing_rank(device, dtype, shape):
+    u, values, v = linalg.svd(wide(well_conditioned(shape, dtype)), full_matrices=False)
+    values[..., -1] = 0
+    a, b = (u * values.unsqueeze(-2) @ v).to(dtype), u[..., :2].to(dtype)
+    got = linalg.lstsq(a.to(device), b.to(device), rcond=1e-4)
+    assert (got.rank.cpu() == values.size(-1) - 1).all()
+    assert_near(got.solution, v.mH[..., :2] / values[..., None, :2], dtype, max(shape[-2:]))
 
 
 def awkward_matrices(side):

@@ -1,6 +1,7 @@
 // QR, eigenvalues and singular values, least squares, and the exponential.
 
 #include "dispatch/define.h"
+#include "ops/linear_algebra/condition.h"
 #include "ops/linear_algebra/exponential.h"
 #include "ops/linear_algebra/least_squares.h"
 #include "ops/linear_algebra/qr.h"
@@ -83,6 +84,16 @@ void singular_values(const Outputs& out, const Tensor& a, bool /*full*/, bool wa
   check_finite(out[1], kSvdMetNan, "linalg.svd");
 }
 
+/// QR takes a tenth of an SVD's time, and will do if every matrix is clearly of full rank.
+bool solves_by_qr(const linalg::LeastSquares& out, const Tensor& a, const Tensor& b, double cutoff) {
+  if (a.numel() == 0) return false;
+  const Tensor info = empty_for_each_matrix(a);
+  const Tensor condition = empty_for_each_matrix(a, at::toRealValueType(a.scalar_type()));
+  linalg::estimate_condition(stream(), view_of(condition),
+                             linalg::least_squares(stream(), out, view_of(info), view_of(a), view_of(b)));
+  return (condition * (cutoff * linalg::kConditionSlack)).lt(1).all().item<bool>();
+}
+
 /// Each driver gives the results that it does on the CPU, and empty tensors for the others.
 std::tuple<Tensor, Tensor, Tensor, Tensor> least_squares(const Tensor& a, const Tensor& other,
                                                          std::optional<double> cutoff,
@@ -122,9 +133,12 @@ std::tuple<Tensor, Tensor, Tensor, Tensor> least_squares(const Tensor& a, const 
   const Tensor rank = empty_for_each_matrix(a, at::kLong);
   const Tensor values = empty_for_each_matrix(a, real, std::min(rows, columns));
   const double rounding = at::native::_get_epsilon(real);
-  const double share = cutoff.value_or(rounding * static_cast<double>(std::max(rows, columns)));
+  const double asked = cutoff.value_or(rounding * static_cast<double>(std::max(rows, columns)));
+  const double share = asked < 0 ? rounding : asked;
+  if (!gives_values && solves_by_qr(out, a, b, share))
+    return {solution, none(real), rank.fill_(values.size(-1)), none(real)};
   linalg::least_squares_of_any_rank(stream(), out, view_of(rank), view_of(values), view_of(a), view_of(b),
-                                    share < 0 ? rounding : share);
+                                    share);
   check_finite(values, kSvdMetNan, "torch.linalg.lstsq, by svd");
   const bool has_residuals = gives_values && rows > columns && rank.eq(columns).all().item<bool>();
   return {solution, has_residuals ? residuals : none(real), rank, gives_values ? values : none(real)};

@@ -63,12 +63,13 @@ void solve_by_values(Stream& stream, const View& x, const View& rank, const View
 
 }  // namespace
 
-void least_squares(Stream& stream, const LeastSquares& out, const View& info, const View& a, const View& b) {
+View least_squares(Stream& stream, const LeastSquares& out, const View& info, const View& a, const View& b) {
   require_problem(out, a, b);
   if (rows_of(a) >= columns_of(a)) {
     const auto [r, side] = without_spare_rows(stream, out, a, b);
     find_zero_on_diagonal(stream, kLeastSquares, info, r);
-    return solve_triangular(stream, kLeastSquares, out.x, {.matrix = r, .is_upper = true}, side);
+    solve_triangular(stream, kLeastSquares, out.x, {.matrix = r, .is_upper = true}, side);
+    return r;
   }
   const Reflectors q = qr(stream, adjoint(stream, kLeastSquares, a));
   const View r = first_rows(q.packed, rows_of(a));
@@ -79,6 +80,7 @@ void least_squares(Stream& stream, const LeastSquares& out, const View& info, co
   reflect(stream, out.x, q, turned);
   find_zero_on_diagonal(stream, kLeastSquares, info, r);
   fill(stream, out.residuals, 0);
+  return r;
 }
 
 void least_squares_of_any_rank(Stream& stream, const LeastSquares& out, const View& rank, const View& values,

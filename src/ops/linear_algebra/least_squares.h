@@ -11,8 +11,9 @@ struct LeastSquares {
   View residuals;
 };
 
-/// By QR, for matrices of full rank. `info` names the first zero on the diagonal of `R`.
-void least_squares(Stream& stream, const LeastSquares& out, const View& info, const View& a, const View& b);
+/// By QR, for matrices of full rank. `info` names the first zero on the diagonal of `R`, which is the upper
+/// half of what this gives.
+View least_squares(Stream& stream, const LeastSquares& out, const View& info, const View& a, const View& b);
 
 /// By the singular `values`, of which those up to `cutoff` times the largest count as zero. `rank` counts the
 /// others.

@@ -152,7 +152,7 @@ def main() -> None:
     ratios = [timing.ratio for timing in timings] or [math.nan]
     print(
         f"\n{len(timings)} of {len(entries)} entries were made large, on {get_device_name()}. "
-        f"The median ratio is {statistics.median(ratios):.2f}, and {sum(ratio > 3 for ratio in ratios)} pass 3."
+        f"The median ratio is {statistics.median(ratios):.2f}, and {sum(x > 3 for x in ratios)} pass 3."
     )
 
 

@@ -153,6 +153,14 @@ def test_frexp_down_to_subnormals(dtype, device):
     torch.testing.assert_close(actual, tuple(x.frexp()), rtol=0, atol=0, equal_nan=True)
 
 
+def test_remainders_are_exact_on_both_sides_of_a_long_quotient():
+    a, b = torch.randn(2, 4000) * torch.rand(2, 4000).mul(36).round().exp2()
+    a, b = torch.cat([a, (b * 7)[:999], POINTS]), torch.cat([b, b[:999], POINTS.flip(0)])
+    actual = a.to(CPU_DEVICE).fmod(b.to(CPU_DEVICE)).cpu()
+    with np.errstate(invalid="ignore"):
+        np.testing.assert_array_equal(actual.numpy(), np.fmod(a.numpy(), b.numpy()))
+
+
 @on_both
 def test_shifts_by_the_width_or_more(device):
     x, counts = (

@@ -9,7 +9,9 @@ namespace {
 double cost_of(const Track& track, int lane_dim, bool is_turned) {
   const int64_t stride = track.element_stride(lane_dim);
   if (track.source == Track::Source::Index || stride == 1 || (stride == 0 && !track.writes)) return 1;
-  if (is_turned || (stride == 2 && (!track.writes || track.type == DType::F32))) return 3.5;
+  if (is_turned || (stride == -1 && !track.writes && size_of(track.type) == 4) ||
+      (stride == 2 && (!track.writes || track.type == DType::F32)))
+    return 3.5;
   return simd::lanes() * (track.writes || size_of(track.type) != 4 ? 1.5 : 1);
 }
 

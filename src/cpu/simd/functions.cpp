@@ -86,6 +86,25 @@ int32_t divide_as_doubles(int32_t a, int32_t b) {
   return is_trivial ? 0 : static_cast<int32_t>(a - quotient * b);
 }
 
+/// Exact while the quotient times `b` fits in a double. NaN otherwise.
+float short_remainder(float a, float b) {
+  const double quotient = static_cast<double>(a) / b;
+  const bool is_short = std::abs(quotient) < 0x1p29;
+  const double whole = static_cast<int32_t>(is_short ? quotient : 0);
+  return is_short ? std::copysign(static_cast<float>(a - whole * b), a) : NAN;
+}
+
+void float_remainders(const Step& step, const Strip& strip) {
+  for (int vector = 0; vector < strip.vectors; ++vector) {
+    float* const out = strip.at<float>(step.result, vector);
+    const float* const a = strip.at<const float>(step.operands[0], vector);
+    const float* const b = strip.at<const float>(step.operands[1], vector);
+    for_all_lanes<short_remainder>(out, a, b);
+    if (hn::AllFalse(kFloats, hn::IsNaN(hn::Load(kFloats, out)))) continue;
+    for (int lane = 0; lane < strip.lanes_in(vector); ++lane) out[lane] = std::fmod(a[lane], b[lane]);
+  }
+}
+
 template <class T>
 T choose(int32_t condition, T a, T b) {
   return condition != 0 ? a : b;
@@ -105,6 +124,8 @@ template <Op kOp, class T>
 Step::Routine routine_for() {
   if constexpr (std::same_as<T, float> && kOp >= Op::Floor && kOp <= Op::Erf && kOp != Op::Sqrt) {
     return apply_to_floats<kOp>;
+  } else if constexpr (std::same_as<T, float> && kOp == Op::Modulo) {
+    return float_remainders;
   } else if constexpr (std::same_as<T, int32_t> && (kOp == Op::Divide || kOp == Op::Modulo)) {
     return call<divide_as_doubles<kOp>, T, T, T>;
   } else if constexpr (std::is_void_v<decltype(evaluate<kOp>(T(), T()))>) {

@@ -99,6 +99,8 @@ HWY_INLINE bool read_vector(const Step& step, const Reach<const Stored<kType>>& 
     values = widen<kType>(hn::MaskedLoad(hn::LoadMaskBits(kTag, bits), kTag, reach.first()));
   } else if (step.lane_stride == 2 && step.shift != Varies::ByLane && lanes_on == count) {
     values = load_alternate<kType>(reach.first(), count);
+  } else if (step.lane_stride == -1 && step.shift != Varies::ByLane && lanes_on == kLanes) {
+    values = hn::Reverse(kFloats, widen<kType>(hn::LoadU(kTag, reach.first() - (kLanes - 1))));
   } else if (step.lane_stride == 0 && step.shift != Varies::ByLane && lanes_on == count) {
     values = widen<kType>(hn::Set(kTag, *reach.first()));
   } else if (size_of(kType) == 4 && !step.reaches_far && !step.has_wide_shift) {

@@ -117,6 +117,19 @@ def shrink_backward(grad: Tensor, self: Tensor, limit: float) -> Tensor:
     return torch.where(self.abs() <= limit, 0, grad)
 
 
+@compose(aten.linalg_cross.default)
+def cross(self: Tensor, other: Tensor, *, dim: int = -1) -> Tensor:
+    """PyTorch's decomposition looks each element up."""
+    if self.dim() != other.dim() or not self.size(dim) == other.size(dim) == 3 or self.dtype != other.dtype:
+        raise RuntimeError(
+            f"linalg.cross: expected inputs of one rank and dtype, whose dimension {dim} has length 3, "
+            f"but got {self.dtype} {self.shape} and {other.dtype} {other.shape}"
+        )
+    wide = torch.promote_types(self.dtype, torch.float32) if self.is_floating_point() else self.dtype
+    a, b = ([part.to(wide) for part in each.unbind(dim)] for each in (self, other))
+    return torch.stack([(a[i - 2] * b[i - 1] - a[i - 1] * b[i - 2]).to(self.dtype) for i in range(3)], dim)
+
+
 @compose(aten.addbmm.default)
 def addbmm(self: Tensor, left: Tensor, right: Tensor, *, beta: float = 1, alpha: float = 1) -> Tensor:
     if left.dim() != 3 or right.dim() != 3 or len(left) != len(right):

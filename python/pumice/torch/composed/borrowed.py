@@ -1,9 +1,7 @@
 """Operators that PyTorch's own decompositions serve."""
 
-from collections.abc import Sequence
 from operator import attrgetter
 
-from torch import Tensor
 from torch._decomp import decomposition_table
 
 from pumice.torch.composed.registry import aten, compose, compose_out, in_format_of
@@ -12,7 +10,7 @@ OPERATORS = """
     _prelu_kernel _prelu_kernel_backward glu glu_backward hardshrink softshrink
     logit_backward heaviside logaddexp logaddexp2 sinc xlogy.Tensor
     special_entr special_xlog1py special_log_ndtr rsub.Tensor vdot
-    addr linalg_cross renorm trace aminmax nansum
+    addr renorm trace aminmax nansum
     im2col unfold_backward
     isin.Tensor_Tensor isin.Tensor_Scalar norm.ScalarOpt_dim norm.ScalarOpt_dim_dtype
     """
@@ -24,17 +22,6 @@ for name in OPERATORS.split():
 compose(aten.channel_shuffle.default)(
     lambda self, groups: in_format_of(self, decomposition_table[aten.channel_shuffle.default](self, groups))
 )
-
-
-@compose(aten.roll.default)
-def roll(self: Tensor, shifts: Sequence[int], dims: Sequence[int] = ()) -> Tensor:
-    result: Tensor = decomposition_table[aten.roll.default](self, shifts, dims)
-    if self.dim() < 4 or self.numel() == 0 or not dims:
-        return result
-    # The CPU joins two pieces, which stay channels-last unless one is empty.
-    moves = all(shift % self.size(dim) for shift, dim in zip(shifts, dims, strict=True))
-    return in_format_of(self, result) if moves else result
-
 
 # PyTorch composes these itself, but not their `out=` forms.
 for packet in aten.mvlgamma, aten.narrow_copy:

@@ -1,7 +1,7 @@
 """The rarer ways to read and write by index."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import torch
 import torch.nn.functional as F
@@ -17,6 +17,22 @@ def _coordinates(flat: Tensor, shape: torch.Size) -> tuple[Tensor, ...]:
         coordinates.append(flat % size)
         flat = flat // size
     return flat, *reversed(coordinates)
+
+
+@compose(aten.roll.default)
+def roll(self: Tensor, shifts: Sequence[int], dims: Sequence[int] = ()) -> Tensor:
+    """PyTorch's decomposition looks each element up."""
+    if len(shifts) != max(len(dims), 1):
+        raise RuntimeError(
+            f"roll: shifts and dimensions must align. shifts: {len(shifts)}, dims: {len(dims)}"
+        )
+    if not dims:
+        return roll(self.flatten(), shifts, [0]).view(self.shape)
+    if self.numel() == 0:
+        return self.clone()
+    for shift, dim in zip(shifts, dims, strict=True):
+        self = torch.cat(self.tensor_split([-shift % self.size(dim)], dim)[::-1], dim)
+    return self
 
 
 @compose(aten.take.default)

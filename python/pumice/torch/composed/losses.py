@@ -81,6 +81,7 @@ def ctc_loss(
         )
     if targets.dim() == 2 and lengths.max() > targets.size(1):
         raise RuntimeError(f"ctc_loss: lengths of {lengths.tolist()} do not fit targets of {targets.shape}")
+    log_probs = log_probs[: max(int(frames.max()), 1)]
     # Labels sit at the odd states, between blanks.
     rows = targets.cpu().split(lengths.tolist()) if targets.dim() == 1 else targets.cpu()
     labels = torch.full([len(lengths), 2 * int(lengths.max()) + 1], blank, device="cpu")

@@ -27,18 +27,26 @@ int64_t bytes_moved(const backend::Use& use, const graph::Node& node) {
   return std::min(use.range.size(), most.value_or(INT64_MAX));
 }
 
-/// Reads that interleave, as a block's codes and its scales do, move each byte once in a pass.
+/// Each port makes a pass of its own, but a packed product reads a block's codes and scales together.
+int64_t passes_over(const graph::StorageRef& storage, const graph::Node& node) {
+  const auto reads_it = [&](const graph::Access& access) {
+    return !access.writes && access.view.storage == storage;
+  };
+  const int64_t ports = std::ranges::count_if(
+      node.ports, [&](const graph::Port& port) { return std::ranges::any_of(port.accesses, reads_it); });
+  return node.is<graph::PackedProduct>() ? 1 : std::max<int64_t>(ports, 1);
+}
+
+/// Reads that interleave move each byte once in a pass.
 int64_t bytes_moved(const Work& work) {
   const graph::Node& node = *work.node;
-  const int64_t passes =
-      node.is<graph::Reduce>() && node.ports_of<graph::Reduce>().revisit != nullptr ? 2 : 1;
   int64_t total = 0;
   std::unordered_map<const graph::Storage*, int64_t> read;
   for (const backend::Use& use : work.kernel->uses) {
     int64_t own = bytes_moved(use, node);
     if (!use.writes) {
       int64_t& so_far = read[use.storage.get()];
-      own = std::min(own, passes * use.storage->bytes - so_far);
+      own = std::min(own, passes_over(use.storage, node) * use.storage->bytes - so_far);
       so_far += own;
     }
     total += own;

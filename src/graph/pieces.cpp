@@ -67,6 +67,15 @@ bool shares_only_dense_views(const Port& guest, const Port& store) {
   });
 }
 
+/// The elements between a piece's own belong to the other pieces, which run at other times.
+bool reaches_between(const Port& part, const Port& store) {
+  const auto lies_between = [](const Access& own, const Access& other) {
+    return (own.writes || other.writes) && own.view.storage == other.view.storage &&
+           own.interleaves_with(other);
+  };
+  return std::ranges::find_first_of(part.accesses, store.accesses, lies_between) != part.accesses.end();
+}
+
 std::vector<Port> splice_along(const Access& whole, std::span<const Port* const> stores, const Port& guest) {
   std::vector<Port> merged;
   std::vector<const View*> pieces;
@@ -75,7 +84,8 @@ std::vector<Port> splice_along(const Access& whole, std::span<const Port* const>
     const View* const piece = piece_written_by(*store, whole);
     if (piece == nullptr || !whole.view.is_dense() || !shares_only_dense_views(guest, *store)) return {};
     const std::optional<Port> part = restrict_to(guest, whole.view, *piece);
-    std::optional<Port> spliced = part ? splice(*store, *part, Side::After) : std::nullopt;
+    if (!part || reaches_between(*part, *store)) return {};
+    std::optional<Port> spliced = splice(*store, *part, Side::After);
     if (!spliced) return {};
     merged.push_back(std::move(*spliced));
     // Pieces that leave gaps lie on a background, such as a fill.

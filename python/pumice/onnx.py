@@ -89,9 +89,13 @@ def _latest_refusals() -> list[tuple[CpuNode, str]]:
     return [(CpuNode(op_type, name), reason) for op_type, name, reason in lines]
 
 
-def _has_lost_a_capture() -> bool:
+def _can_restore_a_capture(model: str | os.PathLike[str] | bytes) -> bool:
     is_lost = any(reason.startswith(_LOST_CAPTURE) for _, reason in _latest_refusals())
-    return is_lost and importlib.util.find_spec("onnx") is not None
+    if not is_lost or importlib.util.find_spec("onnx") is None:
+        return False
+    from pumice.onnx_rewrites import is_protobuf
+
+    return is_protobuf(model)
 
 
 def _load(model: str | os.PathLike[str] | bytes, options: ort.SessionOptions) -> ort.InferenceSession:
@@ -114,11 +118,11 @@ def _load_with_rewrites(
         model = with_weights(model, options, weights)
     try:
         loaded = _load(model, options)
-        if not _has_lost_a_capture():
+        if not _can_restore_a_capture(model):
             return loaded
         del loaded
     except Fail:
-        if not _has_lost_a_capture():
+        if not _can_restore_a_capture(model):
             raise
     from pumice.onnx_rewrites import reading_captured_inputs
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 import onnx
+import onnxruntime as ort
 import pytest
 
 import pumice
@@ -65,6 +66,10 @@ W = floats(4, 4)
         operator_case(SCAN, X, "y all", start=floats(3)),
         operator_case(COLLECTING, X, zero=0),
         operator_case(MAPPING, X, three=3, gain=np.float32(2)),
+        operator_case("s = SplitToSequence <keepdims = 0> (x, n) y = SequenceAt (s, n)", X, n=1),
+        operator_case(
+            "s = SequenceConstruct (e, x) y = ConcatFromSequence <axis = 0> (s)", X | {"e": floats(0, 7)}
+        ),
         operator_case(EDITING, X, w=W, back=-2),
     ],
 )
@@ -94,6 +99,28 @@ def test_a_branch_reads_an_input_and_an_external_weight(tmp_path):
     session = pumice.onnx.session(path)
     assert pumice.onnx.cpu_nodes(session) == []
     assert_same(session.run(None, inputs), cpu_session(path).run(None, inputs))
+
+
+def test_a_rewritten_model_finds_its_weights_through_links(tmp_path):
+    inputs, blobs, snapshot = X | {"c": np.array(True)}, tmp_path / "blobs", tmp_path / "snapshot"
+    for folder in blobs, snapshot:
+        folder.mkdir()
+    path = snapshot / "model.onnx"
+    onnx.save(model_of(BRANCH, inputs, w=floats(4, 512)), path, save_as_external_data=True)
+    expected = cpu_session(path).run(None, inputs)
+    for number, file in enumerate(list(snapshot.iterdir())):
+        file.symlink_to(file.rename(blobs / str(number)))
+    assert_same(pumice.onnx.session(path).run(None, inputs), expected)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_model_in_orts_format_is_not_rewritten(tmp_path, monkeypatch):
+    monkeypatch.setattr(pumice._core, "is_strict", lambda: False)
+    inputs, options = X | {"c": np.array(True)}, ort.SessionOptions()
+    options.optimized_model_filepath = str(path := tmp_path / "model.ort")
+    options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_ENABLE_BASIC
+    reference = ort.InferenceSession(model_of(BRANCH, inputs, w=W).SerializeToString(), options)
+    assert_same(pumice.onnx.session(path).run(None, inputs), reference.run(None, inputs))
 
 
 def test_a_body_that_cannot_run_gives_the_reason():

@@ -99,6 +99,15 @@ def test_add_initializer_replaces_a_weight(is_external, tmp_path):
     assert_same(pumice.onnx.session(path, options).run(None, X), [X["x"] @ given + weights["b"]])
 
 
+def test_add_initializer_replaces_a_shape_and_a_constant():
+    body = "c = Constant <value = float[2] {1, 2}> ()  r = Reshape (x, s)  y = Add (r, c)"
+    model, options = model_of(body, X, s=[24, 2]).SerializeToString(), ort.SessionOptions()
+    given = {"s": np.array([24, 2]), "c": np.float32([5, 7])}
+    for name, array in given.items():
+        options.add_initializer(name, ort.OrtValue.ortvalue_from_numpy(array))
+    assert_same(pumice.onnx.session(model, options).run(None, X), [X["x"].reshape(24, 2) + given["c"]])
+
+
 def test_a_session_gives_its_memory_back():
     pumice.onnx.ep_devices()
     _core.submit()

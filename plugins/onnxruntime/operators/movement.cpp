@@ -15,10 +15,7 @@ namespace {
 View concat(const Call& call) {
   std::vector<View> pieces;
   for (size_t index = 0; index < call.size(); ++index) pieces.push_back(call[index]);
-  // Exporters give an empty cache any shape.
-  const auto is_empty = [](const View& piece) { return piece.numel() == 0; };
-  if (!std::ranges::all_of(pieces, is_empty)) std::erase_if(pieces, is_empty);
-  return concatenate(call, pieces, dim_of(call.node.integer("axis"), pieces.front().rank()));
+  return concatenate_filled(call, std::move(pieces), call.node.integer("axis"));
 }
 
 View tile(const Call& call) {
@@ -139,6 +136,12 @@ View concatenate(const Call& call, std::vector<View> pieces, int dim, size_t out
   View out = ops::empty(call.stream, dtype, shape);
   ops::concatenate(call.stream, out, pieces, dim);
   return out;
+}
+
+View concatenate_filled(const Call& call, std::vector<View> pieces, int64_t axis) {
+  const auto is_empty = [](const View& piece) { return piece.numel() == 0; };
+  if (!std::ranges::all_of(pieces, is_empty)) std::erase_if(pieces, is_empty);
+  return concatenate(call, pieces, dim_of(axis, pieces.front().rank()));
 }
 
 View stack(const Call& call, std::vector<View> pieces, int64_t axis, size_t output) {

@@ -68,12 +68,14 @@ View split_to_sequence(const Call& call) {
     sizes.assign(whole / size, size);
     if (whole % size != 0) sizes.push_back(whole % size);
   }
+  // PyTorch exports `unbind` with one size of 1, for which the CPU provider heeds `keepdims` too.
+  const bool drops_axis = !call.node.flag("keepdims") &&
+                          (!call.has(1) || (call.shape(1).empty() && call.number(1).as<int64_t>() == 1));
   std::vector<View> parts;
   int64_t first = 0;
   for (const int64_t size : sizes) {
     if (size < 0 || size > whole - first) break;
-    parts.push_back(call.has(1) || call.node.flag("keepdims") ? x.slice(dim, first, size)
-                                                              : x.select(dim, first));
+    parts.push_back(drops_axis ? x.select(dim, first) : x.slice(dim, first, size));
     first += size;
   }
   require(first == whole && parts.size() == sizes.size(),
@@ -85,8 +87,7 @@ View join_sequence(const Call& call) {
   const std::vector<View>& tensors = tensors_in(call);
   require(!tensors.empty(), "its sequence is empty");
   const int64_t axis = call.node.integer("axis");
-  return call.node.flag("new_axis") ? stack(call, tensors, axis)
-                                    : concatenate(call, tensors, dim_of(axis, tensors.front().rank()));
+  return call.node.flag("new_axis") ? stack(call, tensors, axis) : concatenate_filled(call, tensors, axis);
 }
 
 Results map_sequence(const Call& call) {

@@ -10,6 +10,10 @@ PAGE = Path(__file__).parents[1] / "docs" / "coverage.md"
 MARK = "<!-- Written by ./dev conformance -->"
 OUTCOMES = "native", "fallback", "failing"
 USUAL_SAMPLES = 4
+REASONS = dict.fromkeys(
+    ["linalg.eig", "linalg.eigvals"],
+    "A general matrix needs shifted QR steps, one after another, until it converges",
+)
 
 
 class CoverageTable:
@@ -40,12 +44,10 @@ class CoverageTable:
             total = native + fallback + failing
             lines.append(f"| {dtype} | {total} | {native} ({native / total:.0%}) | {fallback} | {failing} |")
         lines += ["", f"Up to {self.config.getoption('--samples')} samples of each entry were run."]
-        failing = {name for names in self.names.values() for name in names["failing"]}
-        for title, names in ("Fallback, in float32", self.names["float32"]["fallback"]), ("Failing", failing):
-            lines += [
-                "",
-                f"## {title}",
-                "",
-                textwrap.fill(", ".join(f"`{name}`" for name in sorted(names)) or "None.", 110),
-            ]
+        lines += ["", "## Fallback", "", "| entry | dtypes | reason |", "| --- | --- | --- |"]
+        for name in sorted({name for names in self.names.values() for name in names["fallback"]}):
+            dtypes = ", ".join(dtype for dtype, names in self.names.items() if name in names["fallback"])
+            lines.append(f"| `{name}` | {dtypes} | {REASONS.get(name, 'Not known')} |")
+        failing = sorted({f"`{name}`" for names in self.names.values() for name in names["failing"]})
+        lines += ["", "## Failing", "", textwrap.fill(", ".join(failing) or "None.", 110)]
         return "\n".join(lines) + "\n"

@@ -40,7 +40,7 @@ Scalar scalar_of(const at::Scalar& scalar) {
 
 View view_of(const Tensor& tensor) {
   if (tensor.is_cpu()) return view_of(tensor.to(at::Device(kDeviceType, current_device())));
-  // PyTorch leaves these flags to the kernels of a few operators, and only on what they read.
+  // PyTorch leaves these flags to the kernels of a few operators. No kernel is given one to write.
   if (tensor.is_conj() || tensor.is_neg()) return view_of(tensor.clone());
   return stored_view_of(tensor);
 }

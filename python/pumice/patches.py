@@ -322,7 +322,7 @@ FOR_KERAS = [
         KERAS,
         "pumice.keras",
         "pumice.keras.initializers:install",
-        "the orthogonal initializer needs LAPACK",
+        "a seed gives the same orthogonal weights for every device",
     ),
     Patch(
         KERAS,

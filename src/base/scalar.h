@@ -14,6 +14,7 @@ class Scalar {
  public:
   template <std::integral T>
   Scalar(T value) : value_(static_cast<std::conditional_t<std::same_as<T, bool>, bool, int64_t>>(value)) {}
+  Scalar(uint64_t value) : value_(value) {}
   Scalar(std::floating_point auto value) : value_(static_cast<double>(value)) {}
   Scalar(double real, double imaginary) : value_(real), imaginary_(imaginary) {}
 
@@ -39,7 +40,7 @@ class Scalar {
   }
 
  private:
-  std::variant<int64_t, double, bool> value_;
+  std::variant<int64_t, uint64_t, double, bool> value_;
   double imaginary_ = 0;
 };
 

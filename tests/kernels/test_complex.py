@@ -90,3 +90,16 @@ def test_a_rotary_embedding_and_its_gradient(device):
     torch.testing.assert_close(
         rotated(x.to(device), angles.to(device)), rotated(x, angles), check_device=False
     )
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda z: z.scatter_reduce(0, torch.zeros_like(z, dtype=torch.long), z * 3, "mean"),
+        lambda z: torch.native_dropout(z, 0, True)[0],
+        lambda z: torch.linalg.inv(square := (z @ z.mH / 9).contiguous(), out=square),
+    ],
+    ids=["a scattered mean", "dropout", "an inverse over its own matrix"],
+)
+def test_what_the_database_does_not_ask(function):
+    check(function, drawn(2, 9), devices=[CPU_DEVICE])

@@ -36,3 +36,8 @@ def test_casts(dtype, device):
         torch.testing.assert_close(values.to(device).to(other).cpu(), values.to(other), rtol=0, atol=0)
     floats = values.double() * 0.75
     assert floats.to(device).to(values.dtype).tolist() == floats.to(values.dtype).tolist()
+
+
+def test_a_number_past_int64_stays_positive_beside_floats(dtype, device):
+    values = edges_and_draws(dtype).astype(np.float64)
+    assert (torch.from_numpy(values).to(device) / (2**64 - 1)).tolist() == (values / 2**64).tolist()

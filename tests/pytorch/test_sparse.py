@@ -333,3 +333,10 @@ def test_an_operator_with_no_kernel_takes_the_cpu():
         assert blocks.device == out.device == placed.device and pumice.stats()["fallbacks"] == 2
         assert out.to_dense().cpu().equal(dense) and blocks.to_dense().cpu().equal(torch.eye(4))
     """)
+
+
+def test_a_product_of_integers_keeps_every_digit():
+    dense = torch.tensor([[2**24 + 1, 0], [3, 1]])
+    placed = dense.to(DEVICE)
+    actual = torch.addmm(placed, placed.to_sparse(), placed, alpha=2.0)
+    torch.testing.assert_close(actual.cpu(), dense + 2 * dense @ dense)

@@ -22,6 +22,10 @@ Form form_of(const c10::FunctionSchema& schema) {
   return schema.name().ends_with('_') ? Form::InPlace : Form::Functional;
 }
 
+bool is_flagged(const c10::IValue& value) {
+  return value.isTensor() && (value.toTensor().is_conj() || value.toTensor().is_neg());
+}
+
 class BoxedKernel final : public c10::OperatorKernel {
  public:
   BoxedKernel(const c10::FunctionSchema& schema, Kernel kernel, std::optional<OperatorHandle> on_cpu)
@@ -36,9 +40,11 @@ class BoxedKernel final : public c10::OperatorKernel {
     const Arguments all = torch::jit::last(*stack, schema.arguments().size());
     const c10::DeviceGuard guard(common_device(schema, all));
     const size_t inputs = all.size() - outs_;
-    Outputs outputs(form_, form_ == Form::InPlace ? all.slice(0, 1) : all.slice(inputs),
-                    schema.returns().size());
+    const Arguments written = form_ == Form::InPlace ? all.slice(0, 1) : all.slice(inputs);
+    Outputs outputs(form_, written, schema.returns().size());
     try {
+      if (std::ranges::any_of(written, is_flagged))
+        throw Unsupported("it writes to a conjugate or negative view");
       with_torch_errors([&] { kernel_(all.slice(0, inputs), outputs); });
     } catch (const Unsupported& reason) {
       run_on_cpu(on_cpu_.value_or(op), stack, reason.what());

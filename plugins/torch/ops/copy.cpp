@@ -229,9 +229,11 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
 // Otherwise PyTorch would resolve these flags first, by a copy, and so call `_copy_from` for ever.
 TORCH_LIBRARY_IMPL(aten, Conjugate, library) {
   library.impl("_copy_from", torch::CppFunction::makeFallthrough());
+  library.impl("_copy_from_and_resize", torch::CppFunction::makeFallthrough());
 }
 TORCH_LIBRARY_IMPL(aten, Negative, library) {
   library.impl("_copy_from", torch::CppFunction::makeFallthrough());
+  library.impl("_copy_from_and_resize", torch::CppFunction::makeFallthrough());
 }
 
 }  // namespace pumice::pytorch

@@ -64,8 +64,9 @@ struct Landing {
     if (reduction != "mean") return;
     const Tensor counts = at::full_like(out, include_self, at::kInt);
     land(counts, filled(1, counts), Combine::Add);
-    out.div_(counts.clamp_min_(1),
-             out.is_floating_point() ? std::nullopt : std::optional<std::string_view>("floor"));
+    out.div_(counts.clamp_min_(1), out.is_floating_point() || out.is_complex()
+                                       ? std::nullopt
+                                       : std::optional<std::string_view>("floor"));
   }
 
   const char* name;

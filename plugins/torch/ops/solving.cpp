@@ -20,6 +20,13 @@ void as_pytorch_composes(torch::Library& library, const char* name) {
     using Tuple = typename Parameters<decltype(&Structured::impl)>::Tuple;
     Checked<Structured> checked(arguments, outputs);
     std::vector<c10::IValue> all = arguments.vec();
+    const size_t results = std::tuple_size_v<Tuple> - all.size();
+    // It may write a result before it has read its inputs.
+    for (c10::IValue& input : all) {
+      for (size_t index = 0; index < results && input.isTensor(); ++index) {
+        if (input.toTensor().is_alias_of(outputs[index])) input = input.toTensor().clone();
+      }
+    }
     while (all.size() < std::tuple_size_v<Tuple>) all.emplace_back(outputs[all.size() - arguments.size()]);
     call_unboxed<Tuple>(all, [&](const auto&... values) { checked.impl(values...); });
   });

@@ -1,4 +1,4 @@
-"""The initializers that need LAPACK, which the device does not have."""
+"""The initializers that factor a matrix. On the host, a seed gives the same weights for every device."""
 
 from typing import Any
 

@@ -76,7 +76,7 @@ void random_integers(Stream& stream, const View& out, int64_t low, uint64_t coun
 
 void dropout(Stream& stream, const View& out, const View& kept, const View& input, double probability,
              Draw draw) {
-  require_floats("dropout", input);
+  if (!is_complex(input.dtype)) require_floats("dropout", input);
   require(probability >= 0 && probability <= 1, "dropout: expected a probability from 0 to 1, but got {}",
           probability);
   for_each(stream, "dropout", out, [&](Expression& at) {

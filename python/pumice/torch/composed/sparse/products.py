@@ -68,6 +68,8 @@ def _dense_product(left: Tensor, right: Tensor) -> Tensor:
 def addmm(self: Tensor, left: Tensor, right: Tensor, *, beta: complex = 1, alpha: complex = 1) -> Tensor:
     _require_product("addmm", left, right, 2)
     shape = left.size(0), right.size(1)
+    if not (left.is_floating_point() or left.is_complex()):
+        alpha, beta = int(alpha.real), int(beta.real)
     if self.layout == torch.strided:
         product, addend = _dense_product(left, right), self.expand(shape)
         product = product if alpha == 1 else product * alpha

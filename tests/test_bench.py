@@ -89,15 +89,17 @@ def test_the_native_device_is_set_beside_peers_on_the_same_cores(native_device, 
     assert f"{best_other:.2f} (onnx-cpu)" in chart.read_text(encoding="utf-8")
 
 
-def test_the_native_device_keeps_to_float32_with_two_exceptions(native_device, monkeypatch):
+def test_the_native_device_keeps_to_float32_with_few_exceptions(native_device, monkeypatch):
     def halves():
         precisions = {name: workload.native_precision() for name, workload in WORKLOADS.items()}
         return {name: precision for name, precision in precisions.items() if precision != "fp32"}
 
     assert size_for(native_device) == "small"
-    assert halves() == {"matmul-fp16": "fp16", "resnet50-train-autocast": "bf16"}
+    language = [f"llm-{task}{bits}" for task in ("decode", "prefill") for bits in ("", "-4bit")]
+    always = dict.fromkeys(["matmul-fp16", *language], "fp16")
+    assert halves() == always | {"resnet50-train-autocast": "bf16"}
     monkeypatch.setattr(_core, "cpu_has_bfloat16", lambda: False)
-    assert halves() == {"matmul-fp16": "fp16"}
+    assert halves() == always
 
 
 def test_sides_take_turns_and_a_side_that_copies_is_set_beside_one_that_does(monkeypatch):

@@ -18,8 +18,8 @@ import numpy as np
 import onnxruntime as ort
 from onnxruntime.capi.onnxruntime_pybind11_state import Fail
 
-from pumice import _core, parts
-from pumice.patching import Function, around
+from pumice import _core, parts, patches, patching
+from pumice.libraries.onnxruntime import given_weights
 
 __all__ = ["CpuNode", "cpu_nodes", "ep_devices", "get_ep_names", "get_library_path", "session", "to_device"]
 
@@ -39,14 +39,8 @@ class CpuNode(NamedTuple):
 
 
 _refused: WeakKeyDictionary[ort.InferenceSession, Counter[CpuNode]] = WeakKeyDictionary()
-_given_weights: WeakKeyDictionary[ort.SessionOptions, dict[str, ort.OrtValue]] = WeakKeyDictionary()
 
-
-@around(ort.SessionOptions, "add_initializer")
-def _note_weight(original: Function, options: ort.SessionOptions, name: str, value: ort.OrtValue) -> None:
-    """ONNX Runtime shows these to no plug-in, and has no way to list them."""
-    original(options, name, value)
-    _given_weights.setdefault(options, {})[name] = value
+patching.apply(patches.FOR_ONNX)
 
 
 def get_ep_names() -> list[str]:
@@ -112,7 +106,7 @@ def _load_with_rewrites(
     model: str | os.PathLike[str] | bytes, options: ort.SessionOptions
 ) -> ort.InferenceSession:
     """Few models need any, so the others are never parsed here."""
-    if weights := _given_weights.get(options):
+    if weights := given_weights.get(options):
         from pumice.onnx_rewrites import with_weights
 
         model = with_weights(model, options, weights)

@@ -30,6 +30,7 @@ DIFFUSERS = Library("diffusers", "==0.44.*")
 GGUF = Library("gguf", "==0.19.*")
 KERAS = Library("keras", "==3.15.*")
 LIGHTNING = Library("lightning", "==2.6.*")
+ONNXRUNTIME = Library("onnxruntime", ">=1.24.2")
 PYTORCH_LIGHTNING = Library("pytorch-lightning", "==2.6.*")
 SAFETENSORS = Library("safetensors", "==0.8.*")
 SENTENCE_TRANSFORMERS = Library("sentence-transformers", "==6.3.*")
@@ -339,5 +340,15 @@ FOR_KERAS = [
 ]
 """What `import pumice.keras` asks for."""
 
-PATCHES = FOR_THE_DEVICE + FOR_RUN + FOR_KERAS
+FOR_ONNX = [
+    Patch(
+        ONNXRUNTIME,
+        "onnxruntime",
+        "pumice.libraries.onnxruntime:note_given_weights",
+        "it shows a plug-in no weight from add_initializer, and has no way to list them",
+    ),
+]
+"""What `import pumice.onnx` asks for."""
+
+PATCHES = FOR_THE_DEVICE + FOR_RUN + FOR_KERAS + FOR_ONNX
 """In the order in which they apply, so a later one wraps an earlier one."""

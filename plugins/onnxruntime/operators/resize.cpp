@@ -114,7 +114,7 @@ ops::Resampling resampling_of(const Node& node, const Stretch& stretch, std::spa
 }
 
 View resize(const Call& call) {
-  const View x = call[0];
+  View x = call[0];
   const std::vector<Stretch> stretches = stretches_of(call);
   Dims shape = x.shape;
   for (const Stretch& stretch : stretches) shape[stretch.dim] = stretch.to;

@@ -105,9 +105,10 @@ class Forest {
       if (mode + 1 == std::size(kTruths)) {
         require(member != members.end() && !std::isnan(*member), "a node has no members");
         splits[branch] = *member++;
-        while (member != members.end() && !std::isnan(*member++))
-          otherwise = add_node(features[branch], member[-1],
-                               {otherwise, if_true[branch], otherwise, if_false[branch]});
+        for (; member != members.end() && !std::isnan(*member); ++member)
+          otherwise =
+              add_node(features[branch], *member, {otherwise, if_true[branch], otherwise, if_false[branch]});
+        if (member != members.end()) ++member;
       }
       for (int64_t place = kOutcomes * branch; const char outcome : std::string_view("<=>?")) {
         const bool is_true = kTruths[mode].find(outcome) != std::string_view::npos ||

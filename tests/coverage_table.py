@@ -42,7 +42,7 @@ class CoverageTable:
         for dtype, names in sorted(self.names.items(), key=lambda item: item[0] != "float32"):
             native, fallback, failing = (len(names[outcome]) for outcome in OUTCOMES)
             total = native + fallback + failing
-            lines.append(f"| {dtype} | {total} | {native} ({native / total:.0%}) | {fallback} | {failing} |")
+            lines.append(f"| {dtype} | {total} | {native} ({native / total:.1%}) | {fallback} | {failing} |")
         lines += ["", f"Up to {self.config.getoption('--samples')} samples of each entry were run."]
         lines += ["", "## Fallback", "", "| entry | dtypes | reason |", "| --- | --- | --- |"]
         for name in sorted({name for names in self.names.values() for name in names["fallback"]}):

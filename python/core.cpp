@@ -177,6 +177,7 @@ NB_MODULE(_core, module) {
     return describe_all(devices::choose(devices::discover().adapters, wanted, asker));
   });
   module.def("explain_absence", [] { return devices::explain_absence(devices::discover()); });
+  module.def("what_to_install", devices::what_to_install);
   module.def("open_device", [](int index) { devices::stream(index); });
   module.def("open_lone_device", [] {
     if (devices::in_use().size() == 1) devices::stream(0);

@@ -100,7 +100,7 @@ pumice_layer(runtime USES base graph backend
   LIBRARIES nlohmann_json::nlohmann_json)
 
 pumice_layer(devices USES base backend runtime vulkan cpu
-  SOURCES adapters.cpp choice.cpp devices.cpp)
+  SOURCES adapters.cpp advice.cpp choice.cpp devices.cpp)
 
 file(GLOB_RECURSE operations RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/ops CONFIGURE_DEPENDS ops/*.cpp)
 pumice_layer(ops USES base graph backend runtime

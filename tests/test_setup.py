@@ -154,7 +154,7 @@ def test_only_gpus_follow_the_saved_choice(file, monkeypatch, capsys, wanted, sa
     assert ("faster than a software driver" in output) == (wanted == 1)
 
 
-def test_with_no_driver_it_saves_the_cpu_and_says_what_to_install_here(file, monkeypatch):
+def test_with_no_driver_it_saves_the_cpu_and_says_what_to_install_here(file):
     result = pumice("setup", "--yes", **NO_DRIVER)
     assert result.returncode == 0, result.stderr
     for expected in "no usable Vulkan device", advice.what_to_install(), "until you run `pumice setup` again":
@@ -166,10 +166,22 @@ def test_with_no_driver_it_saves_the_cpu_and_says_what_to_install_here(file, mon
     for expected in "no usable Vulkan device", "pumice:0 is CPU", "ok     Long loops":
         assert expected in report
 
-    monkeypatch.setattr(advice.platform, "system", lambda: "Linux")
-    monkeypatch.setattr(advice.platform, "release", lambda: "6.8.0")
-    monkeypatch.setattr(advice, "distribution", lambda: {"ID": "rocky", "ID_LIKE": "rhel centos fedora"})
-    assert "dnf install" in advice.what_to_install()
+
+@pytest.mark.parametrize(
+    ("system", "release", "kin", "expected"),
+    [
+        ("Linux", "6.8.0", "rhel centos fedora", {"dnf"}),
+        ("Linux", "6.8.0", "", {"apt", "dnf"}),
+        ("Linux", "6.6.87.2-microsoft-standard-WSL2", "debian", {"dozen"}),
+        ("Darwin", "24.1.0", "", {"brew"}),
+        ("Windows", "11", "", {"graphics"}),
+    ],
+)
+def test_the_advice_is_for_this_system(monkeypatch, system, release, kin, expected):
+    monkeypatch.setattr(advice.platform, "system", lambda: system)
+    monkeypatch.setattr(advice.platform, "release", lambda: release)
+    monkeypatch.setattr(advice, "distribution", lambda: {"ID": "rare", "ID_LIKE": kin})
+    assert {"apt", "dnf", "dozen", "brew", "graphics"} & set(advice.what_to_install().split()) == expected
 
 
 def test_the_report_has_every_part_and_survives_a_broken_file(file):

@@ -7,6 +7,14 @@
 
 namespace pumice {
 
+#if defined(_WIN32)
+inline constexpr const char* kSystemName = "windows";
+#elif defined(__APPLE__)
+inline constexpr const char* kSystemName = "darwin";
+#else
+inline constexpr const char* kSystemName = "linux";
+#endif
+
 /// The machine, as far as this process may use it.
 struct Host {
   /// Either may be empty.

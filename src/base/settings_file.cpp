@@ -2,7 +2,6 @@
 
 #include <fstream>
 #include <nlohmann/json.hpp>
-#include <optional>
 #include <sstream>
 
 #include "base/check.h"
@@ -51,14 +50,31 @@ std::string text_of_file(const std::filesystem::path& file) {
   return text;
 }
 
-json object_in(const std::string& strict) {
-  if (strict.find_first_not_of(kJsonSpace) == std::string::npos) return json::object();
-  json object = json::parse(strict, [](int depth, json::parse_event_t, json&) {
+struct Document {
+  json object = json::object();
+  /// Where each member's value begins and ends in the text.
+  std::map<std::string, std::pair<size_t, size_t>> spans;
+};
+
+Document parse_settings(const std::string& strict) {
+  Document document;
+  if (strict.find_first_not_of(kJsonSpace) == std::string::npos) return document;
+  std::istringstream stream(strict);
+  std::pair<size_t, size_t>* span = nullptr;
+  document.object = json::parse(stream, [&](int depth, json::parse_event_t event, const json& parsed) {
     require(depth <= kDeepestSetting, "it nests more than {} deep", kDeepestSetting);
+    if (depth != 1) return true;
+    // The parser has read just as far as this event, but for one character that shows where a number ends.
+    const size_t here = static_cast<size_t>(stream.tellg()) - (parsed.is_number() ? 1 : 0);
+    if (event == json::parse_event_t::key) {
+      span = &document.spans[parsed];
+      span->first = strict.find_first_not_of(": \t\r\n", here);
+    }
+    if (span != nullptr) span->second = here;
     return true;
   });
-  require(object.is_object(), R"(expected an object, such as {{"device": "1"}})");
-  return object;
+  require(document.object.is_object(), R"(expected an object, such as {{"device": "1"}})");
+  return document;
 }
 
 std::string as_variable(const json& value) {
@@ -69,37 +85,18 @@ std::string as_variable(const json& value) {
   return list;
 }
 
-/// Where the value that starts at or after `from` begins and ends.
-std::pair<size_t, size_t> span_of_value(const std::string& strict, size_t from) {
-  const size_t begin = strict.find_first_not_of(kJsonSpace, from);
-  if (std::string_view("\"[{").find(strict[begin]) == std::string_view::npos) {
-    return {begin, strict.find_first_of(",} \t\r\n", begin)};
-  }
-  std::istringstream stream(strict.substr(begin));
-  json value;
-  stream >> value;
-  return {begin, begin + static_cast<size_t>(stream.tellg())};
-}
-
 std::string with_setting(std::string text, const std::string& name, const std::string& value) {
   const std::string strict = strict_json(text);
-  const size_t members = object_in(strict).size();
-  const std::string member = fmt::format("{}: {}", json(name).dump(), json(value).dump());
-  const size_t open = strict.find('{');
-  if (open == std::string::npos)
-    return fmt::format("{}{}{{\n  {}\n}}\n", text, text.empty() ? "" : "\n", member);
-
-  // Of several members with one name, the last counts.
-  std::optional<std::pair<size_t, size_t>> old;
-  for (size_t at = strict.find('"', open); at != std::string::npos;) {
-    const auto [key, key_end] = span_of_value(strict, at);
-    const auto [begin, end] = span_of_value(strict, strict.find(':', key_end) + 1);
-    if (json::parse(strict.substr(key, key_end - key)) == name) old = {begin, end - begin};
-    at = strict.find('"', end);
+  const auto spans = parse_settings(strict).spans;
+  if (spans.contains(name)) {
+    const auto [begin, end] = spans.at(name);
+    return text.replace(begin, end - begin, json(value).dump());
   }
-  if (old) return text.replace(old->first, old->second, json(value).dump());
   const std::string_view line_end = text.find("\r\n") != std::string::npos ? "\r\n" : "\n";
-  return text.insert(open + 1, fmt::format("{}  {}{}", line_end, member, members > 0 ? "," : line_end));
+  const std::string member = fmt::format("{}  {}: {}{}", line_end, json(name).dump(), json(value).dump(),
+                                         spans.empty() ? line_end : ",");
+  if (const size_t open = strict.find('{'); open != std::string::npos) return text.insert(open + 1, member);
+  return fmt::format("{}{}{{{}}}{}", text, text.empty() ? "" : line_end, member, line_end);
 }
 
 template <class Read>
@@ -118,7 +115,8 @@ auto reading(const std::filesystem::path& file, Read read) {
 }  // namespace
 
 std::map<std::string, std::string> read_settings_file(const std::filesystem::path& file) {
-  const json object = reading(file, [](const std::string& text) { return object_in(strict_json(text)); });
+  const json object =
+      reading(file, [](const std::string& text) { return parse_settings(strict_json(text)).object; });
   std::map<std::string, std::string> values;
   for (const auto& [name, value] : object.items()) values[name] = as_variable(value);
   return values;

@@ -35,6 +35,10 @@ std::vector<AdapterRef> choose(std::span<const AdapterRef> adapters, std::span<c
 /// What `choose` takes with none named, if it has to be Vulkan's. Empty if there is none.
 std::vector<AdapterRef> choose_vulkan(std::span<const AdapterRef> adapters);
 
+/// What makes a GPU appear on the system that has these names: "windows", "darwin", "wsl", or the IDs of a
+/// Linux distribution and its kin. If it knows none of them, it lists every distribution.
+std::string what_to_install(const std::vector<std::string>& system);
+
 /// Why there is no Vulkan device, and what to install.
 std::string explain_absence(const Discovery& discovery);
 

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "base/check.h"
+#include "base/host.h"
 #include "base/text.h"
 #include "devices/adapters.h"
 
@@ -9,11 +10,6 @@ namespace {
 
 using backend::Adapter;
 using backend::Kind;
-
-constexpr std::string_view kWhatToInstall =
-    "Install a driver for Vulkan 1.2 or later. On Debian and Ubuntu: apt install libvulkan1 "
-    "mesa-vulkan-drivers. On Fedora: dnf install vulkan-loader mesa-vulkan-drivers. On Windows, and for "
-    "NVIDIA cards: the vendor's current graphics driver. On macOS: MoltenVK.";
 
 std::string list(std::span<const AdapterRef> adapters) {
   std::string lines;
@@ -93,7 +89,7 @@ std::vector<AdapterRef> choose_vulkan(std::span<const AdapterRef> adapters) {
 std::string explain_absence(const Discovery& discovery) {
   const std::string cause =
       discovery.problem.empty() ? "Devices:" + list(discovery.adapters) : discovery.problem + ".";
-  return fmt::format("Pumice found no usable Vulkan device. {}\n{}", cause, kWhatToInstall);
+  return fmt::format("Pumice found no usable Vulkan device. {}\n{}", cause, what_to_install({kSystemName}));
 }
 
 }  // namespace pumice::devices

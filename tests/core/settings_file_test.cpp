@@ -100,6 +100,9 @@ TEST_F(SettingsFile, SavingChangesOneValueAndKeepsTheRest) {
        R"({"x": {"device": 1}, /* "device": 2 */ "device" : "A" ,} // end)"},
       {R"({"dump": "device", "device":0})", R"({"dump": "device", "device":"A"})"},
       {"{\r\n  \"strict\": true\r\n}", "{\r\n  \"device\": \"A\",\r\n  \"strict\": true\r\n}"},
+      {R"({"device": 1, "device": -2.5e3 , "x": 4})", R"({"device": 1, "device": "A" , "x": 4})"},
+      {R"({"\u0064evice": {"a": [1]}, "x": null})", R"({"\u0064evice": "A", "x": null})"},
+      {R"({"device":null})", R"({"device":"A"})"},
       {"{}", "{\n  \"device\": \"A\"\n}"},
       {"// {", "// {\n{\n  \"device\": \"A\"\n}\n"},
   };

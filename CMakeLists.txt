@@ -43,7 +43,10 @@ elseif(MSVC AND CMAKE_CXX_COMPILER_ID STREQUAL Clang)
 endif()
 
 add_subdirectory(src)
-if(NOT SKBUILD)
+include(cmake/notices.cmake)
+if(SKBUILD)
+  pumice_install_notices(${SKBUILD_METADATA_DIR}/licenses)
+else()
   include(cmake/package.cmake)
 endif()
 

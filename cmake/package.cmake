@@ -27,6 +27,7 @@ configure_file(cmake/carry.cmake.in carry.cmake @ONLY)
 install(CODE "set(library \"$<TARGET_FILE:pumice>\")\ninclude(\"${PROJECT_BINARY_DIR}/carry.cmake\")"
   COMPONENT carried EXCLUDE_FROM_ALL)
 install(FILES LICENSE TYPE DOC COMPONENT carried EXCLUDE_FROM_ALL)
+pumice_install_notices(${CMAKE_INSTALL_DOCDIR} COMPONENT carried EXCLUDE_FROM_ALL)
 
 string(TOLOWER ${PROJECT_NAME}-${PROJECT_VERSION}-${CMAKE_SYSTEM_NAME}-${CMAKE_SYSTEM_PROCESSOR} CPACK_PACKAGE_FILE_NAME)
 set(CPACK_GENERATOR TGZ)

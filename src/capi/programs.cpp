@@ -140,7 +140,7 @@ pumice_status pumice_graph_compile(pumice_graph* graph, const pumice_tensor* con
 }
 
 void pumice_program_destroy(pumice_program* program) {
-  if (program == nullptr) return;
+  if (program == nullptr || is_process_ending()) return;
   answer([&] {
     const std::shared_ptr stream = program->stream;
     if (program->submitted.has_begun()) stream->settle();

@@ -212,3 +212,13 @@ def test_strictness_names_a_fallback(wrap):
     with pytest.raises((NotImplementedError, tf.errors.InvalidArgumentError), match="Eig cannot run on"):
         wrap(lambda x: tf.abs(tf.linalg.eig(x + 1)[0]))(x)
     assert_allclose(x + 1, POINTS[:4] + 1)
+
+
+@pytest.mark.parametrize(
+    "bounds", [(0, 2**60 + 1, 2**59), (2**62, -(2**62) - 1, -(2**61)), (-(2**63), 2**63 - 1, 2**62)]
+)
+def test_a_range_of_int64_has_an_exact_length(bounds):
+    with tf.device(DEVICE):
+        result = tf.range(*bounds, dtype=tf.int64)
+    assert result.device.endswith(DEVICE)
+    assert result.numpy().tolist() == list(range(*bounds))

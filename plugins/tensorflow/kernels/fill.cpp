@@ -23,13 +23,25 @@ void zero_elements_of_variant(c::Context* context, c::Tensor* model, c::Tensor* 
              [](Stream& stream, const auto& views) { ops::fill(stream, views[1], 0); });
 }
 
+template <std::floating_point Float>
+Float steps_between(Float start, Float limit, Float step) {
+  return std::ceil(std::abs((limit - start) / step));
+}
+
+uint64_t steps_between(int64_t start, int64_t limit, int64_t step) {
+  const auto distance = [](int64_t a, int64_t b) {
+    return static_cast<uint64_t>(std::max(a, b)) - static_cast<uint64_t>(std::min(a, b));
+  };
+  return start == limit ? 0 : (distance(start, limit) - 1) / distance(0, step) + 1;
+}
+
 template <class Number>
 int64_t length_of_range(Scalar start, Scalar limit, Scalar delta) {
   const auto step = delta.as<Number>();
   require(step != 0, "Requires delta != 0: {}", step);
   require(step > 0 ? start.as<Number>() <= limit.as<Number>() : start.as<Number>() >= limit.as<Number>(),
           "a range cannot go from {} to {} in steps of {}", start.as<Number>(), limit.as<Number>(), step);
-  const Number length = std::ceil(std::abs((limit.as<Number>() - start.as<Number>()) / step));
+  const auto length = steps_between(start.as<Number>(), limit.as<Number>(), step);
   require(length < 0x1p59, "a range cannot have {} elements", length);
   return static_cast<int64_t>(length);
 }
@@ -44,7 +56,7 @@ void count_up(Call& call) {
   // The length depends on how the quotient rounds.
   const auto length_of = type == DType::F32   ? length_of_range<float>
                          : type == DType::F64 ? length_of_range<double>
-                                              : length_of_range<long double>;
+                                              : length_of_range<int64_t>;
   ops::arange(call.stream, call.output({length_of(number(0), number(1), number(2))}), number(0), number(2));
 }
 

@@ -4,7 +4,8 @@ import pytest
 import torch
 
 import random_programs
-from harness import BOTH, CPU_DEVICE, DEVICES, ROOT, VULKAN, alone, on_each, run_script
+from harness import BOTH, CPU_DEVICE, DEVICES, VULKAN, alone, on_each, run_script
+from processes import SUPPORT
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -19,7 +20,7 @@ def test_exact_programs_match_the_cpu(seed):
 def test_fused_unfused_and_randomly_cut_runs_give_the_same_bits(device):
     script = f"""
         import sys
-        sys.path.append({str(ROOT / "tests")!r})
+        sys.path.append({str(SUPPORT)!r})
         import random_programs
         print(*random_programs.fingerprints("pumice"))
     """

@@ -1,6 +1,6 @@
 """Each front end that the wheel has, in a process of its own, on a small problem."""
 
-from processes import ROOT, run_python
+from processes import SUPPORT, run_python
 
 TILE = """
 import numpy as np, pumice.tile
@@ -51,9 +51,7 @@ def test_a_front_end_is_right_and_runs_on_the_device(front_end, device, folder):
     source = (
         f"import sys; sys.path.append(sys.argv[2])\n{SOURCES[front_end]}print(pumice.stats()['dispatches'])"
     )
-    result = run_python(
-        "-c", source, folder / "modèle.onnx", ROOT / "tests", PUMICE_DEVICE=device, PUMICE_STRICT=1
-    )
+    result = run_python("-c", source, folder / "modèle.onnx", SUPPORT, PUMICE_DEVICE=device, PUMICE_STRICT=1)
     verdict, dispatches = result.stdout.split()[-2:]
     assert verdict == "right"
     assert int(dispatches) > 0

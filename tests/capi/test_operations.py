@@ -1,4 +1,4 @@
-"""The C API's operations and programs. `test_embedding.py` has what needs an application's own device."""
+"""The C API's operations and programs. `tests/embedding` has what needs an application's own device."""
 
 import random
 from concurrent.futures import ThreadPoolExecutor
@@ -9,6 +9,7 @@ import torch
 from c_api import DTYPES, Graph, StatusError, signatures
 from c_api_cases import GROUPS, IMAGE, X, Y, gradients
 from harness import CPU_DEVICE, DEVICE, DEVICES, ROOT, alone, counting, on_both, run_script
+from processes import SUPPORT
 
 CASES = {name: (operands, options) for group in GROUPS.values() for name, operands, options, _ in group}
 RANDOM = {"uniform", "normal", "dropout"}
@@ -154,7 +155,7 @@ def test_a_forked_child_goes_on_or_on_vulkan_gets_an_error(device):
         import os, sys
         import pytest
 
-        sys.path.append({str(ROOT / "tests")!r})
+        sys.path.append({str(SUPPORT)!r})
         from c_api import Graph, StatusError
 
         graph = Graph(torch.device("pumice:0"))

@@ -23,7 +23,7 @@ NAMES = sorted(path.parent.name for path in FOLDER.glob("*/model.onnx"))
 # Those of ONNX's own runner.
 TOLERANCE = {"rtol": 1e-3, "atol": 1e-7}
 
-PAGE = Path(__file__).parents[1] / "docs" / "onnx-coverage.md"
+PAGE = Path(__file__).parents[2] / "docs" / "onnx-coverage.md"
 EVERY_CASE = "Every case"
 ON_DEVICE = "right, on the device"
 AS_CPU_PROVIDER = "on the device, with the CPU provider's result rather than ONNX's"

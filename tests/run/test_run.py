@@ -31,6 +31,10 @@ def test_a_pytorch_script_trains_on_vulkan():
     assert_learned_on_the_device(run(SCRIPTS / "cuda_training.py", **alone(VULKAN)))
 
 
+def test_a_data_loaders_spawned_workers_are_redirected():
+    assert run(SCRIPTS / "spawned_loader.py").stdout == "right\n"
+
+
 def test_a_plaidml_script_trains(tmp_path):
     (tmp_path / "keras.json").write_text(json.dumps({"backend": "plaidml.keras.backend"}))
     assert_learned_on_the_device(run(SCRIPTS / "plaidml_training.py", KERAS_HOME=tmp_path))

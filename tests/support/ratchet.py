@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-FOLDER = Path(__file__).parent / "conformance" / "native"
+FOLDER = Path(__file__).parents[1] / "conformance" / "native"
 
 
 class Ratchet:

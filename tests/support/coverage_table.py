@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ratchet import NATIVE_OPERATORS
 
-PAGE = Path(__file__).parents[1] / "docs" / "coverage.md"
+PAGE = Path(__file__).parents[2] / "docs" / "coverage.md"
 MARK = "<!-- Written by ./dev conformance -->"
 OUTCOMES = "native", "fallback", "failing"
 USUAL_SAMPLES = 4

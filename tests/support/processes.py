@@ -5,7 +5,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
+SUPPORT = Path(__file__).parent
 SCRIPTS = ROOT / "tests" / "scripts"
 NO_DRIVER = {
     "VK_DRIVER_FILES": ROOT / "tests" / "no-such-driver.json",

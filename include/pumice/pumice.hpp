@@ -1,4 +1,5 @@
-// A thin C++20 wrapper for pumice.h, which states the contracts. Failures are thrown as pumice::Error.
+/// @file
+/// A thin C++20 wrapper for pumice.h, which states the contracts. Failures are thrown as pumice::Error.
 
 #pragma once
 
@@ -15,6 +16,7 @@
 // The inner name keeps these apart from the library's own classes.
 namespace pumice::inline v1 {
 
+/// A call that failed, with its status and its message.
 class Error : public std::runtime_error {
  public:
   explicit Error(pumice_status failure) : std::runtime_error(pumice_last_error()), status(failure) {}
@@ -22,6 +24,7 @@ class Error : public std::runtime_error {
   pumice_status status;
 };
 
+/// Throws Error unless a call of the C API succeeded.
 inline void check(pumice_status status) {
   if (status != PUMICE_OK) throw Error(status);
 }
@@ -38,10 +41,13 @@ Result ask(Function function, Arguments... arguments) {
 
 }  // namespace detail
 
+/// A GPU or the CPU. Copies of this, as of each class here, share one handle.
 class Device {
  public:
+  /// Device 0 is the best GPU, or the CPU if there is none.
   explicit Device(uint32_t index = 0)
       : handle_(detail::ask<pumice_device*>(pumice_device_open, index), pumice_device_destroy) {}
+  /// Adopts a Vulkan device of your own.
   explicit Device(const pumice_vulkan& vulkan)
       : handle_(detail::ask<pumice_device*>(pumice_device_adopt, &vulkan), pumice_device_destroy) {}
 
@@ -51,12 +57,14 @@ class Device {
   static Device with_luid(const Luid& luid) {
     return {Owned{}, detail::ask<pumice_device*>(pumice_device_open_luid, &luid)};
   }
+  /// Takes those of VkPhysicalDeviceIDProperties.
   static Device with_uuids(std::span<const uint8_t, 16> device, std::span<const uint8_t, 16> driver) {
     return {Owned{}, detail::ask<pumice_device*>(pumice_device_open_uuid, device.data(), driver.data())};
   }
 
   pumice_device* get() const { return handle_.get(); }
   std::string name() const { return detail::ask<const char*>(pumice_device_name, get()); }
+  /// Whether `operation` takes tensors of `dtype` here.
   bool supports(const char* operation, pumice_dtype dtype) const {
     return detail::ask<bool>(pumice_device_supports, get(), operation, dtype);
   }
@@ -77,6 +85,7 @@ class Memory {
                 pumice_memory_destroy) {}
 
   pumice_memory* get() const { return handle_.get(); }
+  /// Some of its bytes, as an input or an output of a program.
   pumice_binding binding(uint64_t offset, uint64_t size) const {
     return detail::ask<pumice_binding>(pumice_memory_binding, get(), offset, size);
   }
@@ -114,6 +123,7 @@ struct Tensor {
   }
 };
 
+/// A named number, or list of numbers, for an Operation.
 struct Option {
   Option(std::string key, double value) : name(std::move(key)), values{value} {}
   Option(std::string key, std::initializer_list<double> list) : name(std::move(key)), values(list) {}
@@ -129,16 +139,19 @@ class Operation {
   explicit Operation(std::string name, std::vector<Option> options = {})
       : name_(std::move(name)), options_(std::move(options)) {}
 
+  /// Adds it to the graph of its operands, and gives its first result.
   template <class... Rest>
   Tensor operator()(const Tensor& first, const Rest&... rest) const {
     return results<1>(first, rest...)[0];
   }
 
+  /// The same, for its first `Count` results.
   template <size_t Count, class... Rest>
   std::array<Tensor, Count> results(const Tensor& first, const Rest&... rest) const {
     return call<Count>(first.graph, {first.handle, rest.handle...});
   }
 
+  /// The same, for an operation that may have no operand to name the graph.
   template <size_t Count>
   std::array<Tensor, Count> call(const std::shared_ptr<pumice_graph>& graph,
                                  const std::vector<const pumice_tensor*>& operands) const {
@@ -197,19 +210,24 @@ pumice_binding on_host(Range& range) {
   return {const_cast<std::byte*>(bytes.data()), nullptr, 0, bytes.size()};
 }
 
+/// A compiled graph. Its bindings are the inputs and then the outputs.
 class Program {
  public:
   explicit Program(pumice_program* owned) : handle_(owned, pumice_program_destroy) {}
 
   pumice_program* get() const { return handle_.get(); }
   uint64_t scratch_size() const { return detail::ask<uint64_t>(pumice_program_scratch_size, get()); }
+  /// Returns when the outputs are written.
   void run(std::span<const pumice_binding> bindings) const {
     check(pumice_program_run(get(), bindings.data(), bindings.size()));
   }
+  /// Queues the work, from buffers only, and returns at once.
   void submit(std::span<const pumice_binding> bindings) const {
     check(pumice_program_submit(get(), bindings.data(), bindings.size()));
   }
+  /// Waits for what was submitted, and throws any error that it met.
   void finish() const { check(pumice_program_finish(get())); }
+  /// Records the work into your own command buffer, with `scratch_size()` bytes of scratch.
   void record(VkCommandBuffer_T* commands, std::span<const pumice_binding> bindings,
               pumice_binding scratch) const {
     check(pumice_program_record(get(), commands, bindings.data(), bindings.size(), scratch));
@@ -219,6 +237,7 @@ class Program {
   std::shared_ptr<pumice_program> handle_;
 };
 
+/// Operations on tensors of fixed shapes. Operation and the arithmetic operators add to it.
 class Graph {
  public:
   explicit Graph(const Device& device)
@@ -226,11 +245,13 @@ class Graph {
 
   const std::shared_ptr<pumice_graph>& get() const { return handle_; }
 
+  /// Programs take their inputs in the order of these calls.
   Tensor input(pumice_dtype dtype, const Shape& shape) {
     const pumice_layout layout{dtype, shape.size(), shape.data()};
     return {handle_, detail::ask<const pumice_tensor*>(pumice_graph_input, handle_.get(), layout)};
   }
 
+  /// Copies `values`, which are any contiguous range.
   template <class Range>
   Tensor constant(pumice_dtype dtype, const Shape& shape, const Range& values) {
     const pumice_layout layout{dtype, shape.size(), shape.data()};
@@ -239,6 +260,7 @@ class Graph {
                                                        data.host, data.size)};
   }
 
+  /// Plans and compiles what `outputs` need.
   Program compile(const std::vector<Tensor>& outputs) {
     std::vector<const pumice_tensor*> handles;
     for (const Tensor& output : outputs) handles.push_back(output.handle);

@@ -1,6 +1,8 @@
-# Fails if one of FILES includes a project header whose layer does not match ALLOWED, or if LAYER is
+# Fails if a file in FOLDER includes a project header whose layer does not match ALLOWED, or if LAYER is
 # not Vulkan's and one includes Vulkan's or glslang's headers.
-foreach(file IN LISTS FILES)
+# Their paths would not fit on a command line of Windows'.
+file(GLOB_RECURSE files ${FOLDER}/*.h ${FOLDER}/*.cpp)
+foreach(file IN LISTS files)
   file(STRINGS ${file} includes REGEX "^#include \"")
   list(FILTER includes EXCLUDE REGEX "\"(${ALLOWED})/")
   if(includes)

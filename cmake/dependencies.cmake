@@ -46,9 +46,15 @@ endif()
 # Without either of these, its plug-in is left out.
 if(PUMICE_PYTHON AND PUMICE_TORCH)
   # PyTorch's own CMake package would ask for CUDA's toolkit if torch was built with it.
-  execute_process(
-    COMMAND "${Python_EXECUTABLE}" -c "import importlib.util as u; print(u.find_spec('torch').origin)"
-    OUTPUT_VARIABLE torch_origin OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+  # The plug-in must match the user's own torch, which pip hides from a build by variables that -E ignores.
+  foreach(flags "" -E)
+    execute_process(
+      COMMAND "${Python_EXECUTABLE}" ${flags} -c "import importlib.util as u; print(u.find_spec('torch').origin)"
+      OUTPUT_VARIABLE torch_origin OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+    if(torch_origin)
+      break()
+    endif()
+  endforeach()
   file(TO_CMAKE_PATH "${torch_origin}" torch_origin)
   cmake_path(GET torch_origin PARENT_PATH TORCH_DIR)
 endif()

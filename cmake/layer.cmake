@@ -11,7 +11,8 @@ function(pumice_layer name)
   set(check ${PROJECT_SOURCE_DIR}/cmake/check_includes.cmake)
   add_custom_command(
     OUTPUT ${id}.checked
-    COMMAND ${CMAKE_COMMAND} "-DFILES=${files}" "-DALLOWED=${allowed}" -DLAYER=${name} -P ${check}
+    COMMAND ${CMAKE_COMMAND} "-DFOLDER=${CMAKE_CURRENT_SOURCE_DIR}/${name}" "-DALLOWED=${allowed}"
+            -DLAYER=${name} -P ${check}
     COMMAND ${CMAKE_COMMAND} -E touch ${id}.checked
     DEPENDS ${files} ${check}
     COMMENT "Checking what ${name} includes"

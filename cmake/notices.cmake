@@ -3,7 +3,7 @@
 
 function(pumice_install_notices destination)
   cmake_path(GET XXHASH_INCLUDE_DIR PARENT_PATH prefix)
-  foreach(package fmt glslang libhwy libvulkan-headers nlohmann_json spirv-tools xxhash)
+  foreach(package fmt glslang libcxx libhwy libvulkan-headers nlohmann_json spirv-tools xxhash)
     file(GLOB records "${prefix}/conda-meta/${package}-[0-9]*.json")
     foreach(record IN LISTS records)
       file(READ "${record}" text)

@@ -60,6 +60,10 @@ jobs:
           rm ort.zip
           echo "DEPENDENCIES=C:/dependencies" >>"$GITHUB_ENV"
 
+      - name: Take Clang, because Highway has no NEON under Microsoft's compiler
+        if: runner.os == 'Windows' && runner.arch == 'ARM64'
+        run: echo "CMAKE_ARGS=-TClangCL" >>"$GITHUB_ENV"
+
       - if: matrix.product == 'wheels'
         uses: pypa/cibuildwheel@v3.2.1
         with:

@@ -51,9 +51,10 @@ std::vector<Scalar> elements_as(const View& view) {
 c::Type type_number(DType dtype) { return kTypeNumbers[static_cast<size_t>(dtype)]; }
 
 DType dtype_of(c::Type type) {
-  const auto* const found = std::ranges::find(kTypeNumbers, type);
-  require<Unsupported>(found != kTypeNumbers.end(), "Pumice has nothing like TensorFlow's type {}", type);
-  return static_cast<DType>(found - kTypeNumbers.begin());
+  const auto index = std::ranges::find(kTypeNumbers, type) - kTypeNumbers.begin();
+  require<Unsupported>(index < std::ssize(kTypeNumbers), "Pumice has nothing like TensorFlow's type {}",
+                       type);
+  return static_cast<DType>(index);
 }
 
 View device_view(Stream& stream, const c::Tensor* tensor) {

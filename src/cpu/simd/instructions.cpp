@@ -32,7 +32,8 @@ constexpr InstructionSet kSets[] = {
     {"avx512", HWY_AVX3},
     {"avx2", HWY_AVX2},
 #endif
-    {HWY_ARCH_ARM_A64 ? "neon" : "baseline", HWY_STATIC_TARGET},
+    // Under Microsoft's compiler, Highway has no vectors for Arm.
+    {HWY_ARCH_ARM_A64 && HWY_STATIC_TARGET < HWY_EMU128 ? "neon" : "baseline", HWY_STATIC_TARGET},
 };
 
 const InstructionSet* chosen = nullptr;

@@ -89,7 +89,7 @@ pumice_layer(cpu USES base graph backend
           kernels/convolution/padded_image.cpp kernels/convolution/winograd.cpp
           kernels/convolution/winograd_gradient.cpp kernels/product/blocking.cpp kernels/product/code_order.cpp
           kernels/product/matmul.cpp kernels/product/packed_product.cpp kernels/product/panel_operand.cpp kernels/product/row_operand.cpp
-          kernels/loop.cpp
+          kernels/loop.cpp ports/listing.cpp
   LIBRARIES Threads::Threads)
 
 pumice_layer(runtime USES base graph backend

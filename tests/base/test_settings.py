@@ -15,7 +15,7 @@ def test_debugging_and_dumping(tmp_path):
 
 def test_the_cpu_device_is_debugged_likewise_and_has_no_source_to_dump(tmp_path):
     log = run_script(ONE_KERNEL, PUMICE_DEBUG=4, PUMICE_DUMP=tmp_path, **alone(CPU_DEVICE)).stderr
-    for expected in ["device 0 is CPU", " ms  arange+mul [4]", "fused into 1"]:
+    for expected in ["device 0 is CPU", " ms  arange+mul [4]", "fused into 1", "Call index to temporary"]:
         assert expected in log
     assert not any(tmp_path.iterdir())
 

@@ -3,6 +3,8 @@
 #include <map>
 
 #include "base/check.h"
+#include "base/log.h"
+#include "cpu/ports/listing.h"
 #include "cpu/ports/opcodes.h"
 
 namespace pumice::cpu {
@@ -331,7 +333,9 @@ class Assembler {
 }  // namespace
 
 Assembly assemble(const TrackedPort& port, const Geometry& geometry) {
-  return Assembler(port, geometry).finish();
+  Assembly assembly = Assembler(port, geometry).finish();
+  if (debugging(DebugLevel::Source)) notify("a port's steps:{}", list_steps(assembly, port.tracks));
+  return assembly;
 }
 
 }  // namespace pumice::cpu

@@ -74,6 +74,7 @@ elseif(PUMICE_ONNXRUNTIME)
 endif()
 
 if(PUMICE_TESTS)
+  include(cmake/vulkan_layer.cmake)
   add_subdirectory(tests/mock_gpu)
   add_subdirectory(tests/core)
   add_subdirectory(benchmarks)

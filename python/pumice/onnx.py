@@ -1,13 +1,14 @@
 """Pumice as an execution provider for ONNX Runtime.
 
-session = pumice.onnx.session("model.onnx")
-outputs = session.run(None, {"input": array})
+>>> session = pumice.onnx.session("model.onnx")
+>>> outputs = session.run(None, {"input": array})
 """
 
 import ctypes
 import importlib.util
 import os
 import re
+import sys
 import threading
 import warnings
 from collections import Counter
@@ -34,6 +35,8 @@ _registering = threading.Lock()
 
 
 class CpuNode(NamedTuple):
+    """A node that ONNX Runtime's CPU provider runs."""
+
     op_type: str
     name: str
 
@@ -44,14 +47,24 @@ patching.apply(patches.FOR_ONNX)
 
 
 def get_ep_names() -> list[str]:
+    """The provider's name, as ONNX Runtime lists it."""
     return [_PROVIDER]
 
 
 def get_library_path() -> str:
     """The library to pass to `onnxruntime.register_execution_provider_library`."""
     if path := parts.onnx_provider():
-        return str(path)
+        return _in_ascii(str(path))
     raise RuntimeError("this Pumice was built without ONNX Runtime's headers, and so without its provider")
+
+
+def _in_ascii(path: str) -> str:
+    """On Windows, ONNX Runtime turns a library's path into the ANSI code page, and fails if it cannot."""
+    if sys.platform == "win32" and not path.isascii():
+        short = ctypes.create_unicode_buffer(32_768)
+        ctypes.windll.kernel32.GetShortPathNameW(path, short, len(short))
+        return short.value or path
+    return path
 
 
 def ep_devices() -> list[ort.OrtEpDevice]:

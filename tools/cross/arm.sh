@@ -45,6 +45,9 @@ arm_python() {
   local python=$cross/python/bin/python
   cross_wheel linux-aarch64 ".cpython-${python_version/./}-aarch64-linux-gnu.so" -DPUMICE_TENSORFLOW=OFF \
     -DPython_INCLUDE_DIR="$cross/python/include/python$python_version"
+  # ONNX Runtime crashes on this machine's own list of processors, and QEMU looks here first.
+  printf 'processor : %s\nFeatures : fp asimd\nCPU implementer : 0x41\nCPU architecture: 8\nCPU part : 0xd08\n\n' \
+    $(seq 0 $(($(nproc --all) - 1))) | install -D -m 644 /dev/stdin "$cross/root/proc/cpuinfo"
   installing "$python" -m pip install --no-index --no-compile --find-links "$cross/downloads" --requirement "$root/tools/cross/requirements.txt"
   installing "$python" -m pip install --no-index --no-compile --no-deps --force-reinstall "$cross"/wheel/*.whl
   target_pytest "$python" --confcutdir=systems systems/test_front_ends.py

@@ -69,6 +69,8 @@ prepare_windows() {
   export WINEPREFIX=$cross/wine WINEDEBUG=${WINEDEBUG:--all} WINEDLLOVERRIDES='mscoree,mshtml=' LC_ALL=C.UTF-8
   start_display
   once make_wine_prefix "$root/tools/cross/wine.reg"
+  # Wine's desktop keeps the standard error of the first program that needs it, so a test that read that would never end.
+  wine notepad </dev/null &>/dev/null &
 }
 
 windows_core() {
@@ -83,8 +85,9 @@ windows_embedding() {
   cmake --install "$cross/build" --component library --prefix "$installed" >/dev/null
   cross_build "$root/tests/embedding" "$built" all -DPumice_DIR="$installed/lib/cmake/Pumice" -DMOCK_GPU="$mock/libmock_gpu.dll.a"
   local -x WINEPATH="$installed/bin;$mock;$shared_libraries"
+  # Wine keeps Vulkan's variables for Linux's loader, unless they have this prefix.
   for program in recording sharing; do
-    VK_ADD_LAYER_PATH=$mock VK_INSTANCE_LAYERS=VK_LAYER_PUMICE_mock_gpu on_target "$built/$program" --gtest_brief=1 \
+    WINEVK_ADD_LAYER_PATH=$mock WINEVK_INSTANCE_LAYERS=VK_LAYER_PUMICE_mock_gpu on_target "$built/$program" --gtest_brief=1 \
       --gtest_filter='-CpuDevice*'
   done
   PUMICE_DEVICE=cpu on_target "$built/sharing" --gtest_brief=1 --gtest_filter='CpuDevice*'

@@ -34,6 +34,12 @@ dependencies:
   - platformdirs
   - rich
   - scikit-learn
+  # The manual's site
+  - breathe
+  - doxygen
+  - furo
+  - myst-parser
+  - sphinx=8
   # Checks
   - clang-22  # the compiler headers that clang-tidy needs
   - clang-tools=22

@@ -7,6 +7,8 @@ from pumice import _core
 
 @dataclass(frozen=True)
 class DeviceInfo:
+    """One device, as `pumice devices --json` prints it."""
+
     index: int
     """Its position in `discovered()`, which is what PUMICE_DEVICE takes."""
     name: str
@@ -51,6 +53,7 @@ def discovered() -> list[DeviceInfo]:
 
 
 def usable_vulkan(devices: list[DeviceInfo]) -> list[DeviceInfo]:
+    """Those of `devices` that are Vulkan's, and have no problem."""
     return [device for device in devices if device.is_vulkan and not device.problem]
 
 

@@ -17,6 +17,8 @@ from pumice import _core
 
 @dataclass(frozen=True)
 class KernelRun:
+    """One dispatch, timed by the device's clock."""
+
     kernel: str
     """The kernel's family, such as "matmul"."""
     operations: str

@@ -4,11 +4,15 @@ import re
 import shlex
 from functools import cache
 
+import onnx
 import pytest
 
 from harness import ROOT, run_process
-from manual import PAGES, snippets
+from manual import BLOCK, PAGES, snippets
 from pumice.cli import command_parser
+
+IMAGE_MODEL = """<ir_version: 10, opset_import: ["": 21]>
+pool (float[1, 3, 224, 224] image) => (float[1, 3, 1, 1] y) { y = GlobalAveragePool (image) }"""
 
 
 def without_spaces(text):
@@ -23,17 +27,25 @@ def all_source():
 
 
 @pytest.mark.parametrize("snippet", snippets("python"))
-def test_python_runs_on_the_device(snippet, request):
+def test_python_runs_on_the_device(snippet, request, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    if '"model.onnx"' in snippet:
+        onnx.save(onnx.parser.parse_model(IMAGE_MODEL), "model.onnx")
     if "pumice.onnx" in snippet:
         request.getfixturevalue("provider_library")
+    if "HuggingFaceTB" in snippet:
+        request.getfixturevalue("beside_a_tiny_model")
     result = run_process("-c", snippet, check=False, PUMICE_STRICT=1)
     assert result.returncode == 0, result.stderr
 
 
-def test_the_examples_of_operations_are_in_the_source():
-    excerpts = re.findall(r"```\w+\n(.*?)```", PAGES[ROOT / "docs" / "adding-an-operation.md"], re.DOTALL)
+@pytest.mark.parametrize("page", ["adding-an-operation.md", "walkthrough.md"])
+def test_excerpts_are_in_the_source(page):
+    excerpts = [code for kind, code in BLOCK.findall(PAGES[ROOT / "docs" / page]) if kind in ("cpp", "py")]
     assert excerpts
-    assert [excerpt for excerpt in excerpts if without_spaces(excerpt) not in all_source()] == []
+    # An excerpt may join statements that stand apart.
+    statements = [statement for excerpt in excerpts for statement in excerpt.split(";\n")]
+    assert [statement for statement in statements if without_spaces(statement) not in all_source()] == []
 
 
 @pytest.mark.parametrize("snippet", snippets("sh"))

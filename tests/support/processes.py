@@ -16,16 +16,20 @@ NO_DRIVER = {
 """Settings that leave a process with a Vulkan loader that finds nothing."""
 
 
-def run_python(*arguments, check=True, typed=None, **settings):
-    """With only the given settings."""
+def environment_with(settings):
+    """This process's, but of Pumice's settings only those given and the places of its files."""
     kept = {"PUMICE_CACHE_DIR", "PUMICE_TUNING_FILE", "PUMICE_SETTINGS_FILE"}
     environment = {
         name: value for name, value in os.environ.items() if name in kept or not name.startswith("PUMICE_")
     }
-    environment |= {name: str(value) for name, value in settings.items()}
+    return environment | {name: str(value) for name, value in settings.items()}
+
+
+def run_python(*arguments, check=True, typed=None, **settings):
+    """With only the given settings."""
     result = subprocess.run(
         [sys.executable, *arguments],
-        env=environment,
+        env=environment_with(settings),
         input=typed,
         capture_output=True,
         text=True,

@@ -1,6 +1,6 @@
 """Custom operations in index notation. docs/tile.md describes the language.
 
-matmul = pumice.tile.compile("function (A[M,K], B[K,N]) -> (C) { C[i,j : M,N] = +(A[i,k] * B[k,j]); }")
+>>> matmul = pumice.tile.compile("function (A[M,K], B[K,N]) -> (C) { C[i,j : M,N] = +(A[i,k] * B[k,j]); }")
 """
 
 import sys

@@ -19,10 +19,12 @@ def index_of(device: Device) -> int:
 
 
 def device_count() -> int:
+    """Those that the settings choose: by default every GPU, or the CPU device if there is none."""
     return len(_core.devices())
 
 
 def is_available() -> bool:
+    """True with no GPU too, because the CPU device then serves."""
     return device_count() > 0
 
 
@@ -35,6 +37,7 @@ def _lazy_init() -> None:
 
 
 def init() -> None:
+    """Opens the current device, which its first use would also do."""
     _core.open_device(current_device())
 
 
@@ -67,6 +70,7 @@ class device:
 
 
 def get_device_properties(device: Device = None) -> DeviceInfo:
+    """Opens the device, and describes it."""
     index = index_of(device)
     _core.open_device(index)
     return in_use()[index]
@@ -86,4 +90,5 @@ def is_bf16_supported(including_emulation: bool = True) -> bool:
 
 
 def synchronize(device: Device = None) -> None:
+    """Runs what is queued, waits for it, and raises any error that a kernel met."""
     torch.accelerator.current_stream(index_of(device)).synchronize()

@@ -6,6 +6,7 @@ from pumice.torch.devices import Device, index_of
 
 
 def memory_allocated(device: Device = None) -> int:
+    """The bytes that living tensors hold."""
     return torch.accelerator.memory_allocated(index_of(device))
 
 
@@ -14,6 +15,7 @@ def max_memory_allocated(device: Device = None) -> int:
 
 
 def memory_reserved(device: Device = None) -> int:
+    """The bytes that the driver has given."""
     return torch.accelerator.memory_reserved(index_of(device))
 
 
@@ -45,8 +47,10 @@ def reset_peak_memory_stats(device: Device = None) -> None:
 
 
 def mem_get_info(device: Device = None) -> tuple[int, int]:
+    """The free bytes, and the total."""
     return torch.accelerator.get_memory_info(index_of(device))
 
 
 def empty_cache() -> None:
+    """Gives back the blocks that hold no tensor."""
     torch.accelerator.empty_cache()

@@ -15,6 +15,7 @@ def _is_in_bad_fork() -> bool:
 
 
 def manual_seed(seed: int) -> None:
+    """For the current device. `torch.manual_seed` seeds them all."""
     _torch.set_generator_state(current_device(), int(seed) % 2**64, 0)
 
 
@@ -35,6 +36,7 @@ def initial_seed() -> int:
 
 
 def get_rng_state(device: Device = None) -> torch.Tensor:
+    """Its seed and its position, as bytes on the CPU."""
     generator = torch.Generator("pumice")
     seed, offset = _torch.generator_state(index_of(device))
     generator.manual_seed(seed).set_offset(offset)

@@ -16,11 +16,15 @@ class MakesItsBase(type):
 
 
 class Stream(torch.Stream, metaclass=MakesItsBase):
+    """All of a device's streams share one queue, so their work never overlaps."""
+
     def __new__(cls, device: Device = None, priority: int = 0) -> Any:
         return torch.Stream(torch.device("pumice", index_of(device)), priority=priority)
 
 
 class Event(torch.Event, metaclass=MakesItsBase):
+    """A point in the queue, which can be waited for and timed."""
+
     def __new__(cls, enable_timing: bool = False, blocking: bool = False) -> Any:
         return torch.Event("pumice", enable_timing=enable_timing, blocking=blocking)
 

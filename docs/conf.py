@@ -1,0 +1,29 @@
+"""Sphinx's settings, for `./dev docs`. The pages are Markdown, so that they also read well in the repository."""
+
+from pygments.lexers.data import JsonLexer
+from sphinx.application import Sphinx
+
+project = "Pumice"
+extensions = ["breathe", "myst_parser", "sphinx.ext.autodoc"]
+html_theme = "furo"
+html_title = project
+html_show_copyright = False
+maximum_signature_line_length = 88
+
+myst_heading_anchors = 3
+# Docstrings mark code as Markdown does.
+default_role = "code"
+
+autodoc_default_options = {"members": True, "undoc-members": True, "member-order": "bysource"}
+
+breathe_default_project = "headers"
+breathe_projects_source = {"headers": ("../include/pumice", ["pumice.h", "pumice.hpp"])}
+breathe_doxygen_config_options = {
+    "EXCLUDE_SYMBOLS": "detail PUMICE_OPERATOR",
+    "TYPEDEF_HIDES_STRUCT": "YES",
+    "EXTRACT_ALL": "YES",
+}
+
+
+def setup(app: Sphinx) -> None:
+    app.add_lexer("jsonc", JsonLexer)

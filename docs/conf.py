@@ -1,4 +1,4 @@
-"""Sphinx's settings, for `./dev docs`. The pages are Markdown, so that they also read well in the repository."""
+"""Sphinx's settings, for `./dev docs`. The pages are Markdown, which also reads well in the repository."""
 
 from pygments.lexers.data import JsonLexer
 from sphinx.application import Sphinx
@@ -14,15 +14,11 @@ myst_heading_anchors = 3
 # Docstrings mark code as Markdown does.
 default_role = "code"
 
+add_module_names = False
 autodoc_default_options = {"members": True, "undoc-members": True, "member-order": "bysource"}
 
 breathe_default_project = "headers"
-breathe_projects_source = {"headers": ("../include/pumice", ["pumice.h", "pumice.hpp"])}
-breathe_doxygen_config_options = {
-    "EXCLUDE_SYMBOLS": "detail PUMICE_OPERATOR",
-    "TYPEDEF_HIDES_STRUCT": "YES",
-    "EXTRACT_ALL": "YES",
-}
+breathe_projects = {"headers": "../.dev/doxygen"}
 
 
 def setup(app: Sphinx) -> None:

@@ -84,6 +84,13 @@ def test_every_link_leads_somewhere():
             assert anchor in ["", *anchors], f"{page.name}: {name}#{anchor}"
 
 
+def test_every_path_that_is_named_exists():
+    folders = "benchmarks|examples|include|plugins|python|src|tests|tools"
+    named = {path for text in PAGES.values() for path in re.findall(rf"`((?:{folders})/[\w./-]*)`", text)}
+    assert len(named) > 50
+    assert [path for path in named if not (ROOT / path).exists()] == []
+
+
 def test_troubleshooting_quotes_real_messages():
     source = all_source().replace('""', "")
     quoted = re.findall(r"^\| `([^`.]*)` \|", PAGES[ROOT / "docs" / "troubleshooting.md"], re.MULTILINE)

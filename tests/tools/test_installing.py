@@ -4,6 +4,7 @@ import subprocess
 import sys
 
 import pytest
+import tomllib
 
 from harness import ROOT, run_process
 from pumice import _core
@@ -29,6 +30,18 @@ def test_the_commands_need_no_torch_or_say_that_they_do():
     assert "Pumice 0." in run_process("-c", script, "devices", "--report").stdout
     for command in ["bench"], ["tune"], ["profile", "--workload", "matmul"]:
         assert "needs torch: pip install torch" in run_process("-c", script, *command, check=False).stderr
+
+
+def test_neither_the_build_nor_the_other_frameworks_install_torch():
+    settings = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))
+    extras = settings["project"]["optional-dependencies"]
+    needs = (
+        settings["build-system"]["requires"],
+        settings["project"]["dependencies"],
+        extras["onnx"],
+        extras["tensorflow"],
+    )
+    assert [need for group in needs for need in group if "torch" in need or "pumice" in need] == []
 
 
 def test_the_build_names_every_missing_package(tmp_path):

@@ -51,6 +51,6 @@ arm_python() {
   installing "$python" -m pip install --no-index --no-compile --find-links "$cross/downloads" --requirement "$root/tools/cross/requirements.txt"
   installing "$python" -m pip install --no-index --no-compile --no-deps --force-reinstall "$cross"/wheel/*.whl
   target_pytest "$python" --confcutdir=systems systems/test_front_ends.py
-  # An emulated driver takes seconds to compile each kernel.
-  target_pytest "$python" "${provider_tests[@]}" -k 'not vulkan'
+  # An emulated driver takes seconds to compile each kernel. The CPU provider, which is the reference, needs a later processor.
+  QEMU_CPU=neoverse-n1 target_pytest "$python" "${provider_tests[@]}" -k 'not vulkan'
 }

@@ -5,8 +5,7 @@ import torch
 from pumice import _core
 
 _REBUILD = """build Pumice for this torch, from the folder of its source (see docs/installing.md):
-  pip install nanobind scikit-build-core cmake ninja
-  pip install --no-build-isolation --no-deps --force-reinstall ."""
+  pip install --no-deps --force-reinstall ."""
 
 
 def _load() -> None:

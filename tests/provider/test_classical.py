@@ -8,13 +8,14 @@ import pumice.onnx
 from onnx_models import assert_same, cpu_session, model_of
 
 
-def assert_node_matches(op_type, x, domain="", **attributes):
+def results_of_node(op_type, x, domain="", **attributes):
+    """Pumice's, and the CPU provider's."""
     model = model_of("", {"x": x})
     model.graph.node.append(helper.make_node(op_type, ["x"], ["y"], domain=domain, **attributes))
     model.opset_import.append(helper.make_opsetid("ai.onnx.ml", 5))
     session, reference = (make(model.SerializeToString()) for make in (pumice.onnx.session, cpu_session))
     assert pumice.onnx.cpu_nodes(session) == []
-    assert_same(session.run(None, {"x": x}), reference.run(None, {"x": x}))
+    return session.run(None, {"x": x}), reference.run(None, {"x": x})
 
 
 @pytest.mark.parametrize("aggregate", [0, 1], ids=["mean", "sum"])
@@ -26,7 +27,7 @@ def test_trees(aggregate):
     ends = place >= 3
     first_child = np.where(ends, 8 * tree + 2 * (place - 3), 7 * tree + 2 * place + 1)
     x = rng.choice([0, 1, 2, 3, np.nan], (60, 5)).astype(np.float32)
-    assert_node_matches(
+    results = results_of_node(
         "TreeEnsemble",
         x,
         "ai.onnx.ml",
@@ -44,6 +45,7 @@ def test_trees(aggregate):
         leaf_targetids=rng.integers(3, size=8 * trees).tolist(),
         leaf_weights=numpy_helper.from_array(rng.standard_normal(8 * trees, np.float32)),
     )
+    assert_same(*results)
 
 
 @pytest.mark.parametrize(
@@ -51,15 +53,18 @@ def test_trees(aggregate):
 )
 def test_ngrams(mode, shape):
     rng = np.random.default_rng(0)
-    assert_node_matches(
-        "TfIdfVectorizer",
-        rng.integers(-1, 4, shape),
-        mode=mode,
-        min_gram_length=1,
-        max_gram_length=3,
-        max_skip_count=2,
-        pool_int64s=[2, -1, 0, 1, 2, 2, 2, 2, 0, 1, 0, -1],
-        ngram_counts=[0, 2, 6],
-        ngram_indexes=[5, 0, 1, 3, 2, 4],
-        weights=rng.random(6).tolist(),
-    )
+    x, weights, columns = rng.integers(-1, 4, shape), rng.random(6, np.float32), [5, 0, 1, 3, 2, 4]
+    attributes = {
+        "mode": mode,
+        "min_gram_length": 1,
+        "max_gram_length": 3,
+        "max_skip_count": 2,
+        "pool_int64s": [2, -1, 0, 1, 2, 2, 2, 2, 0, 1, 0, -1],
+        "ngram_counts": [0, 2, 6],
+        "ngram_indexes": columns,
+    }
+    _, (expected,) = results_of_node("TfIdfVectorizer", x, **attributes)
+    # As ONNX specifies. Older CPU providers take the weights in the order of the output.
+    expected[..., columns] *= 1 if mode == "TF" else weights
+    got, _ = results_of_node("TfIdfVectorizer", x, weights=weights.tolist(), **attributes)
+    assert_same(got, [expected])

@@ -1,10 +1,19 @@
 """Where rounding decides which input an output takes, the provider takes the CPU provider's."""
 
+from fractions import Fraction
+
 import numpy as np
 import pytest
 
 import pumice.onnx
-from onnx_models import assert_matches_cpu_provider, assert_same, cpu_session, floats, model_of
+from onnx_models import assert_matches_cpu_provider, cpu_session, floats, model_of
+
+
+def exact_place(transformation, index, old, new):
+    if transformation == "align_corners":
+        return Fraction(index * (old - 1), new - 1)
+    centre = Fraction(0 if transformation == "asymmetric" else 1, 2)
+    return (index + centre) * old / new - centre
 
 
 @pytest.mark.parametrize("rounding", ["round_prefer_floor", "round_prefer_ceil", "floor", "ceil"])
@@ -24,7 +33,22 @@ def test_resize_takes_the_same_nearest_input(transformation, rounding):
     assert pumice.onnx.cpu_nodes(ours) == []
     for old in 1, 2, 3, 14, 26:
         for new in range(1, 100):
-            assert_same(ours.run(None, inputs(old, new)), theirs.run(None, inputs(old, new)), tolerance=0)
+            (got,), (expected,) = (session.run(None, inputs(old, new)) for session in (ours, theirs))
+            # Older CPU providers miss a tie that rounding has moved.
+            for index in np.flatnonzero(got != expected):
+                place = exact_place(transformation, int(index), old, new)
+                assert place.denominator == 2
+                assert got[index] == place + {"round_prefer_ceil": 0.5, "round_prefer_floor": -0.5}[rounding]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "side", "index", "expected"), [(14, 19, "floor", 9, 6), (20, 6, "ceil", 4, 15)]
+)
+def test_resize_sees_a_tie_that_rounding_has_moved(old, new, side, index, expected):
+    inputs = {"x": np.arange(old, dtype=np.float32)}
+    body = f'y = Resize <nearest_mode = "round_prefer_{side}"> (x, "", "", sizes)'
+    model = model_of(body, inputs, sizes=np.array([new]))
+    assert pumice.onnx.session(model.SerializeToString()).run(None, inputs)[0][index] == expected
 
 
 @pytest.mark.parametrize("padding", ["zeros", "border", "reflection"])

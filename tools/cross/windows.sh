@@ -116,7 +116,8 @@ install_windows_wheel() {
 windows_python() {
   install_windows_wheel
   target_pytest installed_python --confcutdir=systems systems
-  target_pytest installed_python "${provider_tests[@]}"
+  # Wine makes no symbolic links, though it says that it has.
+  target_pytest installed_python "${provider_tests[@]}" -k 'not through_links'
 }
 
 # Its interface is C, so the plug-in needs no particular compiler. PyTorch's needs Microsoft's.

@@ -82,6 +82,17 @@ class Prefixes {
   std::vector<Level> levels;
 };
 
+/// A model lists them in the order of its pool.
+std::vector<float> by_column(const std::vector<float>& weights, const Integers& columns, int64_t width) {
+  require(weights.size() == columns.size(), "it has {} weights for {} n-grams", weights.size(),
+          columns.size());
+  std::vector<float> placed(width);
+  for (size_t gram = 0; gram < weights.size(); ++gram) placed[columns[gram]] = weights[gram];
+  for (size_t gram = 0; gram < weights.size(); ++gram)
+    require<Unsupported>(placed[columns[gram]] == weights[gram], "n-grams of unlike weights share an output");
+  return placed;
+}
+
 void count_ngrams(Composition& parts) {
   const Node& node = parts.whole;
   require<Unsupported>(parts[0].rank.has_value() && node.attributes.contains("pool_int64s"),
@@ -126,9 +137,10 @@ void count_ngrams(Composition& parts) {
   counts = between(counts, 0, width);
   if (node.text("mode") == "IDF") counts = parts.apply("Sign", {counts});
   const auto weights = node.find<std::vector<float>>("weights");
-  parts.give(weights && node.text("mode") != "TF"
-                 ? parts.apply("Mul", {counts, parts.constant(DType::F32, *weights)})
-                 : counts);
+  parts.give(
+      weights && node.text("mode") != "TF"
+          ? parts.apply("Mul", {counts, parts.constant(DType::F32, by_column(*weights, indices, width))})
+          : counts);
 }
 
 }  // namespace

@@ -94,7 +94,9 @@ std::vector<Stretch> stretches_of(const Call& call) {
 double nearest_position(double source, std::string_view rounding) {
   if (rounding == "floor") return std::floor(source);
   if (rounding == "ceil") return std::ceil(source);
-  return rounding == "round_prefer_ceil" ? std::floor(source + 0.5) : std::ceil(source - 0.5);
+  // As in ONNX Runtime, a tie that rounding has moved so little is still one.
+  constexpr double kHalf = 0.5 + 1e-6;
+  return rounding == "round_prefer_ceil" ? std::floor(source + kHalf) : std::ceil(source - kHalf);
 }
 
 ops::Resampling resampling_of(const Node& node, const Stretch& stretch, std::span<const float> sources) {

@@ -123,7 +123,9 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, m) {
   structured<structured_triangular_solve>(m, "triangular_solve", deprecated_triangular_solve);
 
   structured<structured_linalg_cholesky_ex>(m, "linalg_cholesky_ex", cholesky_ex);
-  register_kernel(m, "cholesky", deprecated_cholesky);
+  // Later versions of torch have dropped it.
+  if (c10::Dispatcher::singleton().findSchema({"aten::cholesky", ""}))
+    register_kernel(m, "cholesky", deprecated_cholesky);
   define(m, "_cholesky_solve_helper", solve_by_cholesky);
   define(m, "cholesky_inverse", invert_by_cholesky);
 

@@ -1,4 +1,5 @@
 #include "base/free_list.h"
+#include "base/host.h"
 #include "devices/adapters.h"
 #include "helpers.h"
 #include "vulkan/device/adapter.h"
@@ -115,7 +116,7 @@ TEST_F(Choice, ListsTheDevicesWhenANameMatchesNoUsableOne) {
 
 TEST_F(Choice, ExplainsWhyThereIsNoDeviceAndWhatToInstall) {
   const auto says = [](const std::string& cause) {
-    return AllOf(HasSubstr(cause), HasSubstr("mesa-vulkan-drivers"));
+    return AllOf(HasSubstr(cause), HasSubstr(devices::what_to_install({kSystemName})));
   };
   EXPECT_THAT(devices::explain_absence({{adapters[0]}}), says(unusable));
   EXPECT_THAT(devices::explain_absence({}), says("Devices: none"));

@@ -185,14 +185,19 @@ void note(const std::string& event) {
 VkResult list_extensions(VkPhysicalDevice physical, const char* layer, uint32_t* count,
                          VkExtensionProperties* extensions) {
   const auto list = NEXT(vkEnumerateDeviceExtensionProperties);
-  if (!sharing().is_mocked || layer != nullptr) return list(physical, layer, count, extensions);
+  if (layer != nullptr) return list(physical, layer, count, extensions);
   uint32_t real_count = 0;
   list(physical, nullptr, &real_count, nullptr);
   std::vector<VkExtensionProperties> all(real_count);
   list(physical, nullptr, &real_count, all.data());
-  for (const std::string_view name : kExtensions) {
+  const auto offer = [&](std::string_view name, bool is_offered) {
     std::erase_if(all, [&](const VkExtensionProperties& each) { return each.extensionName == name; });
-    if (sharing().driver.has_extensions) name.copy(all.emplace_back().extensionName, name.size());
+    if (is_offered) name.copy(all.emplace_back().extensionName, name.size());
+  };
+  // The heaps are the mock's own, so it knows their budget even if the driver does not.
+  offer(VK_EXT_MEMORY_BUDGET_EXTENSION_NAME, true);
+  if (sharing().is_mocked) {
+    for (const std::string_view name : kExtensions) offer(name, sharing().driver.has_extensions);
   }
   const auto total = static_cast<uint32_t>(all.size());
   *count = extensions != nullptr ? std::min(*count, total) : total;

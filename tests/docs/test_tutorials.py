@@ -15,7 +15,7 @@ STRICT = {"PUMICE_STRICT": 1}
 def test_training_an_image_model(tmp_path, device):
     outputs = follow("tutorials/images.md", tmp_path, **alone(device) | STRICT)
     assert_as_shown(outputs)
-    assert float(re.search(r"accuracy (.*)%", outputs[0][1])[1]) >= 95
+    assert all(float(re.search(r"accuracy (.*)%", text)[1]) >= 95 for text in outputs[0])
 
 
 def test_the_language_models_steps_run(beside_a_tiny_model):
@@ -30,7 +30,10 @@ def test_the_language_model_answers_and_learns(tmp_path):
 
 def test_shipping_an_application(tmp_path):
     installed = tmp_path / "pumice-0"
-    subprocess.run(["cmake", "--install", BUILD, "--component", "library", "--prefix", installed], check=True)
+    for component in "library", "carried":
+        subprocess.run(
+            ["cmake", "--install", BUILD, "--component", component, "--prefix", installed], check=True
+        )
     assert_as_shown(follow("tutorials/application.md", tmp_path, ARCHIVE=installed, **alone(DEVICE) | STRICT))
 
 

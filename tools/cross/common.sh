@@ -25,7 +25,7 @@ run_parts() {
 
 # enter_cross NAME: the toolchain is NAME.cmake, and the target's headers and libraries are in $cross/root.
 enter_cross() {
-  [[ $(uname -sm) == 'Linux x86_64' && -d $prefix/conda-meta ]] || fail "$1 needs Debian on x86-64, and a conda tool"
+  can_cross_build || fail "$1 needs Debian on x86-64, and a conda tool"
   cross=$root/.dev/$1
   python_version=$(python -c 'import sysconfig; print(sysconfig.get_python_version())')
   mkdir -p "$cross"

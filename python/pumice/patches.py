@@ -250,6 +250,12 @@ FOR_THE_DEVICE = [
     Patch(
         TORCH,
         "pumice.torch",
+        "pumice.torch.chunked_loss:register",
+        "`linear_cross_entropy` would round its logits to 16 bits",
+    ),
+    Patch(
+        TORCH,
+        "pumice.torch",
         "pumice.torch.without_float64:register",
         "printing and GradScaler use float64, which many GPUs lack",
     ),

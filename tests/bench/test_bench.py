@@ -280,6 +280,7 @@ def test_half_precision_is_allowed_what_rounding_explains_and_no_more():
     assert "gradient differs" in objection_to(errors_of(evidence, expected), "bf16", rounding)
 
 
+@pytest.mark.usefixtures("provider_library")
 def test_a_model_with_a_wrong_output_fails_the_command(tmp_path, capsys):
     onnx = pytest.importorskip("onnx")
     from pumice.bench import onnx_model

@@ -78,7 +78,10 @@ def test_far_positions_round_as_the_cpus_do(options):
     # There, one rounding of a position moves a weight by 1e-3.
     for inputs, outputs in (9001, 20_011), (20_011, 9001):
         resize = partial(F.interpolate, size=[3, outputs], **options)
-        assert_same_as_cpu(resize, torch.rand(1, 1, 2, inputs), gradients=True, atol=2e-5)
+        # Unless channels are last, the CPU's bilinear kernel rounds once or twice, as its compiler chose.
+        is_bilinear = options == {"mode": "bilinear"}
+        image = torch.rand(1, 2, inputs, 8).movedim(-1, 1) if is_bilinear else torch.rand(1, 1, 2, inputs)
+        assert_same_as_cpu(resize, image, gradients=True, atol=2e-5)
 
 
 @pytest.mark.parametrize("antialias", [False, True])

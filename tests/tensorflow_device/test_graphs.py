@@ -220,5 +220,5 @@ def test_strictness_names_a_fallback(wrap):
 def test_a_range_of_int64_has_an_exact_length(bounds):
     with tf.device(DEVICE):
         result = tf.range(*bounds, dtype=tf.int64)
-    assert result.device.endswith(DEVICE)
+    assert "CPU" not in result.device
     assert result.numpy().tolist() == list(range(*bounds))

@@ -116,7 +116,8 @@ TEST_F(Choice, ListsTheDevicesWhenANameMatchesNoUsableOne) {
 
 TEST_F(Choice, ExplainsWhyThereIsNoDeviceAndWhatToInstall) {
   const auto says = [](const std::string& cause) {
-    return AllOf(HasSubstr(cause), HasSubstr(devices::what_to_install({kSystemName})));
+    const bool is_windows = std::string_view(kSystemName) == "windows";
+    return AllOf(HasSubstr(cause), HasSubstr(is_windows ? "graphics driver" : "mesa-vulkan-drivers"));
   };
   EXPECT_THAT(devices::explain_absence({{adapters[0]}}), says(unusable));
   EXPECT_THAT(devices::explain_absence({}), says("Devices: none"));

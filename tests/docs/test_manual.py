@@ -43,9 +43,7 @@ def test_python_runs_on_the_device(snippet, request, tmp_path, monkeypatch):
 def test_excerpts_are_in_the_source(page):
     excerpts = [code for kind, code in BLOCK.findall(PAGES[ROOT / "docs" / page]) if kind in ("cpp", "py")]
     assert excerpts
-    # An excerpt may join statements that stand apart.
-    statements = [statement for excerpt in excerpts for statement in excerpt.split(";\n")]
-    assert [statement for statement in statements if without_spaces(statement) not in all_source()] == []
+    assert [excerpt for excerpt in excerpts if without_spaces(excerpt) not in all_source()] == []
 
 
 @pytest.mark.parametrize("snippet", snippets("sh"))

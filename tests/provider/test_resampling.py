@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import pumice.onnx
-from onnx_models import assert_matches_cpu_provider, cpu_session, floats, model_of
+from onnx_models import assert_matches_cpu_provider, assert_same, cpu_session, floats, model_of
 
 
 def exact_place(transformation, index, old, new):
@@ -38,7 +38,8 @@ def test_resize_takes_the_same_nearest_input(transformation, rounding):
             for index in np.flatnonzero(got != expected):
                 place = exact_place(transformation, int(index), old, new)
                 assert place.denominator == 2
-                assert got[index] == place + {"round_prefer_ceil": 0.5, "round_prefer_floor": -0.5}[rounding]
+                expected[index] = place + {"round_prefer_ceil": 0.5, "round_prefer_floor": -0.5}[rounding]
+            assert_same([got], [expected], tolerance=0)
 
 
 @pytest.mark.parametrize(

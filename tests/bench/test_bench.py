@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import torch
 
-from harness import CPU_DEVICE, DEVICE, alone, counting, on_both, run_process
+from harness import CPU_DEVICE, DEVICE, alone, counting, on_both, run_process, run_script
 from pumice import _core
 from pumice.bench import contest, sides, tasks, timing
 from pumice.bench.checking import errors_of, objection_to
@@ -310,6 +310,16 @@ def test_a_wrong_output_is_caught_at_any_precision(got):
 def test_a_child_that_crashes_or_hangs_gives_a_reason(function, argument, timeout, reason):
     with pytest.raises(ChildError, match=reason):
         run_isolated(function, argument, {}, timeout)
+
+
+def test_a_child_frees_what_it_holds_of_the_system():
+    source = """
+        from pumice.bench.isolation import Worker
+        worker = Worker("multiprocessing:Semaphore", 1, {}, 60)
+        assert worker.ask("acquire")
+        worker.close()
+    """
+    assert "leaked" not in run_script(source).stderr
 
 
 def test_the_peaks_that_a_workload_needs_are_added():

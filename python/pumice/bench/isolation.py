@@ -11,7 +11,7 @@ import sys
 import tempfile
 import time
 import traceback
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, suppress
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -19,6 +19,7 @@ from typing import Any
 
 # Importing these takes seconds and touches no device, so children are forked from a server that has done it.
 PRELOADED = ["pumice.bench.tasks", "pumice.bench.dispatching", "pumice.bench.jobs.vision"]
+SECONDS_TO_END = 2
 
 if sys.platform == "linux":
     _context = multiprocessing.get_context("forkserver")
@@ -39,6 +40,12 @@ class ChildError(RuntimeError):
         self.log = log
 
 
+def _requests(parent: Connection) -> Iterator[str | None]:
+    with suppress(EOFError, ConnectionError):
+        while True:
+            yield parent.recv()
+
+
 def _serve(
     function: str, argument: object, environment: Mapping[str, str], log: Path, parent: Connection
 ) -> None:
@@ -50,8 +57,7 @@ def _serve(
             os.dup2(file.fileno(), descriptor)
     try:
         made = pkgutil.resolve_name(function)(argument)
-        while True:
-            method = parent.recv()
+        for method in _requests(parent):
             parent.send((getattr(made, method)() if method else made, None))
     except Exception as error:
         traceback.print_exc()
@@ -104,9 +110,11 @@ class Worker:
         return self._log.read_text(errors="replace")
 
     def close(self) -> None:
+        # A child that is killed leaks its semaphores, so it may first end by itself.
+        self._pipe.close()
+        self._child.join(SECONDS_TO_END)
         self._child.kill()
         self._child.join()
-        self._pipe.close()
         self._folder.cleanup()
 
 

@@ -112,10 +112,12 @@ class Worker:
     def close(self) -> None:
         # A child that is killed leaks its semaphores, so it may first end by itself.
         self._pipe.close()
-        self._child.join(SECONDS_TO_END)
-        self._child.kill()
-        self._child.join()
-        self._folder.cleanup()
+        try:
+            self._child.join(SECONDS_TO_END)
+        finally:
+            self._child.kill()
+            self._child.join()
+            self._folder.cleanup()
 
 
 def run_isolated(function: str, argument: object, environment: Mapping[str, str], timeout: float) -> Any:  # noqa: ANN401
